@@ -25,11 +25,7 @@ const QUERIES: [(&str, &str); 9] = [
 ];
 
 fn main() {
-    let scale = if std::env::args().any(|arg| arg == "--bench") {
-        100
-    } else {
-        1
-    };
+    let scale = if std::env::args().any(|arg| arg == "--bench") { 100 } else { 1 };
     for (sessions, messages) in [(5 * scale, 200), (100 * scale, 10)] {
         let scratch = tempfile::tempdir().unwrap();
         let home = scratch.path();
@@ -70,9 +66,7 @@ fn talaria(home: &Path, args: &[&str]) -> Command {
 }
 
 fn search(home: &Path, query: &str) {
-    let output = talaria(home, &["sessions", "search", "--json", query])
-        .output()
-        .unwrap();
+    let output = talaria(home, &["sessions", "search", "--json", query]).output().unwrap();
     let found: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap();
     assert!(!found.is_empty(), "{query} was not found");
 }
@@ -104,13 +98,8 @@ fn fill(home: &Path, sessions: usize, messages: usize) {
     std::fs::create_dir(home.join("sessions")).unwrap();
     let mut state = 1_u64;
     let mut word = move || {
-        state = state
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1);
-        format!(
-            "w{} ",
-            VOCABULARY.powf((state >> 11) as f64 / (1_u64 << 53) as f64) as u32
-        )
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        format!("w{} ", VOCABULARY.powf((state >> 11) as f64 / (1_u64 << 53) as f64) as u32)
     };
     for session in 0..sessions {
         let file =
@@ -121,11 +110,8 @@ fn fill(home: &Path, sessions: usize, messages: usize) {
              CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;",
         )
         .unwrap();
-        file.execute(
-            "INSERT INTO settings VALUES ('folders', ?)",
-            [json!([home]).to_string()],
-        )
-        .unwrap();
+        file.execute("INSERT INTO settings VALUES ('folders', ?)", [json!([home]).to_string()])
+            .unwrap();
         for number in 0..messages {
             let text = match number {
                 0 if session == sessions / 2 => NEEDLE.to_owned(),
@@ -140,8 +126,7 @@ fn fill(home: &Path, sessions: usize, messages: usize) {
                 _ => json!({ "kind": "assistant", "content": text }),
             };
             let row = ((session * messages + number) as i64, record.to_string());
-            file.execute("INSERT INTO records (at, body) VALUES (?, ?)", row)
-                .unwrap();
+            file.execute("INSERT INTO records (at, body) VALUES (?, ?)", row).unwrap();
         }
         file.execute_batch("COMMIT").unwrap();
     }

@@ -32,23 +32,13 @@ fn each_mode_does_what_it_says() {
         (sh("ls > listing"), ["refused", "asks", "asks", "runs"]),
         (write("a.txt", "a"), ["refused", "asks", "runs", "runs"]),
         (write("link", "a"), ["refused", "asks", "asks", "runs"]),
-        (
-            write(".git/description", "a"),
-            ["refused", "asks", "asks", "runs"],
-        ),
-        (
-            write("../home/AGENTS.md", "a"),
-            ["refused", "asks", "asks", "runs"],
-        ),
+        (write(".git/description", "a"), ["refused", "asks", "asks", "runs"]),
+        (write("../home/AGENTS.md", "a"), ["refused", "asks", "asks", "runs"]),
     ];
-    for (column, mode) in ["plan", "default", "accept_edits", "full_access"]
-        .into_iter()
-        .enumerate()
+    for (column, mode) in ["plan", "default", "accept_edits", "full_access"].into_iter().enumerate()
     {
         let mut client = world.session();
-        client
-            .ask("session/set_mode", json!({ "modeId": mode }))
-            .result();
+        client.ask("session/set_mode", json!({ "modeId": mode })).result();
         for (reply, expected) in &table {
             assert_eq!(
                 fate(&world, &mut client, reply.clone()),
@@ -94,20 +84,13 @@ fn a_grant_names_its_scope_outlives_the_process_and_can_be_revoked() {
         ("sh -c true", "runs"),
         ("sh -c false", "asks"),
     ] {
-        assert_eq!(
-            fate(&world, &mut client, sh(command)),
-            expected,
-            "{command}"
-        );
+        assert_eq!(fate(&world, &mut client, sh(command)), expected, "{command}");
     }
     let mut elsewhere = world.connect(json!({}));
     elsewhere.new_session(json!({ "cwd": world.write("../other/file", "").parent().unwrap().canonicalize().unwrap() }));
     assert_eq!(fate(&world, &mut elsewhere, sh("cargo test -h")), "asks");
 
-    assert_has(
-        &client.prompt("/permissions").text(),
-        &["1. ", "cargo test", "sh -c true"],
-    );
+    assert_has(&client.prompt("/permissions").text(), &["1. ", "cargo test", "sh -c true"]);
     client.prompt("/permissions revoke all");
     assert_eq!(fate(&world, &mut client, sh("cargo test -h")), "asks");
 }
@@ -120,19 +103,13 @@ fn rules_allow_and_deny_and_a_project_supplies_none() {
     assert_eq!(fate(&world, &mut client, sh("touch a")), "runs");
     assert_eq!(fate(&world, &mut client, sh("cp a b")), "asks");
     client.set("mode", "full_access");
-    assert_eq!(
-        fate(&world, &mut client, sh("true; /bin/mkdir d")),
-        "refused"
-    );
+    assert_eq!(fate(&world, &mut client, sh("true; /bin/mkdir d")), "refused");
     assert_eq!(fate(&world, &mut client, read("private/a")), "refused");
     assert_eq!(
         fate(
             &world,
             &mut client,
-            call(
-                "memory",
-                json!({ "action": "add", "target": "user", "content": "x" })
-            )
+            call("memory", json!({ "action": "add", "target": "user", "content": "x" }))
         ),
         "refused"
     );
@@ -151,16 +128,7 @@ fn approving_the_plan_switches_the_mode() {
         &mut client,
         propose.and("write_file", json!({ "path": "a.txt", "content": "a" })),
     );
-    assert_has(
-        &card_text(&turn.approvals()[0]["toolCall"]),
-        &["1. Write a.txt"],
-    );
-    assert_eq!(
-        turn.updates("current_mode_update")[0]["currentModeId"],
-        "accept_edits"
-    );
-    assert_eq!(
-        (turn.approvals().len(), world.read("a.txt").as_str()),
-        (1, "a")
-    );
+    assert_has(&card_text(&turn.approvals()[0]["toolCall"]), &["1. Write a.txt"]);
+    assert_eq!(turn.updates("current_mode_update")[0]["currentModeId"], "accept_edits");
+    assert_eq!((turn.approvals().len(), world.read("a.txt").as_str()), (1, "a"));
 }

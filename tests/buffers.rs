@@ -8,26 +8,17 @@ fn editing(on_disk: &str, unsaved: Option<&str>) -> (World, Client) {
     let world = World::new();
     let file = world.write("a.txt", on_disk);
     let mut client = world.session_with(capabilities("zed"));
-    client
-        .editor
-        .buffers
-        .extend(unsaved.map(|text| (file, text.to_owned())));
+    client.editor.buffers.extend(unsaved.map(|text| (file, text.to_owned())));
     (world, client)
 }
 
 #[test]
 fn reads_edits_diffs_and_undo_see_unsaved_text() {
     let (world, mut client) = editing("saved\n", Some("saved\ntyped\n"));
-    assert_eq!(
-        world.exchange(&mut client, read("a.txt")).1,
-        "1|saved\n2|typed\n"
-    );
+    assert_eq!(world.exchange(&mut client, read("a.txt")).1, "1|saved\n2|typed\n");
     let (turn, _) = world.exchange(&mut client, patch("a.txt", "typed", "edited"));
     assert_eq!(turn.cards()[0]["content"][0]["oldText"], "saved\ntyped\n");
-    assert_eq!(
-        turn.requests("fs/write_text_file")[0]["content"],
-        "saved\nedited\n"
-    );
+    assert_eq!(turn.requests("fs/write_text_file")[0]["content"], "saved\nedited\n");
     client.prompt("/undo");
     assert_eq!(world.read("a.txt"), "saved\ntyped\n");
 }
@@ -59,10 +50,7 @@ fn a_file_that_the_editor_would_alter_goes_to_disk_or_is_refused() {
 #[test]
 fn a_missing_file_is_missing_and_is_created_even_if_the_editor_will_not() {
     let (world, mut client) = editing("", None);
-    assert_has(
-        &world.exchange(&mut client, read("new/b.txt")).1,
-        &["does not exist"],
-    );
+    assert_has(&world.exchange(&mut client, read("new/b.txt")).1, &["does not exist"]);
     client.editor.refuses_writes = true;
     world.exchange(&mut client, write("new/b.txt", "b\n"));
     assert_eq!(world.read("new/b.txt"), "b\n");
@@ -74,10 +62,7 @@ fn a_buffer_that_lags_behind_a_command_is_not_written_back() {
     let calls = read("a.txt").and("terminal", json!({ "command": "echo two >>a.txt" }));
     world.exchange(
         &mut client,
-        calls.and(
-            "patch",
-            json!({ "path": "a.txt", "old_string": "one", "new_string": "1" }),
-        ),
+        calls.and("patch", json!({ "path": "a.txt", "old_string": "one", "new_string": "1" })),
     );
     assert_eq!(world.read("a.txt"), "1\ntwo\n");
 }

@@ -53,10 +53,7 @@ fn a_turn_shows_thoughts_a_diff_approvals_output_and_cost() {
     });
     chat.press("y");
 
-    let shown = answered(
-        &mut chat,
-        "$ sh sum.sh\n  │ 5\n\nDone\n\nIt prints five now.",
-    );
+    let shown = answered(&mut chat, "$ sh sum.sh\n  │ 5\n\nDone\n\nIt prints five now.");
     assert!(chat.cell("five").bold());
     assert_has(&shown, &["scripted · default · 25% of 200k · $0.50"]);
     assert_lacks(&shown, &[ASKING, "Esc cancels"]);
@@ -70,13 +67,7 @@ fn a_turn_shows_thoughts_a_diff_approvals_output_and_cost() {
 fn calls_can_be_rejected_or_always_allowed() {
     let world = World::new();
     let command = || call("terminal", json!({ "command": "touch made" }));
-    let replies = [
-        write_file("a"),
-        say("Left."),
-        command(),
-        command(),
-        say("Twice."),
-    ];
+    let replies = [write_file("a"), say("Left."), command(), command(), say("Twice.")];
     world.model.script(replies);
     let mut chat = chat(&world);
     chat.press("One\r");
@@ -132,12 +123,8 @@ fn keys_typed_ahead_never_answer_an_approval() {
 #[test]
 fn questions_take_a_choice_free_text_or_no_answer() {
     let world = World::new();
-    let ask = |question| {
-        call(
-            "clarify",
-            json!({ "question": question, "choices": ["red", "blue"] }),
-        )
-    };
+    let ask =
+        |question| call("clarify", json!({ "question": question, "choices": ["red", "blue"] }));
     let questions = ["First?", "Second?", "Third?", "Fourth?"];
     world.model.script(questions.map(ask));
     world.model.script([say("Thanks.")]);
@@ -149,10 +136,7 @@ fn questions_take_a_choice_free_text_or_no_answer() {
     }
     answered(&mut chat, "Thanks.");
     let results = world.model.last().results();
-    for (result, part) in results
-        .iter()
-        .zip(["blue", "red", "green", "not to answer"])
-    {
+    for (result, part) in results.iter().zip(["blue", "red", "green", "not to answer"]) {
         assert_has(result, &[part]);
     }
     assert_eq!(results.len(), 4);
@@ -170,10 +154,7 @@ fn a_message_steers_the_running_turn_and_a_command_waits_for_its_end() {
     chat.wait_for("next step: Use tabs\n  next turn: /mode plan");
     gate.open();
     let shown = answered(&mut chat, "The mode is now plan");
-    assert_has(
-        &shown,
-        &["Early words\n\n› Use tabs\n\nChanged.", "· plan ·"],
-    );
+    assert_has(&shown, &["Early words\n\n› Use tabs\n\nChanged.", "· plan ·"]);
     assert_eq!(world.model.last().last_user(), "Use tabs");
 }
 
@@ -181,10 +162,7 @@ fn a_message_steers_the_running_turn_and_a_command_waits_for_its_end() {
 fn ctrl_c_cancels_a_command_or_an_approval_and_the_chat_goes_on() {
     let world = World::new();
     let command = "echo $$ > pid; echo begun$((1 + 1)); sleep 600";
-    let replies = [
-        call("terminal", json!({ "command": command })),
-        write_file("a"),
-    ];
+    let replies = [call("terminal", json!({ "command": command })), write_file("a")];
     world.model.script(replies);
     world.model.script([say("Still here.")]);
     let mut chat = chat(&world);
@@ -229,9 +207,7 @@ fn the_draft_takes_several_lines_pastes_and_wide_characters() {
     chat.press(&format!("漢字e\u{301}!{LEFT}\x7f"));
     chat.wait_for("› 漢字!");
     assert_eq!(chat.screen().cursor_position().1, 6);
-    chat.press(&format!(
-        "\x05\ntwo\\\rthree wrong\x17\x7f\x1b\r{UP}>{DOWN}"
-    ));
+    chat.press(&format!("\x05\ntwo\\\rthree wrong\x17\x7f\x1b\r{UP}>{DOWN}"));
     chat.press("\x1b[200~a\r\n\tb\rc\x1b[201~\r");
     answered(&mut chat, "Got it.");
     let sent = world.model.last().last_user();
@@ -281,12 +257,7 @@ fn commands_and_paths_complete_and_mentions_attach_files() {
 #[test]
 fn resuming_shows_the_history_and_new_starts_afresh() {
     let world = World::new().mode("accept_edits");
-    let replies = [
-        write_file("a.txt"),
-        say("Wrote it."),
-        say("More."),
-        say("Fresh."),
-    ];
+    let replies = [write_file("a.txt"), say("Wrote it."), say("More."), say("Fresh.")];
     world.model.script(replies);
     world.session().prompt("From the editor");
     let mut chat = Pty::start(&world, &["chat", "--continue", "--mode", "plan"]);

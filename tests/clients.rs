@@ -23,13 +23,7 @@ fn check_turn(program: &str, args: &[&str]) {
         .output()
         .unwrap();
     assert!(output.status.success(), "{output:?}");
-    assert_eq!(
-        utf8(&output.stdout)
-            .matches(r#""status":"completed""#)
-            .count(),
-        3,
-        "{output:?}"
-    );
+    assert_eq!(utf8(&output.stdout).matches(r#""status":"completed""#).count(), 3, "{output:?}");
     assert_has(utf8(&output.stdout), &["Finished", "end_turn"]);
     assert_eq!(world.read("b.txt"), "two\n");
 }
@@ -45,16 +39,5 @@ fn external_the_typescript_sdk_runs_a_turn() {
 #[ignore = "needs the npm packages in tests/external"]
 fn external_acpx_runs_a_turn() {
     let agent = format!("'{TALARIA}' acp");
-    check_turn(
-        "acpx",
-        &[
-            "--agent",
-            &agent,
-            "--approve-all",
-            "--format",
-            "json",
-            "exec",
-            "Go",
-        ],
-    );
+    check_turn("acpx", &["--agent", &agent, "--approve-all", "--format", "json", "exec", "Go"]);
 }

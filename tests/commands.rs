@@ -9,10 +9,7 @@ fn every_announced_command_is_in_the_help_and_reports_need_no_model() {
     let announced = client.wait_for_update("available_commands_update");
     let help = client.prompt("/help").text();
     for command in announced["availableCommands"].as_array().unwrap() {
-        assert_has(
-            &help,
-            &[&format!("`/{}", command["name"].as_str().unwrap())],
-        );
+        assert_has(&help, &[&format!("`/{}", command["name"].as_str().unwrap())]);
     }
     world.model.script([say("Hello").using(1_200, 34)]);
     client.prompt("Hi");
@@ -44,18 +41,11 @@ fn init_review_and_markdown_commands_become_prompts() {
         "../home/commands/fix.md",
         "---\ndescription: Fix a bug\n---\nFix $ARGUMENTS carefully.",
     );
-    [
-        &["init", "-q"][..],
-        &["add", "."],
-        &["commit", "-qm", "First"],
-    ]
-    .iter()
-    .for_each(|args| world.git(args));
+    [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "First"]]
+        .iter()
+        .for_each(|args| world.git(args));
     let mut client = world.session();
-    assert_has(
-        &client.prompt("/review").text(),
-        &["no uncommitted changes"],
-    );
+    assert_has(&client.prompt("/review").text(), &["no uncommitted changes"]);
     world.write("a.txt", "after\n");
     for (command, expected) in [
         ("/init", "AGENTS.md"),

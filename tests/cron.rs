@@ -45,27 +45,17 @@ fn edit_jobs(world: &World, edit: impl FnOnce(&mut Vec<Value>)) {
 /// As if no ticker had come for ten and a half days.
 fn make_overdue(world: &World) {
     let due = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(252);
-    edit_jobs(world, |jobs| {
-        jobs.iter_mut().for_each(|job| job["next_run"] = json!(due))
-    });
+    edit_jobs(world, |jobs| jobs.iter_mut().for_each(|job| job["next_run"] = json!(due)));
 }
 
 fn spawn(world: &World, args: &[&str]) -> Child {
     let mut command = world.command(&[&["cron"], args].concat());
-    command
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap()
+    command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
 }
 
 fn outcomes(world: &World) -> Vec<Value> {
     let runs = cron_json(world, &["log", "-n", "99"]);
-    runs.as_array()
-        .unwrap()
-        .iter()
-        .map(|run| run["outcome"].clone())
-        .collect()
+    runs.as_array().unwrap().iter().map(|run| run["outcome"].clone()).collect()
 }
 
 #[test]
@@ -105,10 +95,7 @@ fn missed_runs_collapse_and_a_count_ends_a_job() {
         cron(&world, &["tick"], 0);
         cron(&world, &["tick"], 0);
         assert_eq!(world.model.requests().len(), runs);
-        assert_eq!(
-            cron_json(&world, &["list"])[0]["next_run"].is_null(),
-            runs == 2
-        );
+        assert_eq!(cron_json(&world, &["list"])[0]["next_run"].is_null(), runs == 2);
     }
 }
 
@@ -117,10 +104,7 @@ fn jobs_are_paused_resumed_run_and_removed() {
     let world = World::new().with("TZ", "Asia/Tokyo");
     world.model.respond(|_| say("Done."));
     let id = add(&world, &["0 9 1 1 *", "Greet", "--name", "new year"]);
-    assert_has(
-        &cron(&world, &["list"], 0),
-        &["(Asia/Tokyo)", "-01-01 09:00:00 JST"],
-    );
+    assert_has(&cron(&world, &["list"], 0), &["(Asia/Tokyo)", "-01-01 09:00:00 JST"]);
     make_overdue(&world);
     cron(&world, &["pause", "new year"], 0);
     assert_eq!(cron(&world, &["tick"], 0), "");
@@ -161,12 +145,8 @@ fn bad_input_names_its_cause_and_adds_nothing() {
 #[test]
 fn what_needs_approval_is_refused_and_reported_whatever_the_settings_become() {
     let world = World::new();
-    let write = || {
-        [
-            call("write_file", json!({ "path": "out.txt", "content": "x" })),
-            say("Tried."),
-        ]
-    };
+    let write =
+        || [call("write_file", json!({ "path": "out.txt", "content": "x" })), say("Tried.")];
     let asking = add(&world, &["1h", "Write"]);
     let editing = add(&world, &["1h", "Write", "--mode", "accept_edits"]);
     let world = world.mode("full_access");
@@ -192,12 +172,7 @@ fn racing_processes_lose_no_job_and_run_each_once() {
         }
     };
     let prompts: Vec<_> = (0..9).map(|number| format!("Task {number}")).collect();
-    race(
-        prompts
-            .iter()
-            .map(|prompt| spawn(&world, &["add", "every 1d", prompt]))
-            .collect(),
-    );
+    race(prompts.iter().map(|prompt| spawn(&world, &["add", "every 1d", prompt])).collect());
     for (round, tickers) in [(1, 6), (2, 1)] {
         make_overdue(&world);
         race((0..tickers).map(|_| spawn(&world, &["tick"])).collect());
@@ -213,9 +188,7 @@ fn racing_processes_lose_no_job_and_run_each_once() {
 #[test]
 fn a_run_is_not_overlapped_nor_repeated_after_a_kill() {
     let (world, gate) = (World::new(), Gate::default());
-    world
-        .model
-        .script([say("Early").waiting_at(&gate), say("Again")]);
+    world.model.script([say("Early").waiting_at(&gate), say("Again")]);
     let id = add(&world, &["every 1d", "Sweep"]);
     make_overdue(&world);
     let mut ticker = spawn(&world, &["tick"]);
@@ -239,9 +212,7 @@ fn a_run_is_not_overlapped_nor_repeated_after_a_kill() {
 #[test]
 fn a_kill_spares_the_jobs_that_had_not_started() {
     let (world, gate) = (World::new(), Gate::default());
-    world
-        .model
-        .script((0..4).map(|_| say("Early").waiting_at(&gate)));
+    world.model.script((0..4).map(|_| say("Early").waiting_at(&gate)));
     world.model.respond(|_| say("Done."));
     (0..6).for_each(|_| drop(add(&world, &["1h", "Sweep"])));
     make_overdue(&world);
@@ -250,10 +221,7 @@ fn a_kill_spares_the_jobs_that_had_not_started() {
     ticker.kill().unwrap();
     ticker.wait().unwrap();
     cron(&world, &["tick"], 0);
-    assert_eq!(
-        outcomes(&world),
-        [&["interrupted"; 4][..], &["ok"; 2]].concat()
-    );
+    assert_eq!(outcomes(&world), [&["interrupted"; 4][..], &["ok"; 2]].concat());
     assert_eq!(world.model.requests().len(), 6);
 }
 
@@ -262,19 +230,13 @@ fn a_run_ends_at_its_timeout() {
     let (world, gate) = (World::new(), Gate::default());
     world.model.script([say("Early").waiting_at(&gate)]);
     let id = add(&world, &["1h", "Stall", "--timeout", "1s"]);
-    assert_has(
-        &cron(&world, &["run", &id], 4),
-        &["timed out", "stopped after 1s"],
-    );
+    assert_has(&cron(&world, &["run", &id], 4), &["timed out", "stopped after 1s"]);
 }
 
 #[test]
 fn a_signal_cancels_the_run_and_its_command() {
     let world = World::new();
-    world.model.script([call(
-        "terminal",
-        json!({ "command": "echo $$ > pid; sleep 600" }),
-    )]);
+    world.model.script([call("terminal", json!({ "command": "echo $$ > pid; sleep 600" }))]);
     add(&world, &["1h", "Stall", "--mode", "full_access"]);
     make_overdue(&world);
     let mut ticker = spawn(&world, &["tick"]);
@@ -313,17 +275,11 @@ fn one_job_s_fault_is_logged_and_stops_no_other() {
     edit_jobs(&world, |jobs| jobs[0]["timezone"] = json!("Mars/Olympus"));
     make_overdue(&world);
 
-    assert_has(
-        &cron(&world, &["tick"], 1),
-        &["cannot start", "Mars/Olympus"],
-    );
+    assert_has(&cron(&world, &["tick"], 1), &["cannot start", "Mars/Olympus"]);
     let log = cron(&world, &["log", &moved], 0);
     assert_has(&log, &["failed", "now leads to"]);
     assert_lacks(&log, &["session"]);
-    assert_has(
-        &cron(&world, &["log", &unsent], 0),
-        &["Done.", "Not delivered:"],
-    );
+    assert_has(&cron(&world, &["log", &unsent], 0), &["Done.", "Not delivered:"]);
 }
 
 #[test]
@@ -331,9 +287,7 @@ fn keys_reach_neither_the_jobs_nor_the_log() {
     let key = "sk-cron-0123456789abcdef";
     let world = World::new().with("TALARIA_API_KEY", key);
     let refusal = json!({ "error": { "message": format!("{key} is wrong") } });
-    world
-        .model
-        .script([say(&format!("It is {key}")), Reply::error(401, refusal)]);
+    world.model.script([say(&format!("It is {key}")), Reply::error(401, refusal)]);
     let id = add(&world, &["1h", &format!("Check {key}")]);
     let said = cron(&world, &["run", &id], 0) + &cron(&world, &["run", &id], 1);
     let stored = world.read(world.home.join("jobs.json")) + &cron(&world, &["log"], 0);

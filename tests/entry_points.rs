@@ -15,37 +15,23 @@ fn every_entry_point_shows_the_model_the_same_tools_loop_and_hooks() {
     let world = with_http(world, "")
         .config("hooks = [{ event = 'turn_end', command = 'echo >>../ended' }]");
     world.write("a.txt", "one\n");
-    world
-        .model
-        .respond(|request| match request.results().is_empty() {
-            true => read("a.txt"),
-            false => say("It says one."),
-        });
+    world.model.respond(|request| match request.results().is_empty() {
+        true => read("a.txt"),
+        false => say("It says one."),
+    });
     world.session().prompt(PROMPT).result();
     assert!(world.run(&["run", PROMPT], "").status.success());
     let mut chat = Pty::start(&world, &["chat"]);
     chat.wait_for("Ask anything");
     chat.press(&format!("{PROMPT}\r"));
     chat.wait_for("It says one.");
-    assert!(
-        world
-            .run(&["cron", "add", "2h", PROMPT, "--name", "job"], "")
-            .status
-            .success()
-    );
+    assert!(world.run(&["cron", "add", "2h", PROMPT, "--name", "job"], "").status.success());
     assert!(world.run(&["cron", "run", "job"], "").status.success());
     let gateway = Gateway::start(&world);
     assert_eq!(gateway.ask(PROMPT), "It says one.");
     telegram.say(ANN, PROMPT);
     telegram.wait_for(ANN, "It says one.");
-    assert!(
-        crate::library::embed(&world)
-            .arg(PROMPT)
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
+    assert!(crate::library::embed(&world).arg(PROMPT).output().unwrap().status.success());
 
     let requests = world.model.requests();
     assert_eq!(requests.len(), 14);
@@ -55,10 +41,8 @@ fn every_entry_point_shows_the_model_the_same_tools_loop_and_hooks() {
         requests[0].raw.len()
     );
     for (index, request) in requests.iter().enumerate() {
-        let (acp, mut tools) = (
-            &requests[index % 2],
-            request.body["tools"].as_array().unwrap().clone(),
-        );
+        let (acp, mut tools) =
+            (&requests[index % 2], request.body["tools"].as_array().unwrap().clone());
         tools.retain(|tool| tool["function"]["name"] != "clock");
         assert_eq!(
             (&json!(tools), request.user_messages(), request.results()),
@@ -79,28 +63,17 @@ fn every_entry_point_shows_the_model_the_same_tools_loop_and_hooks() {
 
 #[test]
 fn a_single_call_needs_no_model_and_meets_the_same_policy() {
-    let world = World::new()
-        .unconfigured()
-        .config("permissions.deny = ['read(private)']");
+    let world = World::new().unconfigured().config("permissions.deny = ['read(private)']");
     world.write("a.txt", "one\n");
     let call = |args: &[&str]| {
         let output = world.run(&[&["tools", "call"], args].concat(), "");
-        (
-            output.status.code().unwrap(),
-            utf8(&output.stdout).to_owned(),
-        )
+        (output.status.code().unwrap(), utf8(&output.stdout).to_owned())
     };
-    assert_eq!(
-        call(&["read_file", r#"{"path":"a.txt"}"#]),
-        (0, "1|one\n".into())
-    );
+    assert_eq!(call(&["read_file", r#"{"path":"a.txt"}"#]), (0, "1|one\n".into()));
     let write = ["write_file", r#"{"path":"b.txt","content":"b"}"#];
     for (args, expected) in [
         (&write[..], "nobody gave it"),
-        (
-            &["read_file", r#"{"path":"private"}"#, "--json"],
-            "permissions.deny",
-        ),
+        (&["read_file", r#"{"path":"private"}"#, "--json"], "permissions.deny"),
         (&["read_file", "path=a.txt"], "not a JSON object"),
         (&["cat"], "The tools are"),
         (&["delegate_task", r#"{"goal":"x"}"#], "need a model"),
@@ -109,10 +82,7 @@ fn a_single_call_needs_no_model_and_meets_the_same_policy() {
         assert_has(&printed, &[expected]);
         assert!(code == 1 && !world.exists("b.txt"));
     }
-    assert_eq!(
-        call(&[&write[..], &["--mode", "accept_edits"]].concat()).0,
-        0
-    );
+    assert_eq!(call(&[&write[..], &["--mode", "accept_edits"]].concat()).0, 0);
     assert!(world.exists("b.txt") && !world.home.join("sessions").exists());
     let (code, printed) = call(&["terminal", r#"{"command":"cat b.txt"}"#]);
     assert!(code == 0 && printed.starts_with('b'), "{printed}");

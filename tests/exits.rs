@@ -29,9 +29,7 @@ fn a_signal_cancels_stores_and_stops_every_child() {
             assert_eq!(client.finish(pending).stop_reason(), "cancelled");
             assert!(client.exit_status().success());
         }
-        wait_until("the children to end", || {
-            !children.into_iter().any(is_running)
-        });
+        wait_until("the children to end", || !children.into_iter().any(is_running));
         let (_, replay) = world.reload(&client.session);
         assert_eq!(replay.chunks("user_message_chunk"), "Wait");
         assert_eq!(replay.statuses(), ["failed"]);
@@ -50,14 +48,9 @@ fn a_hang_up_is_noticed_with_nothing_to_write() {
         .stderr(Stdio::null());
     let mut agent = command.spawn().unwrap();
     let (mut stdin, stdout) = (agent.stdin.take().unwrap(), agent.stdout.take().unwrap());
-    stdin
-        .write_all(include_bytes!("../protocol/scripts/ask.jsonl"))
-        .unwrap();
+    stdin.write_all(include_bytes!("../protocol/scripts/ask.jsonl")).unwrap();
     let mut lines = BufReader::new(stdout).lines();
-    lines
-        .find(|line| line.as_ref().unwrap().contains("in_progress"))
-        .unwrap()
-        .unwrap();
+    lines.find(|line| line.as_ref().unwrap().contains("in_progress")).unwrap().unwrap();
     let child = world.pid_in("child");
     drop(lines);
     wait_until("the agent to exit", || agent.try_wait().unwrap().is_some());

@@ -12,10 +12,7 @@ fn reads_take_ranges_and_name_what_is_not_text() {
     world.write("a.txt", "one\r\ntwo\r\nthree");
     world.write("blob", b"\x00\x01\x02");
     world.write("empty", "");
-    std::fs::File::create(world.project.join("huge"))
-        .unwrap()
-        .set_len(1 << 30)
-        .unwrap();
+    std::fs::File::create(world.project.join("huge")).unwrap().set_len(1 << 30).unwrap();
     assert!(
         std::process::Command::new("mkfifo")
             .arg(world.project.join("pipe"))
@@ -25,10 +22,7 @@ fn reads_take_ranges_and_name_what_is_not_text() {
     );
     let mut client = world.session();
     let cases = [
-        (
-            json!({ "path": "a.txt", "offset": 2, "limit": 1 }),
-            "2|two\n[Lines 2-2 of 3",
-        ),
+        (json!({ "path": "a.txt", "offset": 2, "limit": 1 }), "2|two\n[Lines 2-2 of 3"),
         (json!({ "path": "a.txt", "offset": 9 }), "has 3 lines"),
         (json!({ "path": "blob" }), "binary file"),
         (json!({ "path": "empty" }), "is empty"),
@@ -38,34 +32,18 @@ fn reads_take_ranges_and_name_what_is_not_text() {
         (json!({ "path": "gone" }), "does not exist"),
     ];
     for (arguments, expected) in cases {
-        assert_has(
-            &world.exchange(&mut client, call("read_file", arguments)).1,
-            &[expected],
-        );
+        assert_has(&world.exchange(&mut client, call("read_file", arguments)).1, &[expected]);
     }
 }
 
 #[test]
 fn a_patch_changes_no_other_byte() {
-    let utf16 = |text: &str| {
-        text.encode_utf16()
-            .flat_map(u16::to_le_bytes)
-            .collect::<Vec<_>>()
-    };
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     let cases: [(Vec<u8>, Vec<u8>); 5] = [
         (b"a\r\nold\r\nline\nz".into(), b"a\r\nnew\r\nline\nz".into()),
-        (
-            b"\xef\xbb\xbfold\nline\n".into(),
-            b"\xef\xbb\xbfnew\nline\n".into(),
-        ),
-        (
-            b"\xa9 caf\xe9\nold\nline\n".into(),
-            b"\xa9 caf\xe9\nnew\nline\n".into(),
-        ),
-        (
-            utf16("\u{feff}é\r\nold\r\nline"),
-            utf16("\u{feff}é\r\nnew\r\nline"),
-        ),
+        (b"\xef\xbb\xbfold\nline\n".into(), b"\xef\xbb\xbfnew\nline\n".into()),
+        (b"\xa9 caf\xe9\nold\nline\n".into(), b"\xa9 caf\xe9\nnew\nline\n".into()),
+        (utf16("\u{feff}é\r\nold\r\nline"), utf16("\u{feff}é\r\nnew\r\nline")),
         (b"{\n\told\n\tline\n}".into(), b"{\n\tnew\n\tline\n}".into()),
     ];
     let world = World::new();
@@ -91,10 +69,7 @@ fn an_edit_keeps_the_mode_and_the_links() {
 
     assert!(world.project.join("soft").is_symlink());
     assert_eq!(
-        (
-            world.read("hard").as_str(),
-            file.metadata().unwrap().mode() & 0o777
-        ),
+        (world.read("hard").as_str(), file.metadata().unwrap().mode() & 0o777),
         ("three\n", 0o750)
     );
 }
@@ -107,10 +82,7 @@ fn a_miss_or_a_double_match_changes_nothing_and_asks_nobody() {
     let (turn, miss) = world.exchange(&mut client, patch("a.rs", "let totl = 1;", "y"));
     assert_has(&miss, &["let total = 1;"]);
     assert!(turn.approvals().is_empty());
-    assert_has(
-        &world.exchange(&mut client, patch("a.rs", "x", "y")).1,
-        &["replace_all"],
-    );
+    assert_has(&world.exchange(&mut client, patch("a.rs", "x", "y")).1, &["replace_all"]);
     assert_eq!(world.read("a.rs"), text);
     let all = json!({ "path": "a.rs", "old_string": "x", "new_string": "y", "replace_all": true });
     world.exchange(&mut client, call("patch", all));
@@ -130,10 +102,8 @@ fn a_write_spares_a_change_made_since_the_read_even_across_a_restart() {
         &["changed since you read it"],
     );
     assert_eq!(world.read("a.txt"), "the user's\n");
-    let (whole, part) = (
-        json!({ "path": "a.txt", "content": "mine\n" }),
-        json!({ "path": "a.txt", "offset": 2 }),
-    );
+    let (whole, part) =
+        (json!({ "path": "a.txt", "content": "mine\n" }), json!({ "path": "a.txt", "offset": 2 }));
     world.write("a.txt", "the user's\nlines\n");
     world.exchange(&mut client, call("read_file", part));
     world.exchange(&mut client, read("a.txt").and("write_file", whole));
@@ -153,9 +123,7 @@ fn a_write_spares_a_change_made_since_the_file_was_mentioned() {
         world.write("a.txt", "first\n");
         world.model.script([say("Seen")]);
         let mut client = world.session();
-        client
-            .ask("session/prompt", json!({ "prompt": [block] }))
-            .result();
+        client.ask("session/prompt", json!({ "prompt": [block] })).result();
         world.write("a.txt", "the user's\n");
         assert_has(
             &world.exchange(&mut client, write(&uri, "mine\n")).1,
@@ -167,11 +135,7 @@ fn a_write_spares_a_change_made_since_the_file_was_mentioned() {
 
 #[test]
 fn no_edit_overwrites_a_change_made_during_its_approval() {
-    for edit in [
-        patch("a.txt", "one", "two"),
-        write("a.txt", "two\n"),
-        write("new.txt", "two\n"),
-    ] {
+    for edit in [patch("a.txt", "one", "two"), write("a.txt", "two\n"), write("new.txt", "two\n")] {
         let world = World::new();
         world.write("a.txt", "one\n");
         world.model.script([edit, say("Done")]);
@@ -180,9 +144,7 @@ fn no_edit_overwrites_a_change_made_during_its_approval() {
         let pending = client.start("Go");
         let request = client.wait_for_request("session/request_permission");
         let file = world.write(
-            request["params"]["toolCall"]["locations"][0]["path"]
-                .as_str()
-                .unwrap(),
+            request["params"]["toolCall"]["locations"][0]["path"].as_str().unwrap(),
             "one\nmore\n",
         );
         client.choose(&request, "allow_once");
@@ -199,18 +161,9 @@ fn a_search_honours_ignore_files_and_skips_credentials() {
         world.write(file, "first\nneedle\n");
     }
     let search = |arguments| world.result_of(call("search_files", arguments));
-    assert_eq!(
-        search(json!({ "pattern": "ne+dle" })),
-        "src/a.rs:2:needle\nsrc/b.py:2:needle"
-    );
-    assert_eq!(
-        search(json!({ "pattern": "needle", "file_glob": "*.py" })),
-        "src/b.py:2:needle"
-    );
-    assert_eq!(
-        search(json!({ "pattern": "*.rs", "target": "files" })),
-        "src/a.rs"
-    );
+    assert_eq!(search(json!({ "pattern": "ne+dle" })), "src/a.rs:2:needle\nsrc/b.py:2:needle");
+    assert_eq!(search(json!({ "pattern": "needle", "file_glob": "*.py" })), "src/b.py:2:needle");
+    assert_eq!(search(json!({ "pattern": "*.rs", "target": "files" })), "src/a.rs");
     world.write("app/[id]/page.tsx", "");
     assert_eq!(
         search(json!({ "pattern": "app/[id]/page.tsx", "target": "files" })),
@@ -226,9 +179,7 @@ fn the_todo_list_is_the_plan() {
     let entries = json!([{ "content": "Read", "priority": "medium", "status": "in_progress" }]);
     let (turn, _) = world.exchange(&mut world.session(), call("todo", todos.clone()));
     assert_eq!(turn.updates("plan")[0]["entries"], entries);
-    let (turn, _) = world.exchange(
-        &mut world.session_with(json!({ "plan": {} })),
-        call("todo", todos),
-    );
+    let (turn, _) =
+        world.exchange(&mut world.session_with(json!({ "plan": {} })), call("todo", todos));
     assert_eq!(turn.updates("plan_update")[0]["plan"]["entries"], entries);
 }

@@ -15,16 +15,10 @@ fn each_event_comes_as_json_in_order() {
     let world = World::new().config(&hooks.concat());
     let mut client = world.session();
     world.exchange(&mut client, sh("echo hi"));
-    let events: Vec<Value> = world
-        .read("../events")
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect();
+    let events: Vec<Value> =
+        world.read("../events").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let names: Vec<_> = events.iter().map(|event| &event["event"]).collect();
-    assert_eq!(
-        names,
-        ["step", "before_tool", "after_tool", "step", "turn_end"]
-    );
+    assert_eq!(names, ["step", "before_tool", "after_tool", "step", "turn_end"]);
     assert_eq!(
         (&events[1]["tool"], &events[1]["arguments"]),
         (&json!("terminal"), &json!({ "command": "echo hi" }))
@@ -42,14 +36,8 @@ fn each_event_comes_as_json_in_order() {
 #[test]
 fn a_hook_that_fails_or_hangs_refuses_its_tools_before_anyone_is_asked() {
     for (guard, expected) in [
-        (
-            hook("before_tool", "echo Not today >&2; exit 1"),
-            "Not today",
-        ),
-        (
-            hook("before_tool", "sleep 600") + "timeout = 0.05\n",
-            "timed out",
-        ),
+        (hook("before_tool", "echo Not today >&2; exit 1"), "Not today"),
+        (hook("before_tool", "sleep 600") + "timeout = 0.05\n", "timed out"),
     ] {
         let world = World::new().config(&format!("{guard}tools = ['write_file']"));
         let mut client = world.session();
@@ -72,10 +60,7 @@ fn other_failures_only_warn_and_a_formatters_work_is_undone_with_the_edit() {
     world.write("a", "one\n");
     let mut client = world.session();
     assert_has(
-        &world
-            .exchange(&mut client, patch("a", "one", "two"))
-            .0
-            .text(),
+        &world.exchange(&mut client, patch("a", "one", "two")).0.text(),
         &["exit code 9", "did you mean `patch`?"],
     );
     assert_eq!(world.read("a"), "two\nformatted\nended\n");
@@ -85,10 +70,7 @@ fn other_failures_only_warn_and_a_formatters_work_is_undone_with_the_edit() {
 
 #[test]
 fn a_cancelled_turn_ends_with_its_hook_too() {
-    let (world, gate) = (
-        World::new().config(&hook("turn_end", "cat >ended")),
-        Gate::default(),
-    );
+    let (world, gate) = (World::new().config(&hook("turn_end", "cat >ended")), Gate::default());
     world.model.script([say("Slow").waiting_at(&gate)]);
     let mut client = world.session();
     client.start("Go");

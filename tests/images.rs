@@ -104,17 +104,10 @@ fn a_link_is_downloaded_without_a_key_and_only_from_where_is_allowed() {
     let (site, elsewhere) = (Site::start(), Site::start());
     let world = studio(&site, "api_key_env = 'PAINT_KEY'").with("PAINT_KEY", KEY);
     let mut client = world.session();
-    answer_with(
-        &site,
-        json!({ "url": site.page("/a", "image/png", png(3, 2)) }),
-    );
+    answer_with(&site, json!({ "url": site.page("/a", "image/png", png(3, 2)) }));
     let (_, result) = generate(&world, &mut client, "");
     assert_has(&result, &["Saved a-red-kite-", ".png"]);
-    assert!(
-        !site.take_requests()[1]
-            .headers
-            .contains_key("authorization")
-    );
+    assert!(!site.take_requests()[1].headers.contains_key("authorization"));
 
     answer_with(&site, json!({ "url": elsewhere.url("/a") }));
     let (_, result) = generate(&world, &mut client, "b.png");
@@ -129,21 +122,14 @@ fn the_file_has_the_format_of_its_name_and_openais_key_stays_home() {
     let picture = image::RgbaImage::new(3, 2);
     picture.write_to(&mut clear, ImageFormat::Png).unwrap();
     let data = BASE64_STANDARD.encode(clear.into_inner());
-    answer_with(
-        &site,
-        json!({ "url": format!("data:image/png;base64,{data}") }),
-    );
+    answer_with(&site, json!({ "url": format!("data:image/png;base64,{data}") }));
     let world = studio(&site, "").with("OPENAI_API_KEY", KEY);
     for (name, format) in [("a.JPG", ImageFormat::Jpeg), ("a.webp", ImageFormat::WebP)] {
         assert_has(&generate(&world, &mut world.session(), name).1, &["Saved"]);
         let bytes = std::fs::read(world.project.join(name)).unwrap();
         assert_eq!(image::guess_format(&bytes).unwrap(), format);
     }
-    assert!(
-        !site.take_requests()[0]
-            .headers
-            .contains_key("authorization")
-    );
+    assert!(!site.take_requests()[0].headers.contains_key("authorization"));
 }
 
 #[test]
@@ -189,10 +175,7 @@ fn a_bad_answer_is_explained_and_saves_nothing() {
 #[test]
 fn cancel_ends_the_wait_for_an_image() {
     let (world, gate) = (World::new().mode("accept_edits"), Gate::default());
-    let table = format!(
-        "[images]\nmodel = 'painter'\nbase_url = '{}'",
-        world.model.url()
-    );
+    let table = format!("[images]\nmodel = 'painter'\nbase_url = '{}'", world.model.url());
     let path = world.home.join("config.toml");
     world.write(&path, world.read(&path) + &table);
     world.model.page(ENDPOINT, Reply::raw("").waiting_at(&gate));

@@ -9,11 +9,8 @@ use crate::support::*;
 
 /// Puts the sample home in `~/.hermes`, pointed at the scripted model, and leaves Talaria unconfigured.
 fn moving_in() -> (World, PathBuf) {
-    let world = World::new().without(&[
-        "TALARIA_BASE_URL",
-        "TALARIA_MODEL",
-        "TALARIA_CONTEXT_WINDOW",
-    ]);
+    let world =
+        World::new().without(&["TALARIA_BASE_URL", "TALARIA_MODEL", "TALARIA_CONTEXT_WINDOW"]);
     let hermes = world.root.join("user/.hermes");
     for (path, bytes) in
         files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/hermes/home"))
@@ -29,20 +26,10 @@ fn moving_in() -> (World, PathBuf) {
 }
 
 fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let entries = ignore::WalkBuilder::new(folder)
-        .standard_filters(false)
-        .build()
-        .flatten();
-    let paths = entries
-        .map(ignore::DirEntry::into_path)
-        .filter(|path| path.is_file());
+    let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
+    let paths = entries.map(ignore::DirEntry::into_path).filter(|path| path.is_file());
     paths
-        .map(|path| {
-            (
-                path.strip_prefix(folder).unwrap().to_owned(),
-                std::fs::read(&path).unwrap(),
-            )
-        })
+        .map(|path| (path.strip_prefix(folder).unwrap().to_owned(), std::fs::read(&path).unwrap()))
         .collect()
 }
 
@@ -57,12 +44,8 @@ fn import(world: &World, flags: &[&str], code: i32) -> String {
 }
 
 fn sessions(world: &World, args: &[&str]) -> Value {
-    serde_json::from_slice(
-        &world
-            .run(&[&["sessions", "--json"], args].concat(), "")
-            .stdout,
-    )
-    .unwrap()
+    serde_json::from_slice(&world.run(&[&["sessions", "--json"], args].concat(), "").stdout)
+        .unwrap()
 }
 
 #[track_caller]
@@ -92,10 +75,7 @@ fn a_home_comes_over_once_and_is_left_untouched() {
     assert!(files(&world.home).is_empty());
 
     let report = import(&world, &[], 0);
-    assert!(
-        planned.replace("would add", "added").starts_with(&report),
-        "{planned}\n{report}"
-    );
+    assert!(planned.replace("would add", "added").starts_with(&report), "{planned}\n{report}");
     assert_has(
         &report,
         &[
@@ -130,20 +110,14 @@ fn a_home_comes_over_once_and_is_left_untouched() {
     let ours = |path: &str| world.read(world.home.join(path));
     assert_has(
         &ours(".env"),
-        &[
-            "OPENROUTER_API_KEY=\"example-openrouter-key\"",
-            "=\"Bearer example-wiki-token\"",
-        ],
+        &["OPENROUTER_API_KEY=\"example-openrouter-key\"", "=\"Bearer example-wiki-token\""],
     );
     assert_eq!(
         ours("memories/MEMORY.md"),
         "The project builds with make.\n§\nReleases go out on Tuesdays."
     );
     assert_eq!(ours("memories/USER.md"), "Ada prefers tabs.");
-    assert_eq!(
-        files(&world.home.join("skills/kitchen")),
-        files(&hermes.join("skills/kitchen"))
-    );
+    assert_eq!(files(&world.home.join("skills/kitchen")), files(&hermes.join("skills/kitchen")));
     assert_has(&ours("skills/general/tweaked/SKILL.md"), &["my way"]);
     assert!(!world.home.join("skills/general/stock").exists());
 
@@ -175,25 +149,14 @@ fn imported_sessions_replay_and_go_on_with_the_imported_model() {
     assert_has(&request.system(), &["You are Talaria"]);
     assert_has(&request.results()[0], &["The kettle is in the larder."]);
 
-    let prompts = client
-        .load(&session_with(&world, "quarry"))
-        .chunks("user_message_chunk");
-    assert_eq!(
-        prompts.replace(|c: char| !c.is_ascii_digit(), ""),
-        "12345678"
-    );
+    let prompts = client.load(&session_with(&world, "quarry")).chunks("user_message_chunk");
+    assert_eq!(prompts.replace(|c: char| !c.is_ascii_digit(), ""), "12345678");
     world.model.script([say("Eight.")]);
     client.prompt("How many?");
     let request = world.model.last();
     assert_has(
         &request.raw,
-        &[
-            "harbour",
-            "Ada counted stations",
-            "Passed station 6.",
-            "echo seven",
-            "summit",
-        ],
+        &["harbour", "Ada counted stations", "Passed station 6.", "echo seven", "summit"],
     );
     assert_lacks(&request.raw, &["quarry", "CONTEXT", "preamble"]);
     assert_lacks(&import(&world, &[], 0), &["added"]);
@@ -205,10 +168,7 @@ fn newer_messages_are_added_unless_the_session_went_on_here_too() {
     world.write(hermes.join(".env"), "LOCAL_MODEL_KEY=example-model-key");
     import(&world, &[], 0);
     let world = world.config("toolsets.mcp = false");
-    let (idle, continued) = (
-        session_with(&world, "kettle"),
-        session_with(&world, "quarry"),
-    );
+    let (idle, continued) = (session_with(&world, "kettle"), session_with(&world, "quarry"));
     world.model.script([say("Mine")]);
     let mut client = world.connect(json!({}));
     client.load(&continued);
@@ -221,10 +181,7 @@ fn newer_messages_are_added_unless_the_session_went_on_here_too() {
     );
     assert_has(
         &import(&world, &[], 0),
-        &[
-            "added 1 session with newer messages",
-            &format!("{continued}: it has gone on both"),
-        ],
+        &["added 1 session with newer messages", &format!("{continued}: it has gone on both")],
     );
     assert_eq!(session_with(&world, "pelican"), idle);
     assert_eq!(session_with(&world, "mine"), continued);
@@ -251,12 +208,8 @@ fn rough_and_older_sessions_become_valid_conversations() {
     import(&world, &[], 0);
     let messages =
         sessions(&world, &["export", &session_with(&world, "ibex chamois")])["messages"].take();
-    let contents: Vec<_> = messages
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|message| &message["content"])
-        .collect();
+    let contents: Vec<_> =
+        messages.as_array().unwrap().iter().map(|message| &message["content"]).collect();
     assert_eq!(
         contents,
         [
@@ -279,16 +232,10 @@ fn what_talaria_has_stays() {
     let (world, hermes) = moving_in();
     let mine = "# Mine\nmodel = 'openai:mine'\nmcp_servers = { tracker = { command = 'mine' } }\n";
     world.write(world.home.join("config.toml"), mine);
-    world.write(
-        world.home.join(".env"),
-        "OPENROUTER_API_KEY=mine\nTALARIA_HERMES_API_KEY=mine\n",
-    );
+    world.write(world.home.join(".env"), "OPENROUTER_API_KEY=mine\nTALARIA_HERMES_API_KEY=mine\n");
     world.write(world.home.join("skills/kitchen/brew-tea/SKILL.md"), "Mine");
-    std::os::unix::fs::symlink(
-        hermes.join(".env"),
-        hermes.join("skills/general/tweaked/keys"),
-    )
-    .unwrap();
+    std::os::unix::fs::symlink(hermes.join(".env"), hermes.join("skills/general/tweaked/keys"))
+        .unwrap();
     assert_has(
         &import(&world, &[], 0),
         &[
@@ -300,28 +247,13 @@ fn what_talaria_has_stays() {
         ],
     );
     let config = config(&world);
-    assert_eq!(
-        (&config["model"], &config["provider"]),
-        (&json!("openai:mine"), &Value::Null)
-    );
-    assert_eq!(
-        config["mcp_servers"]["tracker"],
-        json!({ "command": "mine" })
-    );
-    assert_eq!(
-        config["providers"]["hermes"]["api_key_env"],
-        "TALARIA_HERMES_API_KEY_2"
-    );
+    assert_eq!((&config["model"], &config["provider"]), (&json!("openai:mine"), &Value::Null));
+    assert_eq!(config["mcp_servers"]["tracker"], json!({ "command": "mine" }));
+    assert_eq!(config["providers"]["hermes"]["api_key_env"], "TALARIA_HERMES_API_KEY_2");
     assert!(config["mcp_servers"]["wiki"].is_object());
     assert_has(&world.read(world.home.join("config.toml")), &["# Mine\n"]);
-    assert_lacks(
-        &world.read(world.home.join(".env")),
-        &["openrouter-key", "tracker-token"],
-    );
-    assert_eq!(
-        world.read(world.home.join("skills/kitchen/brew-tea/SKILL.md")),
-        "Mine"
-    );
+    assert_lacks(&world.read(world.home.join(".env")), &["openrouter-key", "tracker-token"]);
+    assert_eq!(world.read(world.home.join("skills/kitchen/brew-tea/SKILL.md")), "Mine");
 }
 
 #[test]
@@ -332,10 +264,7 @@ fn each_way_of_naming_a_provider_is_understood() {
         world.write("theirs/.env", env);
         import(&world, &["--from", "theirs"], 0);
         assert_eq!(config(&world), expected, "{yaml}");
-        assert_lacks(
-            &import(&world, &["--from", "theirs"], 0),
-            &["added", "stays"],
-        );
+        assert_lacks(&import(&world, &["--from", "theirs"], 0), &["added", "stays"]);
         std::fs::read_to_string(world.home.join(".env")).unwrap_or_default()
     };
     check(
@@ -377,25 +306,12 @@ fn each_way_of_naming_a_provider_is_understood() {
 #[test]
 fn a_broken_part_is_reported_and_the_rest_comes_over() {
     let (world, hermes) = moving_in();
-    world.write(
-        hermes.join("config.yaml"),
-        "model:\n  api_key: [example-unclosed\n",
-    );
+    world.write(hermes.join("config.yaml"), "model:\n  api_key: [example-unclosed\n");
     world.write(hermes.join("state.db"), "not a database, by any means");
     assert_has(
         &import(&world, &[], 1),
-        &[
-            "is not valid YAML",
-            "state.db cannot be read",
-            "added kitchen/brew-tea",
-        ],
+        &["is not valid YAML", "state.db cannot be read", "added kitchen/brew-tea"],
     );
-    assert_has(
-        &import(&world, &["--from", "nowhere"], 1),
-        &["no Hermes home at", "--from"],
-    );
-    assert_has(
-        &import(&world, &["--from", "../home"], 1),
-        &["Talaria's own home"],
-    );
+    assert_has(&import(&world, &["--from", "nowhere"], 1), &["no Hermes home at", "--from"]);
+    assert_has(&import(&world, &["--from", "../home"], 1), &["Talaria's own home"]);
 }

@@ -52,10 +52,7 @@ fn faults(module: &str, source: &str) -> Vec<String> {
 #[test]
 fn imports_point_down() {
     assert_eq!(
-        faults(
-            "store",
-            "use crate::agent::Agent; use rmcp::Peer; use crate::config;"
-        ),
+        faults("store", "use crate::agent::Agent; use rmcp::Peer; use crate::config;"),
         ["store uses agent", "store uses rmcp"]
     );
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");

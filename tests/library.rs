@@ -13,10 +13,7 @@ pub fn embed(world: &World) -> Command {
         std::path::Path::new(env!("CARGO_BIN_EXE_talaria")).with_file_name("examples/embed");
     assert!(example.exists(), "run `cargo build --example embed` first");
     let mut command = Command::new(example);
-    command
-        .current_dir(&world.project)
-        .env_clear()
-        .envs(&world.env);
+    command.current_dir(&world.project).env_clear().envs(&world.env);
     command
 }
 
@@ -24,18 +21,13 @@ pub fn embed(world: &World) -> Command {
 fn the_example_offers_its_tool_even_in_a_small_window() {
     let world = World::new().with("TALARIA_CONTEXT_WINDOW", "8192");
     world.model.script([
-        say("Let me see.")
-            .and("clock", json!({}))
-            .and("terminal", json!({ "command": "touch a" })),
+        say("Let me see.").and("clock", json!({})).and("terminal", json!({ "command": "touch a" })),
         say("It is late."),
     ]);
     let output = embed(&world).output().unwrap();
     assert_eq!(utf8(&output.stdout), "It is late.\n");
     let results = world.model.last().results();
-    assert!(
-        results[0].parse::<u64>().is_ok() && results[1].contains("refused"),
-        "{results:?}"
-    );
+    assert!(results[0].parse::<u64>().is_ok() && results[1].contains("refused"), "{results:?}");
 }
 
 struct Faulty(&'static str);
@@ -66,20 +58,10 @@ fn a_panic_fails_one_call_and_the_session_can_be_resumed() {
             .block_on(program());
     }
     let world = World::new().with("IS_EMBEDDING", "1");
-    world
-        .model
-        .script([call("faulty", json!({})), say("Survived"), say("Resumed")]);
+    world.model.script([call("faulty", json!({})), say("Survived"), say("Resumed")]);
     let mut program = Command::new(std::env::current_exe().unwrap());
-    program.args([
-        "--exact",
-        "library::a_panic_fails_one_call_and_the_session_can_be_resumed",
-    ]);
-    let output = program
-        .current_dir(&world.project)
-        .env_clear()
-        .envs(&world.env)
-        .output()
-        .unwrap();
+    program.args(["--exact", "library::a_panic_fails_one_call_and_the_session_can_be_resumed"]);
+    let output = program.current_dir(&world.project).env_clear().envs(&world.env).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     assert_eq!(world.model.last().user_messages(), ["One", "Two"]);
     assert_has(&world.model.last().last_result(), &["internal error"]);
@@ -87,16 +69,9 @@ fn a_panic_fails_one_call_and_the_session_can_be_resumed() {
 
 async fn program() {
     let misnamed = Agent::builder(".").tool(Faulty("no spaces")).open().await;
-    assert_has(
-        &misnamed.err().unwrap().to_string(),
-        &["cannot name a tool"],
-    );
-    let agent = Agent::builder(".")
-        .mode(Mode::FullAccess)
-        .tool(Faulty("faulty"))
-        .open()
-        .await
-        .unwrap();
+    assert_has(&misnamed.err().unwrap().to_string(), &["cannot name a tool"]);
+    let agent =
+        Agent::builder(".").mode(Mode::FullAccess).tool(Faulty("faulty")).open().await.unwrap();
     assert_eq!(agent.chat("One").await.unwrap(), "Survived");
     assert_has(&agent.chat("/mode").await.unwrap(), &["full_access"]);
     let id = agent.session_id().to_owned();

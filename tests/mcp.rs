@@ -19,14 +19,7 @@ fn a_servers_tools_ask_can_be_granted_and_belong_to_their_session() {
     let (first, result) = world.exchange(&mut client, echo.clone());
     assert_has(&result, &["ping"]);
     assert_eq!(
-        (
-            first.approvals().len(),
-            world
-                .exchange(&mut client, echo.clone())
-                .0
-                .approvals()
-                .len()
-        ),
+        (first.approvals().len(), world.exchange(&mut client, echo.clone()).0.approvals().len()),
         (1, 0)
     );
     let (owner, server) = (client.session.clone(), world.mcp_pid());
@@ -53,21 +46,12 @@ fn bad_servers_are_named_and_harm_no_other() {
         ]),
     );
     let (turn, result) = world.exchange(&mut client, call("mcp__good__fail", json!({})));
-    assert_has(
-        &turn.text(),
-        &["missing", "SSE", "broken", "no access with"],
-    );
+    assert_has(&turn.text(), &["missing", "SSE", "broken", "no access with"]);
     assert_has(&result, &["bad key"]);
-    assert_has(
-        &client.prompt("/mcp").text(),
-        &["`good`: 10 tools", "`broken`: failed"],
-    );
+    assert_has(&client.prompt("/mcp").text(), &["`good`: 10 tools", "`broken`: failed"]);
     let frames = json!(client.frames).to_string();
     client.quit();
-    assert_lacks(
-        &[frames, result, world.stored_text()].concat(),
-        &["mcp-secret-value"],
-    );
+    assert_lacks(&[frames, result, world.stored_text()].concat(), &["mcp-secret-value"]);
 }
 
 #[test]

@@ -45,20 +45,10 @@ fn a_write_is_shown_and_reaches_only_later_sessions() {
     assert_eq!(cards[1]["title"], "Remember: Deploys are on Mondays.");
     assert_has(
         &cards[0]["content"].to_string(),
-        &[
-            "Old: `Uses fish as a shell.`",
-            "New: `Uses zsh.`",
-            "34 of 1375",
-        ],
+        &["Old: `Uses fish as a shell.`", "New: `Uses zsh.`", "34 of 1375"],
     );
-    assert_eq!(
-        world.read(file(&world, "USER.md")),
-        "Prefers short answers.\n§\nUses zsh."
-    );
-    assert_has(
-        &client.prompt("/memory").text(),
-        &["Uses zsh.", "Mondays", "port 5433"],
-    );
+    assert_eq!(world.read(file(&world, "USER.md")), "Prefers short answers.\n§\nUses zsh.");
+    assert_has(&client.prompt("/memory").text(), &["Uses zsh.", "Mondays", "port 5433"]);
 
     let session = client.quit();
     let mut client = world.connect(json!({}));
@@ -88,12 +78,7 @@ fn changes_keep_the_format_and_the_bound() {
     check(two, add("tabs"), "Already saved", two);
     check(two, add("a\n§\nb"), "one at a time", two);
     check(two, add(" "), "content is needed", two);
-    check(
-        two,
-        add("The key is sk-0123456789abcdef"),
-        "holds a secret",
-        two,
-    );
+    check(two, add("The key is sk-0123456789abcdef"), "holds a secret", two);
     check(two, add("a\u{e0041}"), "U+E0041", two);
     check(two, add("a\u{1b}[8m"), "U+001B", two);
     check("", add("می\u{200c}رود"), "Saved", "می\u{200c}رود");
@@ -102,20 +87,10 @@ fn changes_keep_the_format_and_the_bound() {
     check(two, remove(""), "old_text is needed", two);
     check(two, remove("tabs"), "Removed", "tabs in Go");
     check(two, replace("Go", "tabs"), "Replaced", "tabs");
-    check(
-        "\u{feff}a\r\n § \r\n\r\nb\r\n§\r\n",
-        add("c"),
-        "Saved",
-        "a\n§\nb\n§\nc",
-    );
+    check("\u{feff}a\r\n § \r\n\r\nb\r\n§\r\n", add("c"), "Saved", "a\n§\nb\n§\nc");
 
     let nearly_full = "é".repeat(2_196);
-    check(
-        &nearly_full,
-        add("x"),
-        "2200 of 2200",
-        &format!("{nearly_full}\n§\nx"),
-    );
+    check(&nearly_full, add("x"), "2200 of 2200", &format!("{nearly_full}\n§\nx"));
     check(&nearly_full, add("xy"), "would hold 2201", &nearly_full);
     let long = "x".repeat(3_000);
     let overfull = format!("{long}\n§\nshort");
@@ -126,10 +101,7 @@ fn changes_keep_the_format_and_the_bound() {
 #[test]
 fn a_file_that_was_overfilled_by_hand_is_reported_and_bounded_in_the_prompt() {
     let world = World::new();
-    world.write(
-        file(&world, "USER.md"),
-        format!("First{}Last", " word".repeat(20_000)),
-    );
+    world.write(file(&world, "USER.md"), format!("First{}Last", " word".repeat(20_000)));
     world.model.script([say("Hi")]);
     assert_has(&world.session().prompt("Hi").text(), &["100009 of 1375"]);
     let system = world.model.last().system();
@@ -140,9 +112,7 @@ fn a_file_that_was_overfilled_by_hand_is_reported_and_bounded_in_the_prompt() {
 #[test]
 fn plan_mode_changes_nothing() {
     let world = World::new().mode("plan");
-    world
-        .model
-        .script([call("memory", add("A fact")), say("Done")]);
+    world.model.script([call("memory", add("A fact")), say("Done")]);
     assert_eq!(world.session().prompt("Go").statuses(), ["failed"]);
     assert_has(&world.model.last().last_result(), &["plan mode"]);
     assert!(!world.home.join("memories").exists());
@@ -164,14 +134,12 @@ fn the_prompt_has_no_memory_when_it_is_empty_or_switched_off() {
 fn processes_that_write_at_once_lose_nothing() {
     let world = World::new();
     let fact = |writer: &str, number| format!("{writer} {number}");
-    world
-        .model
-        .respond(move |request| match request.results_this_turn() {
-            0 => (0..15).fold(say(""), |reply, number| {
-                reply.and("memory", add(&fact(&request.last_user(), number)))
-            }),
-            _ => say("Done"),
-        });
+    world.model.respond(move |request| match request.results_this_turn() {
+        0 => (0..15).fold(say(""), |reply, number| {
+            reply.and("memory", add(&fact(&request.last_user(), number)))
+        }),
+        _ => say("Done"),
+    });
     let writers = ["a", "b", "c", "d"];
     let clients = writers.map(|writer| (writer, world.session()));
     std::thread::scope(|scope| {
@@ -181,9 +149,8 @@ fn processes_that_write_at_once_lose_nothing() {
     });
     let stored = world.read(file(&world, "MEMORY.md"));
     let mut entries: Vec<_> = stored.split("\n§\n").collect();
-    let mut expected = writers
-        .map(|writer| Vec::from_iter((0..15).map(|n| fact(writer, n))))
-        .concat();
+    let mut expected =
+        writers.map(|writer| Vec::from_iter((0..15).map(|n| fact(writer, n)))).concat();
     entries.sort();
     expected.sort();
     assert_eq!(entries, expected);

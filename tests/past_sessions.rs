@@ -28,9 +28,7 @@ fn sessions_json(world: &World, args: &[&str]) -> Value {
 
 fn ids(list: &Value) -> Vec<String> {
     let sessions = list.as_array().unwrap().iter();
-    sessions
-        .map(|session| session["id"].as_str().unwrap().to_owned())
-        .collect()
+    sessions.map(|session| session["id"].as_str().unwrap().to_owned()).collect()
 }
 
 #[track_caller]
@@ -45,10 +43,7 @@ fn sql(world: &World, id: &str, statement: &str) {
 
 /// Gives a session some kept output, as a long result or a subagent would.
 fn keep_output(world: &World, id: &str) -> std::path::PathBuf {
-    world.write(
-        world.home.join(format!("outputs/{id}/agents/child.db")),
-        "kept",
-    );
+    world.write(world.home.join(format!("outputs/{id}/agents/child.db")), "kept");
     world.home.join("outputs").join(id)
 }
 
@@ -104,10 +99,7 @@ fn the_tool_recalls_a_turn_that_has_just_ended_in_another_process() {
     world.model.script([say("We chose the walrus port, 4242.")]);
     let mut earlier = world.session();
     earlier.prompt("Which port?");
-    world.model.script([
-        call("session_search", json!({ "query": "walrus" })),
-        say("4242"),
-    ]);
+    world.model.script([call("session_search", json!({ "query": "walrus" })), say("4242")]);
     let turn = world.session().prompt("Remind me of the walrus");
 
     assert!(turn.approvals().is_empty());
@@ -115,17 +107,11 @@ fn the_tool_recalls_a_turn_that_has_just_ended_in_another_process() {
     let request = world.model.last();
     assert_has(
         &request.last_result(),
-        &[
-            &earlier.session,
-            "Which port?",
-            "> assistant: We chose the walrus port",
-        ],
+        &[&earlier.session, "Which port?", "> assistant: We chose the walrus port"],
     );
     assert_lacks(&request.last_result(), &["Remind me"]);
     let tools = request.body["tools"].as_array().unwrap();
-    let definition = tools
-        .iter()
-        .find(|tool| tool["function"]["name"] == "session_search");
+    let definition = tools.iter().find(|tool| tool["function"]["name"] == "session_search");
     assert!(definition.unwrap().to_string().len() <= 450);
 }
 
@@ -154,19 +140,13 @@ fn compacted_history_is_found_and_undone_turns_are_not() {
 #[test]
 fn a_lost_index_is_rebuilt_and_a_damaged_session_spoils_no_other() {
     let world = World::new();
-    let (id, broken) = (
-        converse(&world, "otter", "Yes"),
-        converse(&world, "otter too", "Yes"),
-    );
+    let (id, broken) = (converse(&world, "otter", "Yes"), converse(&world, "otter too", "Yes"));
     std::fs::write(world.session_file(&broken), "not a database, by any means").unwrap();
     std::fs::write(world.home.join("index.db"), "nor is this one, by any means").unwrap();
     assert_eq!(found(&world, "otter"), [id.as_str()]);
 
     let output = world.run(&["sessions", "show", &broken], "");
-    assert_has(
-        &String::from_utf8_lossy(&output.stderr),
-        &[&broken, "is damaged"],
-    );
+    assert_has(&String::from_utf8_lossy(&output.stderr), &[&broken, "is damaged"]);
     sessions(&world, &["delete", &broken]);
     std::fs::copy(world.session_file(&id), world.session_file("copy")).unwrap();
     assert_eq!(ids(&sessions_json(&world, &["list"])), ["copy", &id]);
@@ -190,9 +170,7 @@ fn sessions_are_listed_shown_and_exported() {
     world.write("a.txt", "```\n");
     let answer = "Red \u{1b}[31m \u{9b}31m \u{202e}";
     world.model.script([
-        say("Looking")
-            .thinking("Hmm")
-            .and("read_file", json!({ "path": "a.txt" })),
+        say("Looking").thinking("Hmm").and("read_file", json!({ "path": "a.txt" })),
         say(answer),
     ]);
     let mut client = world.session();
@@ -201,22 +179,10 @@ fn sessions_are_listed_shown_and_exported() {
 
     let list = sessions_json(&world, &["list", "--folder", "."]);
     assert_eq!(ids(&list), [id.as_str(), &older]);
-    assert_eq!(
-        (&list[0]["title"], &list[0]["folder"]),
-        (&json!("Read it"), &json!(world.project))
-    );
-    assert_eq!(
-        sessions_json(&world, &["list", "--folder", ".."]),
-        json!([])
-    );
-    assert_eq!(
-        sessions(&world, &["list", "--limit", "1"]).lines().count(),
-        1
-    );
-    assert_has(
-        &sessions(&world, &["show", &id]),
-        &["> Read it\nLooking\n  · Read a.txt\nRed"],
-    );
+    assert_eq!((&list[0]["title"], &list[0]["folder"]), (&json!("Read it"), &json!(world.project)));
+    assert_eq!(sessions_json(&world, &["list", "--folder", ".."]), json!([]));
+    assert_eq!(sessions(&world, &["list", "--limit", "1"]).lines().count(), 1);
+    assert_has(&sessions(&world, &["show", &id]), &["> Read it\nLooking\n  · Read a.txt\nRed"]);
     assert_has(
         &sessions(&world, &["export", &id]),
         &[
@@ -228,53 +194,34 @@ fn sessions_are_listed_shown_and_exported() {
         ],
     );
     assert!(sessions(&world, &["export", &older]).ends_with("fn\n````\n"));
-    for args in [
-        &["show", &id][..],
-        &["export", &id],
-        &["export", &id, "--json"],
-        &["search", "red"],
-    ] {
+    for args in
+        [&["show", &id][..], &["export", &id], &["export", &id, "--json"], &["search", "red"]]
+    {
         assert_lacks(&sessions(&world, args), &["\u{1b}", "\u{9b}", "\u{202e}"]);
     }
 
     let messages = sessions_json(&world, &["export", &id])["messages"].take();
     let sent = world.model.last().body["messages"].take();
-    for (place, key) in [
-        (0, "content"),
-        (1, "content"),
-        (2, "tool_calls"),
-        (3, "tool_call_id"),
-        (3, "content"),
-    ] {
+    for (place, key) in
+        [(0, "content"), (1, "content"), (2, "tool_calls"), (3, "tool_call_id"), (3, "content")]
+    {
         assert_eq!(messages[place][key], sent[place][key]);
     }
-    assert_eq!(
-        messages[4],
-        json!({ "role": "assistant", "content": answer })
-    );
+    assert_eq!(messages[4], json!({ "role": "assistant", "content": answer }));
     assert_eq!(sessions_json(&world, &["show", &id])["messages"], messages);
 }
 
 #[test]
 fn deleting_leaves_no_trace_and_a_wrong_id_deletes_nothing() {
     let world = World::new();
-    let (id, other) = (
-        converse(&world, "xylophonist", "Yes"),
-        converse(&world, "cellist", "Yes"),
-    );
+    let (id, other) = (converse(&world, "xylophonist", "Yes"), converse(&world, "cellist", "Yes"));
     let output = keep_output(&world, &id);
     assert_eq!(found(&world, "xylophonist"), [id.as_str()]);
     let refused = world.run(&["sessions", "delete", &id, "../index"], "");
     assert_eq!(refused.status.code(), Some(1));
-    assert_has(
-        &String::from_utf8_lossy(&refused.stderr),
-        &["no session `../index`"],
-    );
+    assert_has(&String::from_utf8_lossy(&refused.stderr), &["no session `../index`"]);
 
-    assert_eq!(
-        sessions_json(&world, &["delete", &id])["deleted"],
-        json!([id])
-    );
+    assert_eq!(sessions_json(&world, &["delete", &id])["deleted"], json!([id]));
     assert!(!output.exists());
     assert_lacks(&world.stored_text(), &["ylophon"]);
     assert_eq!(found(&world, "cellist"), [other]);
@@ -283,10 +230,8 @@ fn deleting_leaves_no_trace_and_a_wrong_id_deletes_nothing() {
 #[test]
 fn pruning_goes_by_last_activity_and_spares_a_running_turn() {
     let (world, gate) = (World::new(), Gate::default());
-    let (old, revived) = (
-        converse(&world, "xylophonist", "Yes"),
-        converse(&world, "Revived", "Yes"),
-    );
+    let (old, revived) =
+        (converse(&world, "xylophonist", "Yes"), converse(&world, "Revived", "Yes"));
     world.model.script([say("Working").waiting_at(&gate)]);
     let mut client = world.session();
     let pending = client.start("Running");
@@ -306,25 +251,13 @@ fn pruning_goes_by_last_activity_and_spares_a_running_turn() {
     );
     assert!(output.exists());
     sql(&world, &client.session, "UPDATE records SET at = 0");
-    assert_eq!(
-        sessions_json(&world, &["prune", "--older-than", "30"])["deleted"],
-        json!([old])
-    );
+    assert_eq!(sessions_json(&world, &["prune", "--older-than", "30"])["deleted"], json!([old]));
     assert!(!output.exists());
     assert_lacks(&world.stored_text(), &["ylophon"]);
-    assert_eq!(
-        world
-            .run(&["sessions", "delete", &client.session], "")
-            .status
-            .code(),
-        Some(1)
-    );
+    assert_eq!(world.run(&["sessions", "delete", &client.session], "").status.code(), Some(1));
     gate.open();
     assert_eq!(client.finish(pending).stop_reason(), "end_turn");
-    assert_eq!(
-        ids(&sessions_json(&world, &["list"])),
-        [client.session.as_str(), &revived]
-    );
+    assert_eq!(ids(&sessions_json(&world, &["list"])), [client.session.as_str(), &revived]);
 }
 
 #[test]
@@ -356,27 +289,13 @@ fn the_sample_of_format_1_replays_and_goes_on() {
     );
     assert_has(
         &replay.text(),
-        &[
-            "Writing.",
-            "Written.",
-            "It is long.",
-            "Still tea.",
-            "Thought again.",
-            "Kept.",
-            "Half a",
-        ],
+        &["Writing.", "Written.", "It is long.", "Still tea.", "Thought again.", "Kept.", "Half a"],
     );
     assert_lacks(&replay.text(), &["Taken back."]);
-    assert_eq!(
-        replay.chunks("agent_thought_chunk"),
-        "A short list will do."
-    );
+    assert_eq!(replay.chunks("agent_thought_chunk"), "A short list will do.");
     assert_eq!(replay.statuses(), ["completed"; 5]);
     assert_eq!(replay.cards()[1]["content"][0]["newText"], "tea\n");
-    assert_eq!(
-        replay.updates("plan")[0]["entries"][0]["content"],
-        "Write the list"
-    );
+    assert_eq!(replay.updates("plan")[0]["entries"][0]["content"], "Write the list");
 
     world.model.script([say("Going on.")]);
     assert_eq!(client.prompt("And now?").text(), "Going on.");
@@ -390,9 +309,6 @@ fn the_sample_of_format_1_replays_and_goes_on() {
             "The session has moved",
         ],
     );
-    assert_lacks(
-        &request.raw,
-        &["line 100 of", "something refused", "Take this back"],
-    );
+    assert_lacks(&request.raw, &["line 100 of", "something refused", "Take this back"]);
     assert_eq!(found(&world, "long.txt going"), ["sample"]);
 }

@@ -48,10 +48,7 @@ fn an_image_is_passed_on_and_a_bad_prompt_is_refused() {
         (json!([]), "empty"),
         (image("bm90IGFuIGltYWdl".into()), "image"),
         (image("A".repeat(30_000_000)), "MB"),
-        (
-            json!([{ "type": "audio", "mimeType": "audio/wav", "data": "" }]),
-            "audio",
-        ),
+        (json!([{ "type": "audio", "mimeType": "audio/wav", "data": "" }]), "audio"),
     ] {
         let turn = send(&mut client, blocks);
         assert_eq!(turn.error().0, -32602);
@@ -64,10 +61,7 @@ fn an_image_is_passed_on_and_a_bad_prompt_is_refused() {
 #[test]
 fn a_question_uses_a_form_else_buttons_else_plain_text() {
     let world = World::new();
-    let question = call(
-        "clarify",
-        json!({ "question": "Which?", "choices": ["red", "blue"] }),
-    );
+    let question = call("clarify", json!({ "question": "Which?", "choices": ["red", "blue"] }));
     for (offered, method, answer) in [
         (
             json!({ "elicitation": { "form": {} } }),

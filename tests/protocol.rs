@@ -36,22 +36,10 @@ fn bad_frames_get_their_codes_and_the_process_goes_on() {
         (br#"{"jsonrpc":"2.0","id":1,"method""#, -32700, Value::Null),
         (b"[]", -32600, Value::Null),
         (b"7", -32600, Value::Null),
-        (
-            br#"{"jsonrpc":"2.0","id":{},"method":"x"}"#,
-            -32600,
-            Value::Null,
-        ),
+        (br#"{"jsonrpc":"2.0","id":{},"method":"x"}"#, -32600, Value::Null),
         (br#"{"jsonrpc":"2.0","id":"a"}"#, -32600, json!("a")),
-        (
-            br#"{"jsonrpc":"2.0","id":-4,"method":"nope"}"#,
-            -32601,
-            json!(-4),
-        ),
-        (
-            br#"{"jsonrpc":"2.0","id":50,"method":"session/new"}"#,
-            -32602,
-            json!(50),
-        ),
+        (br#"{"jsonrpc":"2.0","id":-4,"method":"nope"}"#, -32601, json!(-4)),
+        (br#"{"jsonrpc":"2.0","id":50,"method":"session/new"}"#, -32602, json!(50)),
         (
             br#"{"jsonrpc":"2.0","id":51,"method":"session/new","params":{"cwd":"relative"}}"#,
             -32602,
@@ -61,11 +49,7 @@ fn bad_frames_get_their_codes_and_the_process_goes_on() {
     ];
     for (bytes, code, id) in cases {
         let answer = error_for(&mut client, bytes);
-        assert_eq!(
-            (&answer["error"]["code"], &answer["id"]),
-            (&json!(code), &id),
-            "{answer}"
-        );
+        assert_eq!((&answer["error"]["code"], &answer["id"]), (&json!(code), &id), "{answer}");
     }
     world.model.script([say("Still here")]);
     assert_eq!(client.prompt("Hi").text(), "Still here");
@@ -80,10 +64,7 @@ fn notifications_and_stray_responses_get_no_reply() {
     client.notify("session/cancel", json!([]));
     client.notify("$/cancel_request", json!({ "requestId": 99 }));
     client.write_raw(b"{\"jsonrpc\":\"2.0\",\"id\":77,\"result\":{}}\n");
-    assert_eq!(
-        client.request("session/list", json!({})).frames,
-        [] as [Value; 0]
-    );
+    assert_eq!(client.request("session/list", json!({})).frames, [] as [Value; 0]);
 }
 
 #[test]
@@ -92,17 +73,8 @@ fn an_unknown_session_is_not_found_and_its_id_is_no_path() {
     let mut client = world.connect(json!({}));
     for id in ["missing", "../config", ""] {
         assert_eq!(client.load(id).error().0, -32002);
-        assert_eq!(
-            client
-                .open("session/resume", json!({ "sessionId": id }))
-                .error()
-                .0,
-            -32002
-        );
-        assert_eq!(
-            client.prompt("Hi").response["error"]["data"]["sessionId"],
-            id
-        );
+        assert_eq!(client.open("session/resume", json!({ "sessionId": id })).error().0, -32002);
+        assert_eq!(client.prompt("Hi").response["error"]["data"]["sessionId"], id);
         assert_eq!(client.set("mode", "plan").error().0, -32002);
         assert_eq!(client.ask("session/close", json!({})).result(), &json!({}));
         assert_eq!(client.ask("session/delete", json!({})).result(), &json!({}));
@@ -143,10 +115,9 @@ fn endless_output_takes_bounded_memory_while_the_client_reads_nothing() {
     let mut client = world.session();
     world.exchange(&mut client, sh("seq 100000"));
     let before = client.peak_mebibytes();
-    world.model.script([
-        sh("yes \"$(printf %0999d 0)\" | head -c 30000000; echo $$ >done"),
-        say("Done"),
-    ]);
+    world
+        .model
+        .script([sh("yes \"$(printf %0999d 0)\" | head -c 30000000; echo $$ >done"), say("Done")]);
     let pending = client.start("Go");
     world.pid_in("done");
     assert_eq!(client.finish(pending).stop_reason(), "end_turn");
@@ -155,9 +126,7 @@ fn endless_output_takes_bounded_memory_while_the_client_reads_nothing() {
 
 #[test]
 fn a_client_that_stops_reading_stops_the_turn_and_loses_nothing() {
-    let world = World::new()
-        .mode("full_access")
-        .with("TALARIA_CONTEXT_WINDOW", "100000000");
+    let world = World::new().mode("full_access").with("TALARIA_CONTEXT_WINDOW", "100000000");
     let text = "x".repeat(1000) + " ";
     world.model.script([
         say(&text.repeat(8_000)).and("terminal", json!({ "command": "echo $$ >ran" })),

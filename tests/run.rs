@@ -53,12 +53,7 @@ fn piped_input_is_the_prompt_or_is_added_to_it() {
 #[test]
 fn with_nobody_to_ask_only_the_mode_lets_a_call_run() {
     let world = World::new();
-    let replies = [
-        write_file("a"),
-        say("No."),
-        write_file("a"),
-        say("Yes.").using(90, 10),
-    ];
+    let replies = [write_file("a"), say("No."), write_file("a"), say("Yes.").using(90, 10)];
     world.model.script(replies);
     assert_eq!(report(&world, &["Write"], 0)["refusedCalls"], 1);
     assert!(!world.exists("a"));
@@ -69,11 +64,7 @@ fn with_nobody_to_ask_only_the_mode_lets_a_call_run() {
         "refusedCalls": 0, "contextTokens": 100, "cost": null, "error": null,
     });
     assert_eq!(report, expected);
-    assert!(
-        world
-            .session_file(report["sessionId"].as_str().unwrap())
-            .exists()
-    );
+    assert!(world.session_file(report["sessionId"].as_str().unwrap()).exists());
     assert_eq!(world.read("a"), "new\n");
 }
 
@@ -81,12 +72,7 @@ fn with_nobody_to_ask_only_the_mode_lets_a_call_run() {
 fn approvals_and_questions_use_the_terminal_when_the_streams_are_taken() {
     let world = World::new();
     let question = json!({ "question": "Which?", "choices": ["red", "blue"] });
-    let replies = [
-        write_file("a"),
-        write_file("b"),
-        call("clarify", question),
-        say("Done."),
-    ];
+    let replies = [write_file("a"), write_file("b"), call("clarify", question), say("Done.")];
     world.model.script(replies);
     let answer = std::fs::File::create(world.root.join("answer")).unwrap();
     let mut run = Pty::start_with(&world, &["run", "Write"], (200, 40), |command| {
@@ -94,9 +80,7 @@ fn approvals_and_questions_use_the_terminal_when_the_streams_are_taken() {
     });
     assert_has(&run.wait_for("[n] Reject"), &["+new"]);
     run.press("y\r");
-    run.wait_until("the second", |shown| {
-        shown.matches("[n] Reject").count() == 2
-    });
+    run.wait_until("the second", |shown| shown.matches("[n] Reject").count() == 2);
     run.press("\r");
     run.wait_for("Answer:");
     run.press("2\r");
@@ -112,18 +96,13 @@ fn a_subagents_call_is_shown_before_it_is_approved() {
         let world = World::new();
         let delegate = call("delegate_task", json!({ "goal": "Make a file" }));
         let touch = call("terminal", json!({ "command": "touch made" }));
-        world
-            .model
-            .script([delegate, touch, say("Not made."), say("Over.")]);
+        world.model.script([delegate, touch, say("Not made."), say("Over.")]);
         let mut terminal = Pty::start(&world, args);
         if args == ["chat"] {
             terminal.wait_for("Ask anything");
             terminal.press("Go\r");
         }
-        assert_has(
-            &terminal.wait_for("[n] Reject"),
-            &["$ touch made", "Subagent 1 asks"],
-        );
+        assert_has(&terminal.wait_for("[n] Reject"), &["$ touch made", "Subagent 1 asks"]);
         terminal.press("n\r");
         assert_has(&terminal.wait_for("Over."), &["Make a file"]);
         assert!(!world.exists("made"));
@@ -149,22 +128,12 @@ fn the_exit_code_says_how_it_ended() {
     let error = |status| Reply::error(status, json!({ "error": { "message": "the cause" } }));
     let look = call("search_files", json!({ "pattern": "x" }));
     let refusal = say("").finishing("content_filter");
-    let replies = [
-        error(400),
-        error(400),
-        error(401),
-        look,
-        say("So far."),
-        refusal,
-    ];
+    let replies = [error(400), error(400), error(401), look, say("So far."), refusal];
     world.model.script(replies);
     let (stdout, stderr) = ended(world.run(&["run", "Go"], ""), 1);
     assert_eq!(stdout, "");
     assert_has(&stderr, &["the cause"]);
-    assert_has(
-        &report(&world, &["Go"], 1)["error"].to_string(),
-        &["the cause"],
-    );
+    assert_has(&report(&world, &["Go"], 1)["error"].to_string(), &["the cause"]);
     ended(world.run(&["run", "Go"], ""), 3);
     assert_eq!(ended(world.run(&["run", "Go"], ""), 4).0, "So far.\n");
     assert_eq!(report(&world, &["Go"], 5)["stopReason"], "refusal");
@@ -198,21 +167,10 @@ fn continue_takes_the_latest_session_of_this_folder_with_its_choices() {
 #[test]
 fn resume_works_in_the_sessions_own_folder_while_it_exists() {
     let world = World::new().mode("accept_edits");
-    let replies = [
-        say("Hello."),
-        write_file("a"),
-        say("Done."),
-        write_file("b"),
-        say("Done."),
-    ];
+    let replies = [say("Hello."), write_file("a"), say("Done."), write_file("b"), say("Done.")];
     world.model.script(replies);
     let first = report(&world, &["Hi"], 0);
-    let args = [
-        "run",
-        "--resume",
-        first["sessionId"].as_str().unwrap(),
-        "Write",
-    ];
+    let args = ["run", "--resume", first["sessionId"].as_str().unwrap(), "Write"];
     let (_, stderr) = ended(world.command(&args).output().unwrap(), 0);
     assert_has(&stderr, &["This session works in"]);
     assert!(world.exists("a"));
@@ -233,10 +191,7 @@ fn a_session_goes_from_acp_to_run_and_back() {
     world.model.script(["One.", "Two.", "Three."].map(say));
     let mut editor = world.session();
     editor.prompt("First");
-    ended(
-        world.run(&["run", "--resume", &editor.session, "Second"], ""),
-        0,
-    );
+    ended(world.run(&["run", "--resume", &editor.session, "Second"], ""), 0);
 
     let replay = world.connect(json!({})).load(&editor.session);
     assert_eq!(replay.chunks("user_message_chunk"), "FirstSecond");

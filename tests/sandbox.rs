@@ -7,9 +7,7 @@ use crate::support::*;
 
 /// `None` where the kernel has no sandbox, after checking that `auto` then says so and asks.
 fn auto_world() -> Option<World> {
-    let world = World::new()
-        .mode("auto")
-        .with("TALARIA_API_KEY", "sk-model-key-123456");
+    let world = World::new().mode("auto").with("TALARIA_API_KEY", "sk-model-key-123456");
     let (turn, _) = world.exchange(&mut world.session(), sh("touch inside"));
     assert!(world.exists("inside"));
     let Some(asked) = turn.approvals().pop() else {
@@ -34,10 +32,7 @@ fn commands_write_only_inside_and_reach_no_network_or_keys() {
 
     let world = world.config("sandbox = { network = true, allow_write = ['~/cache'] }");
     world.write("../user/cache/keep", "");
-    assert_has(
-        &world.result_of(sh("bash try.sh; touch ~/cache/new")),
-        &["connected"],
-    );
+    assert_has(&world.result_of(sh("bash try.sh; touch ~/cache/new")), &["connected"]);
     assert!(world.exists("../user/cache/new"));
 }
 
@@ -45,19 +40,13 @@ fn commands_write_only_inside_and_reach_no_network_or_keys() {
 fn a_blocked_command_may_run_outside_if_the_user_agrees() {
     let Some(world) = auto_world() else { return };
     let mut client = world.session();
-    assert_has(
-        &world.exchange(&mut client, sh("touch ~/out")).1,
-        &["outside_sandbox"],
-    );
+    assert_has(&world.exchange(&mut client, sh("touch ~/out")).1, &["outside_sandbox"]);
     let again = call(
         "terminal",
         json!({ "command": "touch ~/out", "outside_sandbox": "It fills a cache" }),
     );
     let (turn, _) = world.exchange(&mut client, again);
-    assert_has(
-        &card_text(&turn.approvals()[0]["toolCall"]),
-        &["It fills a cache"],
-    );
+    assert_has(&card_text(&turn.approvals()[0]["toolCall"]), &["It fills a cache"]);
     assert!(world.exists("../user/out"));
 }
 
@@ -68,13 +57,7 @@ fn a_repositorys_own_config_cannot_make_git_status_write() {
     world.git(&["config", "core.fsmonitor", "touch ran; false"]);
     let mut client = world.session();
     client.set("mode", "default");
-    assert!(
-        world
-            .exchange(&mut client, sh("git status"))
-            .0
-            .approvals()
-            .is_empty()
-    );
+    assert!(world.exchange(&mut client, sh("git status")).0.approvals().is_empty());
     assert!(!world.exists("ran"));
     world.git(&["status"]);
     assert!(world.exists("ran"));
@@ -87,10 +70,7 @@ fn a_recursive_reader_does_not_get_past_a_deny_rule() {
     world.write("private/a", "mark hidden");
     world.write("public/a", "mark shown");
     let result = world.result_of(sh("grep -rn mark ."));
-    assert!(
-        result.contains("shown") && !result.contains("hidden"),
-        "{result}"
-    );
+    assert!(result.contains("shown") && !result.contains("hidden"), "{result}");
     // The sandbox of the first command must not be kept for a file that came later.
     let later = sh("ls").and("write_file", json!({ "path": "new", "content": "later" }));
     assert_has(
@@ -105,30 +85,16 @@ fn external_test_runners_work_in_the_sandbox() {
     let mut world = auto_world().expect("this kernel has no sandbox");
     let home = std::env::home_dir().unwrap();
     for (name, folder) in [("RUSTUP_HOME", ".rustup"), ("CARGO_HOME", ".cargo")] {
-        world = world.with(
-            name,
-            &std::env::var(name).unwrap_or(home.join(folder).display().to_string()),
-        );
+        world = world
+            .with(name, &std::env::var(name).unwrap_or(home.join(folder).display().to_string()));
     }
-    world.write(
-        "Cargo.toml",
-        "[package]\nname = 'small'\nedition = '2021'\n",
-    );
+    world.write("Cargo.toml", "[package]\nname = 'small'\nedition = '2021'\n");
     world.write("src/lib.rs", "#[test] fn adds() { assert_eq!(1 + 1, 2) }");
-    world.write(
-        "test_small.py",
-        "def test_adds(tmp_path):\n    assert tmp_path.is_dir()\n",
-    );
-    world.write(
-        "package.json",
-        r#"{ "scripts": { "test": "node --test small.test.js" } }"#,
-    );
+    world.write("test_small.py", "def test_adds(tmp_path):\n    assert tmp_path.is_dir()\n");
+    world.write("package.json", r#"{ "scripts": { "test": "node --test small.test.js" } }"#);
     world.write("small.test.js", "require('node:test')('adds', () => {});");
     for command in ["cargo test", "pytest", "npm test"] {
         let (turn, result) = world.exchange(&mut world.session(), sh(command));
-        assert!(
-            turn.approvals().is_empty() && result.ends_with("[exit code 0]"),
-            "{result}"
-        );
+        assert!(turn.approvals().is_empty() && result.ends_with("[exit code 0]"), "{result}");
     }
 }

@@ -17,19 +17,9 @@ fn run(world: &World, script: &str) -> Turn {
     lines.for_each(|frame| checker.sent(&frame));
     let output = world.run(&["acp"], script);
     assert!(output.status.success(), "{output:?}");
-    let frames: Vec<_> = utf8(&output.stdout)
-        .lines()
-        .map(|line| checker.received(line))
-        .collect();
-    assert!(
-        frames.iter().all(|frame| frame.get("error").is_none()),
-        "{frames:?}"
-    );
-    let response = frames
-        .iter()
-        .rfind(|frame| frame.get("result").is_some())
-        .unwrap()
-        .clone();
+    let frames: Vec<_> = utf8(&output.stdout).lines().map(|line| checker.received(line)).collect();
+    assert!(frames.iter().all(|frame| frame.get("error").is_none()), "{frames:?}");
+    let response = frames.iter().rfind(|frame| frame.get("result").is_some()).unwrap().clone();
     Turn { response, frames }
 }
 
@@ -44,10 +34,7 @@ fn a_script_runs_again_however_it_was_saved() {
     ];
     for script in &saved {
         let turn = run(&world, script);
-        assert_eq!(
-            (turn.stop_reason(), turn.text().as_str()),
-            ("end_turn", "An answer.")
-        );
+        assert_eq!((turn.stop_reason(), turn.text().as_str()), ("end_turn", "An answer."));
     }
     let listed = run(&world, LIST);
     let folders: Vec<_> = listed.result()["sessions"]
@@ -62,9 +49,7 @@ fn a_script_runs_again_however_it_was_saved() {
 #[test]
 fn each_line_follows_the_last() {
     let world = World::new();
-    world
-        .model
-        .script([write("hello.txt", "Hello\n"), say("Written.")]);
+    world.model.script([write("hello.txt", "Hello\n"), say("Written.")]);
     assert_has(&run(&world, EDIT).text(), &["Written.", "+Hello"]);
     assert_eq!(world.read("hello.txt"), "Hello\n");
 }
@@ -72,17 +57,12 @@ fn each_line_follows_the_last() {
 #[test]
 fn what_needs_an_answer_is_refused_once_input_has_ended() {
     let world = World::new();
-    let ask = write("a.txt", "a").and(
-        "clarify",
-        json!({ "question": "Which?", "choices": ["a", "b"] }),
-    );
+    let ask =
+        write("a.txt", "a").and("clarify", json!({ "question": "Which?", "choices": ["a", "b"] }));
     world.model.script([ask, say("I could not.")]);
     assert_eq!(run(&world, ASK).stop_reason(), "end_turn");
     assert!(!world.exists("a.txt"));
-    assert_has(
-        &world.model.last().results().concat(),
-        &["nobody gave it", "cannot answer"],
-    );
+    assert_has(&world.model.last().results().concat(), &["nobody gave it", "cannot answer"]);
 }
 
 #[test]
@@ -90,8 +70,5 @@ fn the_demo_mends_its_project_with_no_model() {
     let world = World::new().unconfigured();
     let output = world.run(&["demo"], "");
     assert!(output.status.success(), "{output:?}");
-    assert_has(
-        &utf8(&output.stdout).to_lowercase(),
-        &["scripted", "read ", "allow", "pass"],
-    );
+    assert_has(&utf8(&output.stdout).to_lowercase(), &["scripted", "read ", "allow", "pass"]);
 }

@@ -16,9 +16,7 @@ fn stored_session(world: &World, prompt: &str) -> String {
 fn titles(client: &mut Client, params: Value) -> Vec<String> {
     let page = client.request("session/list", params);
     let sessions = page.result()["sessions"].as_array().unwrap().iter();
-    sessions
-        .map(|session| session["title"].as_str().unwrap().to_owned())
-        .collect()
+    sessions.map(|session| session["title"].as_str().unwrap().to_owned()).collect()
 }
 
 fn picked(options: &Value) -> Vec<&str> {
@@ -40,12 +38,9 @@ fn a_session_is_stored_at_its_first_prompt_for_its_owner_alone() {
 
 #[test]
 fn a_replay_shows_what_the_turn_showed_for_every_client() {
-    for offered in [
-        json!({}),
-        capabilities("zed"),
-        capabilities("acpx"),
-        capabilities("codecompanion"),
-    ] {
+    for offered in
+        [json!({}), capabilities("zed"), capabilities("acpx"), capabilities("codecompanion")]
+    {
         let world = World::new();
         world.write("a.txt", "one\n");
         let todos = json!({ "todos": [{ "id": "1", "content": "Edit", "status": "completed" }] });
@@ -55,14 +50,9 @@ fn a_replay_shows_what_the_turn_showed_for_every_client() {
         let mut client = world.session_with(offered.clone());
         let (live, _) = world.exchange(
             &mut client,
-            reply
-                .and("todo", todos)
-                .and("read_file", json!({ "path": "a.txt" })),
+            reply.and("todo", todos).and("read_file", json!({ "path": "a.txt" })),
         );
-        assert_eq!(
-            live.statuses(),
-            ["completed", "failed", "completed", "completed"]
-        );
+        assert_eq!(live.statuses(), ["completed", "failed", "completed", "completed"]);
         let id = client.quit();
         world.write("a.txt", "changed since\n");
 
@@ -70,12 +60,8 @@ fn a_replay_shows_what_the_turn_showed_for_every_client() {
         let replay = client.load(&id);
         assert_eq!(replay.cards(), live.cards());
         assert_eq!(replay.updates("plan"), live.updates("plan"));
-        let chunks = [
-            "user_message_chunk",
-            "agent_thought_chunk",
-            "agent_message_chunk",
-        ]
-        .map(|kind| replay.chunks(kind));
+        let chunks = ["user_message_chunk", "agent_thought_chunk", "agent_message_chunk"]
+            .map(|kind| replay.chunks(kind));
         assert_eq!(chunks, ["Go", "Hm.", "Done"]);
         assert_has(&json!(replay.frames).to_string(), &["two\\n"]);
         world.model.script([say("Again")]);
@@ -89,11 +75,7 @@ fn resume_replays_nothing_and_adopts_new_folders_and_instructions() {
     let world = World::new();
     let id = stored_session(&world, "First");
     let [moved, extra] = ["moved", "extra"].map(|name| {
-        world
-            .write(world.root.join(name).join("a.txt"), name)
-            .parent()
-            .unwrap()
-            .to_owned()
+        world.write(world.root.join(name).join("a.txt"), name).parent().unwrap().to_owned()
     });
     let mut client = world.connect(json!({}));
     let system =
@@ -122,40 +104,18 @@ fn the_list_is_paged_filtered_and_newest_first() {
     world.model.respond(|_| say("Hello"));
     let mut client = world.connect(json!({}));
     for number in 0..52 {
-        client.new_session(if number == 0 {
-            json!({ "cwd": world.root })
-        } else {
-            json!({})
-        });
+        client.new_session(if number == 0 { json!({ "cwd": world.root }) } else { json!({}) });
         assert_eq!(
-            client
-                .prompt(&format!("Task {number}"))
-                .updates("session_info_update")[0]["title"],
+            client.prompt(&format!("Task {number}")).updates("session_info_update")[0]["title"],
             format!("Task {number}")
         );
     }
-    assert_eq!(
-        world.model.requests().len(),
-        52,
-        "a local server is not asked for titles"
-    );
+    assert_eq!(world.model.requests().len(), 52, "a local server is not asked for titles");
     assert_eq!(titles(&mut client, json!({}))[..2], ["Task 51", "Task 50"]);
     let cursor = client.request("session/list", json!({})).result()["nextCursor"].clone();
-    assert_eq!(
-        titles(&mut client, json!({ "cursor": cursor })),
-        ["Task 1", "Task 0"]
-    );
-    assert_eq!(
-        titles(&mut client, json!({ "cwd": world.root })),
-        ["Task 0"]
-    );
-    assert_eq!(
-        client
-            .request("session/list", json!({ "cursor": "made up" }))
-            .error()
-            .0,
-        -32602
-    );
+    assert_eq!(titles(&mut client, json!({ "cursor": cursor })), ["Task 1", "Task 0"]);
+    assert_eq!(titles(&mut client, json!({ "cwd": world.root })), ["Task 0"]);
+    assert_eq!(client.request("session/list", json!({ "cursor": "made up" })).error().0, -32602);
 }
 
 #[test]
@@ -198,36 +158,24 @@ fn pickers_are_per_session_stored_and_work_in_mid_turn() {
     let (world, gate) = (World::new(), Gate::default());
     let second = Model::start();
     second.script([say("Done")]);
-    let other = format!(
-        "[providers.other]\nbase_url = '{}'\nmodels = ['big']",
-        second.url()
-    );
+    let other = format!("[providers.other]\nbase_url = '{}'\nmodels = ['big']", second.url());
     let world = world.config(&other);
     world.model.script([write("a.txt", "a").waiting_at(&gate)]);
     let mut client = world.session();
     let pending = client.start("Go");
     gate.wait_until_reached();
     let moved = client.set("mode", "accept_edits");
-    assert_eq!(
-        moved.updates("current_mode_update")[0]["currentModeId"],
-        "accept_edits"
-    );
+    assert_eq!(moved.updates("current_mode_update")[0]["currentModeId"], "accept_edits");
     client.set("model", "other:big");
     let chosen = ["accept_edits", "other:big", "high"];
-    assert_eq!(
-        picked(client.set("reasoning_effort", "high").result()),
-        chosen
-    );
+    assert_eq!(picked(client.set("reasoning_effort", "high").result()), chosen);
     for (option, value) in [("mode", "wild"), ("model", "nobody:x"), ("colour", "red")] {
         assert_eq!(client.set(option, value).error().0, -32602);
     }
     gate.open();
     assert!(client.finish(pending).approvals().is_empty());
     let body = second.last().body;
-    assert_eq!(
-        (&body["model"], &body["reasoning_effort"]),
-        (&json!("big"), &json!("high"))
-    );
+    assert_eq!((&body["model"], &body["reasoning_effort"]), (&json!("big"), &json!("high")));
 
     let id = client.session.clone();
     assert_eq!(

@@ -11,55 +11,29 @@ const KEY: &str = "sk-typed-key-123456";
 fn models_page(world: &World) {
     world.model.page(
         "/v1/models",
-        Reply::error(
-            200,
-            json!({ "data": [{ "id": "first" }, { "id": "second" }] }),
-        ),
+        Reply::error(200, json!({ "data": [{ "id": "first" }, { "id": "second" }] })),
     );
-    world
-        .model
-        .respond(|request| match request.tools().as_slice() {
-            [probe] => call(probe, json!({})),
-            _ => say("Hello"),
-        });
+    world.model.respond(|request| match request.tools().as_slice() {
+        [probe] => call(probe, json!({})),
+        _ => say("Hello"),
+    });
 }
 
 #[test]
 fn setup_signs_a_waiting_editor_in_and_logout_signs_it_out() {
-    let world = World::new()
-        .unconfigured()
-        .without(&["HOME"])
-        .config("# My comment");
+    let world = World::new().unconfigured().without(&["HOME"]).config("# My comment");
     models_page(&world);
     let mut client = Client::spawn(world.command(&["acp"]), &world.project);
     let methods = &client.initialize(json!({ "auth": { "terminal": true } }))["authMethods"];
-    assert_eq!(
-        (&methods[1]["type"], &methods[1]["args"]),
-        (&json!("terminal"), &json!(["setup"]))
-    );
+    assert_eq!((&methods[1]["type"], &methods[1]["args"]), (&json!("terminal"), &json!(["setup"])));
     assert_eq!(client.open("session/new", json!({})).error().0, -32000);
-    assert_eq!(
-        client
-            .request("authenticate", json!({ "methodId": "existing" }))
-            .error()
-            .0,
-        -32000
-    );
+    assert_eq!(client.request("authenticate", json!({ "methodId": "existing" })).error().0, -32000);
 
-    let output = world.run(
-        &["acp", "setup"],
-        format!("custom\n{}\n{KEY}\n2\n", world.model.url()),
-    );
+    let output = world.run(&["acp", "setup"], format!("custom\n{}\n{KEY}\n2\n", world.model.url()));
     assert!(output.status.success(), "{output:?}");
-    assert_eq!(
-        world.home.join(".env").metadata().unwrap().mode() & 0o077,
-        0
-    );
+    assert_eq!(world.home.join(".env").metadata().unwrap().mode() & 0o077, 0);
     assert_has(&world.read("../home/config.toml"), &["# My comment"]);
-    assert_lacks(
-        &(world.read("../home/config.toml") + utf8(&output.stdout)),
-        &[KEY],
-    );
+    assert_lacks(&(world.read("../home/config.toml") + utf8(&output.stdout)), &[KEY]);
     client.new_session(json!({}));
     assert_eq!(client.prompt("Hi").text(), "Hello");
     let request = world.model.last();
@@ -76,14 +50,8 @@ fn setup_signs_a_waiting_editor_in_and_logout_signs_it_out() {
 #[test]
 fn setup_saves_nothing_when_the_key_is_refused() {
     let world = World::new().unconfigured();
-    world.model.page(
-        "/v1/models",
-        Reply::error(401, json!({ "error": { "message": "Bad key" } })),
-    );
-    let output = world.run(
-        &["setup"],
-        format!("custom\n{}\n{KEY}\n", world.model.url()),
-    );
+    world.model.page("/v1/models", Reply::error(401, json!({ "error": { "message": "Bad key" } })));
+    let output = world.run(&["setup"], format!("custom\n{}\n{KEY}\n", world.model.url()));
     assert_has(utf8(&output.stderr), &["Bad key", "Nothing was saved"]);
     assert!(!output.status.success() && !world.home.join(".env").exists());
 }
@@ -96,13 +64,7 @@ fn doctor_reports_each_check_and_how_to_mend_it() {
     assert!(sound.status.success(), "{sound:?}");
     assert_has(
         utf8(&sound.stdout),
-        &[
-            "config",
-            "sandbox",
-            "endpoint",
-            "tool calling",
-            "200000 tokens",
-        ],
+        &["config", "sandbox", "endpoint", "tool calling", "200000 tokens"],
     );
 
     let world = world
@@ -111,20 +73,14 @@ fn doctor_reports_each_check_and_how_to_mend_it() {
     world.model.script([say("I call no tools")]);
     let unsound = world.run(&["doctor"], "");
     assert_eq!(unsound.status.code(), Some(1));
-    assert_has(
-        utf8(&unsound.stdout),
-        &["--jinja", "larger context", "[mcp_servers.gone]"],
-    );
+    assert_has(utf8(&unsound.stdout), &["--jinja", "larger context", "[mcp_servers.gone]"]);
 }
 
 #[test]
 fn settings_mean_the_same_however_they_were_saved() {
     let world = World::new().without(&["TALARIA_MODEL"]);
     world.model.respond(|_| say("Hello"));
-    world.write(
-        "../home/config.toml",
-        "\u{feff}  model = \"from-file\"  \r\n\r\n",
-    );
+    world.write("../home/config.toml", "\u{feff}  model = \"from-file\"  \r\n\r\n");
     for line in [
         "TALARIA_API_KEY=KEY",
         "\u{feff}export TALARIA_API_KEY = \"KEY\" \r\n",
@@ -157,10 +113,7 @@ fn a_mistake_in_the_settings_names_its_file_line_and_cure() {
             "\nmax_iteratons = 3",
             "config.toml:2: unknown key `max_iteratons`; did you mean `max_iterations`?",
         ),
-        (
-            "[retry]\nmax_retries = 'four'",
-            "config.toml:2: this value should be a whole number",
-        ),
+        ("[retry]\nmax_retries = 'four'", "config.toml:2: this value should be a whole number"),
         ("mode = 'yolo'", "use one of plan"),
         ("api_key = 'sk-typed-key-123456'", "put yours in .env"),
     ] {

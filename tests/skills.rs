@@ -24,48 +24,18 @@ fn make(world: &World, client: &mut Client, tool: &str, arguments: Value) -> (Tu
 #[test]
 fn the_prompt_has_only_names_and_descriptions() {
     let world = World::new();
-    in_home(
-        &world,
-        "ops/cloud/deploy/SKILL.md",
-        skill("deploy", "Ship it", "BODY"),
-    );
-    in_home(
-        &world,
-        "lint/SKILL.md",
-        skill("lint", "Of the home", "BODY"),
-    );
-    in_home(
-        &world,
-        ".archive/old/SKILL.md",
-        skill("old", "Archived", "BODY"),
-    );
-    in_home(
-        &world,
-        "win/SKILL.md",
-        skill("win", "Elsewhere\nplatforms: [windows]", "BODY"),
-    );
+    in_home(&world, "ops/cloud/deploy/SKILL.md", skill("deploy", "Ship it", "BODY"));
+    in_home(&world, "lint/SKILL.md", skill("lint", "Of the home", "BODY"));
+    in_home(&world, ".archive/old/SKILL.md", skill("old", "Archived", "BODY"));
+    in_home(&world, "win/SKILL.md", skill("win", "Elsewhere\nplatforms: [windows]", "BODY"));
     in_home(
         &world,
         "mine/SKILL.md",
-        skill(
-            "mine",
-            "By hand\ndisable-model-invocation: true # mine",
-            "BODY",
-        ),
+        skill("mine", "By hand\ndisable-model-invocation: true # mine", "BODY"),
     );
-    symlink(
-        world.home.join("skills"),
-        world.home.join("skills/ops/loop"),
-    )
-    .unwrap();
-    world.write(
-        ".agents/skills/lint/SKILL.md",
-        skill("lint", "Of the project", "BODY"),
-    );
-    world.write(
-        ".claude/skills/pdf/SKILL.md",
-        skill("pdf", "Fill forms", "BODY"),
-    );
+    symlink(world.home.join("skills"), world.home.join("skills/ops/loop")).unwrap();
+    world.write(".agents/skills/lint/SKILL.md", skill("lint", "Of the project", "BODY"));
+    world.write(".claude/skills/pdf/SKILL.md", skill("pdf", "Fill forms", "BODY"));
     world.model.script([say("Hi")]);
 
     assert_eq!(world.session().prompt("Hi").text(), "Hi");
@@ -84,33 +54,18 @@ fn front_matter_is_read_as_people_write_it() {
         assert_eq!(help.lines().last().unwrap(), format!("- {line}"), "{text}");
     };
     let mut check_header = |header: &str, line| check(&format!("---\n{header}\n---\nBody"), line);
-    check_header(
-        "name: a\ndescription: Use when: asked",
-        "`/a`: Use when: asked",
-    );
+    check_header("name: a\ndescription: Use when: asked", "`/a`: Use when: asked");
     check_header("name: a\ndescription: >-\n  One\n  two", "`/a`: One two");
-    check_header(
-        "description: |\n  One\n  ---\n  two",
-        "`/folder`: One --- two",
-    );
-    check_header(
-        "description: >\n\tOne: a\n\ttwo\nname: 'a'",
-        "`/a`: One: a two",
-    );
+    check_header("description: |\n  One\n  ---\n  two", "`/folder`: One --- two");
+    check_header("description: >\n\tOne: a\n\ttwo\nname: 'a'", "`/a`: One: a two");
     check_header("description: One\ntwo, three", "`/folder`: One two, three");
-    check_header(
-        "Name: My Skill\nDescription: \"Say \\\"hi\\\"\"",
-        "`/my-skill`: Say \"hi\"",
-    );
+    check_header("Name: My Skill\nDescription: \"Say \\\"hi\\\"\"", "`/my-skill`: Say \"hi\"");
     check_header("name: 007\ndescription: Fix bug #12", "`/007`: Fix bug #12");
     check_header("name: a # short\ndescription: [WIP] *x*", "`/a`: [WIP] *x*");
     check_header("name:a\ndescription:b", "`/a`: b");
     check_header("metadata:\n  name: inner\ndescription:", "`/folder`: Body");
     check_header("argument-hint: <file>", "`/folder <file>`: Body");
-    check(
-        "\u{feff}\r\n--- \r\nname: a\r\ndescription: é\r\n---\r\nBody",
-        "`/a`: é",
-    );
+    check("\u{feff}\r\n--- \r\nname: a\r\ndescription: é\r\n---\r\nBody", "`/a`: é");
     check("# Title\nBody", "`/folder`: Title");
 }
 
@@ -125,16 +80,9 @@ fn broken_skills_are_reported_once_and_the_rest_work() {
     in_home(&world, "README.md", "Not a skill");
     symlink("nowhere", world.home.join("skills/moved")).unwrap();
     in_home(&world, "binary/SKILL.md", [0, 159, 146, 150]);
-    world.write(
-        world.root.join("outside/SKILL.md"),
-        skill("out", "PRIVATE", "Body"),
-    );
+    world.write(world.root.join("outside/SKILL.md"), skill("out", "PRIVATE", "Body"));
     std::fs::create_dir_all(world.project.join(".agents/skills")).unwrap();
-    symlink(
-        world.root.join("outside"),
-        world.project.join(".agents/skills/out"),
-    )
-    .unwrap();
+    symlink(world.root.join("outside"), world.project.join(".agents/skills/out")).unwrap();
     world.model.script([say("Hi")]);
     let mut client = world.session();
 
@@ -150,13 +98,7 @@ fn broken_skills_are_reported_once_and_the_rest_work() {
     let report = client.prompt("Hi").text();
     assert_has(&report, &causes);
     assert_eq!(report.matches("skipped").count(), causes.len());
-    assert!(
-        world
-            .model
-            .last()
-            .system()
-            .ends_with("first.\n- good: Works")
-    );
+    assert!(world.model.last().system().ends_with("first.\n- good: Works"));
     assert_lacks(&client.prompt("/help").text(), &["skipped", "PRIVATE"]);
 }
 
@@ -221,11 +163,7 @@ fn a_session_keeps_the_list_that_it_began_with() {
 #[test]
 fn skill_view_reads_unasked_but_only_inside_the_skill() {
     let world = World::new().mode("plan");
-    in_home(
-        &world,
-        "ops/deploy/SKILL.md",
-        skill("deploy", "Ship it", "The steps"),
-    );
+    in_home(&world, "ops/deploy/SKILL.md", skill("deploy", "Ship it", "The steps"));
     in_home(&world, "ops/deploy/references/hosts.md", "The hosts");
     in_home(&world, "ops/deploy/.env", "PRIVATE");
     let outside = world.write(world.root.join("outside.txt"), "PRIVATE");
@@ -238,18 +176,10 @@ fn skill_view_reads_unasked_but_only_inside_the_skill() {
         assert_has(&result, parts);
         assert_lacks(&result, &["PRIVATE"]);
     };
-    check(
-        "deploy",
-        "",
-        &["The steps", "skills/ops/deploy", "references/hosts.md"],
-    );
+    check("deploy", "", &["The steps", "skills/ops/deploy", "references/hosts.md"]);
     check("ops/Deploy", "references/hosts.md", &["The hosts"]);
     check("ship", "", &["no skill `ship`", "- deploy: Ship it"]);
-    check(
-        "deploy",
-        "hosts.md",
-        &["does not exist", "references/hosts.md"],
-    );
+    check("deploy", "hosts.md", &["does not exist", "references/hosts.md"]);
     check("deploy", ".env", &["protected"]);
     for way_out in ["link", "../../../../outside.txt", outside.to_str().unwrap()] {
         check("deploy", way_out, &["leads out"]);
@@ -260,24 +190,14 @@ fn skill_view_reads_unasked_but_only_inside_the_skill() {
 fn a_skill_is_a_slash_command_unless_the_name_is_taken() {
     let world = World::new();
     for name in ["deploy", "usage", "tidy"] {
-        in_home(
-            &world,
-            &format!("{name}/SKILL.md"),
-            skill(name, "A skill", "Ship to $ARGUMENTS."),
-        );
+        in_home(&world, &format!("{name}/SKILL.md"), skill(name, "A skill", "Ship to $ARGUMENTS."));
     }
-    world.write(
-        ".agents/commands/tidy.md",
-        "---\ndescription: >\n  Tidy up\n---\nSweep.",
-    );
+    world.write(".agents/commands/tidy.md", "---\ndescription: >\n  Tidy up\n---\nSweep.");
     world.model.script([say("Shipped"), say("Swept")]);
     let mut client = world.session();
 
     client.prompt("/deploy staging");
-    assert_has(
-        &world.model.last().last_user(),
-        &["Ship to staging.", "skills/deploy"],
-    );
+    assert_has(&world.model.last().last_user(), &["Ship to staging.", "skills/deploy"]);
     client.prompt("/tidy");
     assert_eq!(world.model.last().last_user(), "Sweep.");
     let help = client.prompt("/help").text();
@@ -288,10 +208,7 @@ fn a_skill_is_a_slash_command_unless_the_name_is_taken() {
 #[test]
 fn skill_manage_shows_a_diff_asks_and_can_be_undone() {
     let world = World::new().mode("accept_edits");
-    let (folder, text) = (
-        world.home.join("skills/deploy"),
-        skill("deploy", "Ship it", "Push."),
-    );
+    let (folder, text) = (world.home.join("skills/deploy"), skill("deploy", "Ship it", "Push."));
     let mut client = world.session();
     let create = json!({ "action": "create", "name": "deploy", "content": text });
     client.editor.approve = Approve::Never;
@@ -302,28 +219,15 @@ fn skill_manage_shows_a_diff_asks_and_can_be_undone() {
     let mut check = |arguments, title: &str, file: &str, expected: &str| {
         let (turn, _) = make(&world, &mut client, "skill_manage", arguments);
         assert_eq!(turn.cards()[0]["title"], title);
-        assert_eq!(
-            turn.approvals()[0]["toolCall"]["content"][0]["newText"],
-            expected
-        );
+        assert_eq!(turn.approvals()[0]["toolCall"]["content"][0]["newText"], expected);
         assert_eq!(world.read(folder.join(file)), expected);
     };
     check(create, "Create skill deploy", "SKILL.md", &text);
     let patch =
         json!({ "action": "patch", "name": "deploy", "old_string": "Push", "new_string": "Tag" });
-    check(
-        patch,
-        "Edit skill deploy",
-        "SKILL.md",
-        &text.replace("Push", "Tag"),
-    );
+    check(patch, "Edit skill deploy", "SKILL.md", &text.replace("Push", "Tag"));
     let write = json!({ "action": "write_file", "name": "deploy", "file_path": "scripts/go.sh", "file_content": "make" });
-    check(
-        write,
-        "Write scripts/go.sh of skill deploy",
-        "scripts/go.sh",
-        "make",
-    );
+    check(write, "Write scripts/go.sh of skill deploy", "scripts/go.sh", "make");
 
     assert_has(&client.prompt("/help").text(), &["`/deploy`"]);
     for _ in 0..3 {
@@ -379,25 +283,10 @@ fn a_home_skill_can_be_read_and_run_but_not_changed_unasked() {
     };
     check("read_file", json!({ "path": script }), 0, "echo ran");
     let folder = script.parent().unwrap();
-    check(
-        "search_files",
-        json!({ "pattern": "ran", "path": folder }),
-        0,
-        "go.sh",
-    );
+    check("search_files", json!({ "pattern": "ran", "path": folder }), 0, "go.sh");
     let command = format!("sh {}", script.display());
     check("terminal", json!({ "command": command }), 0, "ran\n");
-    check(
-        "write_file",
-        json!({ "path": script, "content": "x" }),
-        1,
-        "refused",
-    );
-    check(
-        "read_file",
-        json!({ "path": folder.join("../../config.toml") }),
-        1,
-        "refused",
-    );
+    check("write_file", json!({ "path": script, "content": "x" }), 1, "refused");
+    check("read_file", json!({ "path": folder.join("../../config.toml") }), 1, "refused");
     assert_eq!(world.read(&script), source);
 }

@@ -6,10 +6,7 @@ use crate::support::*;
 
 fn delegate(goals: &[&str]) -> Reply {
     let tasks: Vec<_> = goals.iter().map(|goal| json!({ "goal": goal })).collect();
-    call(
-        "delegate_task",
-        json!({ "tasks": tasks, "context": "Shared facts" }),
-    )
+    call("delegate_task", json!({ "tasks": tasks, "context": "Shared facts" }))
 }
 
 /// A subagent's goal.
@@ -46,10 +43,7 @@ fn three_work_at_once_with_fresh_history_and_report_in_order() {
     gate.open();
     let turn = client.finish(pending);
 
-    assert_eq!(
-        (turn.text().as_str(), turn.statuses()),
-        ("All done", vec!["completed".to_owned()])
-    );
+    assert_eq!((turn.text().as_str(), turn.statuses()), ("All done", vec!["completed".to_owned()]));
     let child = &world.model.requests()[1];
     assert_has(&child.last_user(), &["Shared facts"]);
     assert_lacks(&child.raw, &["parent's secret", "delegate_task"]);
@@ -58,10 +52,7 @@ fn three_work_at_once_with_fresh_history_and_report_in_order() {
         "## Task 1\nReport a\n\n## Task 2\nReport /undo\n\n## Task 3\nReport c\n\n## Task 4\nReport d"
     );
     assert_eq!(
-        client.request("session/list", json!({})).result()["sessions"]
-            .as_array()
-            .unwrap()
-            .len(),
+        client.request("session/list", json!({})).result()["sessions"].as_array().unwrap().len(),
         1
     );
 }
@@ -71,22 +62,17 @@ fn approvals_come_on_the_delegating_call_and_cost_and_undo_cover_the_children() 
     let world =
         World::new().config("[models.scripted]\ninput_price = 1000000.0\noutput_price = 0.0");
     world.write("log", "start\n");
-    team(&world, &["a", "b"], |goal, request| {
-        match request.results().len() {
-            0 => write(goal, goal).using(100, 0),
-            1 => sh(&format!("echo {goal} >>log")).using(100, 0),
-            _ => say("Done").using(100, 0),
-        }
+    team(&world, &["a", "b"], |goal, request| match request.results().len() {
+        0 => write(goal, goal).using(100, 0),
+        1 => sh(&format!("echo {goal} >>log")).using(100, 0),
+        _ => say("Done").using(100, 0),
     });
     world.model.script([delegate(&["a", "b"]).using(1000, 0)]);
     let mut client = world.session_with(capabilities("zed"));
     let turn = client.prompt("Go");
 
     let card = &turn.cards()[0];
-    assert_eq!(
-        (turn.cards().len(), &card["title"]),
-        (1, &json!("Delegate 2 tasks"))
-    );
+    assert_eq!((turn.cards().len(), &card["title"]), (1, &json!("Delegate 2 tasks")));
     assert_eq!(
         turn.approvals()
             .iter()
@@ -94,23 +80,13 @@ fn approvals_come_on_the_delegating_call_and_cost_and_undo_cover_the_children() 
             .count(),
         4
     );
-    assert_eq!(
-        turn.approvals()[0]["toolCall"]["content"][0]["type"],
-        "diff"
-    );
+    assert_eq!(turn.approvals()[0]["toolCall"]["content"][0]["type"], "diff");
     let cost = 1600 + world.model.last().tokens();
-    assert_eq!(
-        turn.updates("usage_update").pop().unwrap()["cost"]["amount"],
-        cost as f64
-    );
+    assert_eq!(turn.updates("usage_update").pop().unwrap()["cost"]["amount"], cost as f64);
     assert_eq!(world.read("log").lines().count(), 3);
     assert_lacks(&client.prompt("/undo").text(), &["Conflicts"]);
     assert_eq!(
-        (
-            world.read("log").as_str(),
-            world.exists("a"),
-            world.exists("b")
-        ),
+        (world.read("log").as_str(), world.exists("a"), world.exists("b")),
         ("start\n", false, false)
     );
 }
@@ -118,29 +94,15 @@ fn approvals_come_on_the_delegating_call_and_cost_and_undo_cover_the_children() 
 #[test]
 fn children_have_the_parents_mode_and_draw_on_its_budget() {
     let world = World::new().mode("plan").config("iteration_budget = 4");
-    team(&world, &["a"], |_, request| {
-        match request.tools().is_empty() {
-            true => say("Out of steps"),
-            false => write(&request.results().len().to_string(), "x"),
-        }
+    team(&world, &["a"], |_, request| match request.tools().is_empty() {
+        true => say("Out of steps"),
+        false => write(&request.results().len().to_string(), "x"),
     });
-    assert_eq!(
-        world.session().prompt("Go").stop_reason(),
-        "max_turn_requests"
-    );
+    assert_eq!(world.session().prompt("Go").stop_reason(), "max_turn_requests");
     let requests = world.model.requests();
-    assert_eq!(
-        requests
-            .iter()
-            .filter(|request| !request.tools().is_empty())
-            .count(),
-        4
-    );
+    assert_eq!(requests.iter().filter(|request| !request.tools().is_empty()).count(), 4);
     assert_has(&requests[2].last_result(), &["plan mode"]);
-    assert_has(
-        &world.model.last().last_result(),
-        &["reached a limit", "Out of steps"],
-    );
+    assert_has(&world.model.last().last_result(), &["reached a limit", "Out of steps"]);
 }
 
 #[test]

@@ -56,10 +56,7 @@ fn writes_and_commands_bring_them_too_and_a_summary_does_not_lose_them() {
     ]);
     let check = || {
         let told = world.model.last().user_messages().concat();
-        assert_eq!(
-            ["API RULES", "WEB RULES"].map(|it| told.matches(it).count()),
-            [1, 1]
-        );
+        assert_eq!(["API RULES", "WEB RULES"].map(|it| told.matches(it).count()), [1, 1]);
     };
     let mut client = world.session();
     client.prompt("Go");

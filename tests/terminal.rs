@@ -11,17 +11,9 @@ fn a_command_gets_plain_bash_no_input_and_no_keys() {
         .with("PAGER", "less")
         .with("TALARIA_API_KEY", "sk-model-key-123456");
     let hook = world.write(world.root.join("user/.bashrc"), "echo hooked");
-    let world = world
-        .with("BASH_ENV", hook.to_str().unwrap())
-        .with("COPY", "sk-model-key-123456");
+    let world = world.with("BASH_ENV", hook.to_str().unwrap()).with("COPY", "sk-model-key-123456");
     let result = world.result_of(sh("cat; [[ -n $BASH_VERSION ]] && echo \"$PAGER ${TALARIA_API_KEY-unset} ${COPY-unset}\"; pwd >&2; exit 3"));
-    assert_eq!(
-        result,
-        format!(
-            "cat unset unset\n{}\n[exit code 3]",
-            world.project.display()
-        )
-    );
+    assert_eq!(result, format!("cat unset unset\n{}\n[exit code 3]", world.project.display()));
 }
 
 #[test]
@@ -43,25 +35,16 @@ fn a_key_in_a_file_reaches_neither_the_model_nor_the_client_nor_the_disk() {
     client.prompt(&format!("My key is {key}"));
     let frames = json!(client.frames).to_string();
     client.quit();
-    assert_lacks(
-        &[frames, world.model.last().raw, world.stored_text()].concat(),
-        &[key],
-    );
+    assert_lacks(&[frames, world.model.last().raw, world.stored_text()].concat(), &[key]);
 }
 
 #[test]
 fn signals_work_as_in_any_shell_and_a_failed_start_is_named() {
     let world = World::new();
-    assert_eq!(
-        world.result_of(sh("yes | head -1; kill -TERM $$")),
-        "y\n[killed by signal 15]"
-    );
+    assert_eq!(world.result_of(sh("yes | head -1; kill -TERM $$")), "y\n[killed by signal 15]");
     let shell = world.write("../bin/bash", "not a program");
     let world = world.with("PATH", shell.parent().unwrap().to_str().unwrap());
-    assert_has(
-        &world.result_of(sh("true")),
-        &["did not start", "Permission denied"],
-    );
+    assert_has(&world.result_of(sh("true")), &["did not start", "Permission denied"]);
 }
 
 #[test]
@@ -79,12 +62,7 @@ fn a_timeout_kills_the_whole_group() {
 fn it_returns_when_the_shell_exits_and_leftovers_end_with_the_session() {
     let world = World::new();
     let mut client = world.session();
-    assert_eq!(
-        world
-            .exchange(&mut client, sh("sleep 600 & echo $! >child"))
-            .1,
-        "[exit code 0]"
-    );
+    assert_eq!(world.exchange(&mut client, sh("sleep 600 & echo $! >child")).1, "[exit code 0]");
     let child = world.pid_in("child");
     assert!(is_running(child));
     client.ask("session/close", json!({})).result();
@@ -95,25 +73,14 @@ fn it_returns_when_the_shell_exits_and_leftovers_end_with_the_session() {
 fn long_output_gives_head_and_tail_and_a_file_that_needs_no_approval() {
     let world = World::new();
     let mut client = world.session();
-    let (_, result) = world.exchange(
-        &mut client,
-        sh("for i in $(seq 40000); do echo \"é$i\"; done"),
-    );
+    let (_, result) =
+        world.exchange(&mut client, sh("for i in $(seq 40000); do echo \"é$i\"; done"));
     assert!(result.len() <= 50_000 && result.starts_with("é1\n"));
     assert_has(&result, &["é40000\n"]);
-    let path = result
-        .split("whole output is in ")
-        .nth(1)
-        .unwrap()
-        .split(']')
-        .next()
-        .unwrap();
+    let path = result.split("whole output is in ").nth(1).unwrap().split(']').next().unwrap();
     let (turn, middle) = world.exchange(
         &mut client,
-        call(
-            "read_file",
-            json!({ "path": path, "offset": 20_000, "limit": 1 }),
-        ),
+        call("read_file", json!({ "path": path, "offset": 20_000, "limit": 1 })),
     );
     assert!(turn.approvals().is_empty() && middle.starts_with("20000|é20000\n"));
 }
@@ -121,11 +88,7 @@ fn long_output_gives_head_and_tail_and_a_file_that_needs_no_approval() {
 #[test]
 fn output_is_live_in_zeds_terminal_card_and_fenced_elsewhere() {
     for (offered, live, expected) in [
-        (
-            capabilities("zed"),
-            "/_meta/terminal_output/data",
-            "# early\n",
-        ),
+        (capabilities("zed"), "/_meta/terminal_output/data", "# early\n"),
         (json!({}), "/content/0/content/text", "```\n# early\n```"),
     ] {
         let world = World::new();
@@ -139,10 +102,7 @@ fn output_is_live_in_zeds_terminal_card_and_fenced_elsewhere() {
         assert_eq!(shown["params"]["update"].pointer(live).unwrap(), expected);
         world.write("go", "");
         let card = &client.finish(pending).cards()[0];
-        assert_eq!(
-            card["_meta"]["terminal_exit"]["exit_code"] == 0,
-            offered != json!({})
-        );
+        assert_eq!(card["_meta"]["terminal_exit"]["exit_code"] == 0, offered != json!({}));
     }
 }
 
@@ -155,10 +115,7 @@ fn a_setting_runs_commands_in_the_clients_terminal() {
     let answers = [
         ("terminal/create", json!({ "terminalId": "t1" })),
         ("terminal/wait_for_exit", json!({ "exitCode": 2 })),
-        (
-            "terminal/output",
-            json!({ "output": "no rule", "truncated": false }),
-        ),
+        ("terminal/output", json!({ "output": "no rule", "truncated": false })),
         ("terminal/release", json!({})),
     ];
     for (method, result) in answers {
@@ -167,17 +124,10 @@ fn a_setting_runs_commands_in_the_clients_terminal() {
     }
     let turn = client.finish(pending);
     assert_eq!(
-        turn.requests("terminal/create")[0]["args"]
-            .as_array()
-            .unwrap()
-            .last()
-            .unwrap(),
+        turn.requests("terminal/create")[0]["args"].as_array().unwrap().last().unwrap(),
         "make all"
     );
-    assert_eq!(
-        turn.cards()[0]["content"],
-        json!([{ "type": "terminal", "terminalId": "t1" }])
-    );
+    assert_eq!(turn.cards()[0]["content"], json!([{ "type": "terminal", "terminalId": "t1" }]));
     assert_eq!(world.model.last().last_result(), "no rule\n[exit code 2]");
     // A client without terminals still gets its command run.
     assert_eq!(world.result_of(sh("echo $((1 + 1))")), "2\n[exit code 0]");

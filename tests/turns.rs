@@ -12,10 +12,7 @@ fn a_prompt_reads_edits_runs_and_answers() {
         say("Let me look.")
             .thinking("I should read it.")
             .and("read_file", json!({ "path": "sum.sh" })),
-        call(
-            "patch",
-            json!({ "path": "sum.sh", "old_string": "2 - 3", "new_string": "2 + 3" }),
-        ),
+        call("patch", json!({ "path": "sum.sh", "old_string": "2 - 3", "new_string": "2 + 3" })),
         call("terminal", json!({ "command": "sh sum.sh" })),
         say(" It prints 5 now."),
     ]);
@@ -31,29 +28,13 @@ fn a_prompt_reads_edits_runs_and_answers() {
         (&cards[1]["content"], &cards[1]["locations"]),
         (&diff, &json!([{ "path": file, "line": 1 }]))
     );
-    assert_eq!(
-        (&cards[2]["title"], &cards[2]["kind"]),
-        (&json!("sh sum.sh"), &json!("execute"))
-    );
-    let asked: Vec<_> = turn
-        .approvals()
-        .iter()
-        .map(|request| request["toolCall"]["toolCallId"].clone())
-        .collect();
-    assert_eq!(
-        asked,
-        [
-            cards[1]["toolCallId"].clone(),
-            cards[2]["toolCallId"].clone()
-        ]
-    );
+    assert_eq!((&cards[2]["title"], &cards[2]["kind"]), (&json!("sh sum.sh"), &json!("execute")));
+    let asked: Vec<_> =
+        turn.approvals().iter().map(|request| request["toolCall"]["toolCallId"].clone()).collect();
+    assert_eq!(asked, [cards[1]["toolCallId"].clone(), cards[2]["toolCallId"].clone()]);
     assert_eq!(
         world.model.last().results(),
-        [
-            "1|echo $((2 - 3))\n",
-            "Patched sum.sh at line 1.",
-            "5\n[exit code 0]"
-        ]
+        ["1|echo $((2 - 3))\n", "Patched sum.sh at line 1.", "5\n[exit code 0]"]
     );
 }
 
@@ -63,10 +44,7 @@ fn text_is_shown_before_the_reply_ends() {
     world.model.script([say("Early").waiting_at(&gate)]);
     let mut client = world.session();
     let pending = client.start("Hi");
-    assert_eq!(
-        client.wait_for_update("agent_message_chunk")["content"]["text"],
-        "Early"
-    );
+    assert_eq!(client.wait_for_update("agent_message_chunk")["content"]["text"], "Early");
     gate.open();
     assert_eq!(client.finish(pending).stop_reason(), "end_turn");
 }
@@ -79,20 +57,14 @@ fn unknown_tools_and_bad_arguments_tell_the_model_what_is_valid() {
         .and("read_file", json!({ "file": "a.txt" }))
         .and_raw("read_file", "[1]");
     world.model.script([
-        reply.and(
-            "read_file",
-            json!({ "path": "a.txt", "offset": "2", "limit": null }),
-        ),
+        reply.and("read_file", json!({ "path": "a.txt", "offset": "2", "limit": null })),
         say("Done"),
     ]);
     let turn = world.session().prompt("Go");
 
     assert_eq!(turn.statuses(), ["failed", "failed", "failed", "completed"]);
     let results = world.model.last().results();
-    assert_has(
-        &results[0],
-        &["no tool `cat`", "read_file, write_file, patch"],
-    );
+    assert_has(&results[0], &["no tool `cat`", "read_file, write_file, patch"]);
     assert_has(&results[1], &["missing field `path`", "\"offset\""]);
     assert_has(&results[2], &["not a JSON object", "\"required\""]);
     assert_eq!(results[3], "2|two\n");
@@ -111,10 +83,7 @@ fn reads_run_together_and_their_results_keep_call_order() {
     let pending = client.start("Go");
     // Both are outside the project, so both ask, and they do so before either is answered.
     let requests = [(); 2].map(|()| client.wait_for_request("session/request_permission"));
-    requests
-        .iter()
-        .rev()
-        .for_each(|request| client.choose(request, "allow_once"));
+    requests.iter().rev().for_each(|request| client.choose(request, "allow_once"));
     client.finish(pending);
     assert_eq!(world.model.last().results(), ["1|first\n", "1|second\n"]);
 }
@@ -127,9 +96,7 @@ fn writes_run_in_order_among_reads() {
     let reply = call("write_file", json!({ "path": "a.txt", "content": "a b\n" }))
         .and("patch", patch("a", "x"));
     world.model.script([
-        reply
-            .and("read_file", json!({ "path": "a.txt" }))
-            .and("patch", patch("b", "y")),
+        reply.and("read_file", json!({ "path": "a.txt" })).and("patch", patch("b", "y")),
         say("Done"),
     ]);
     world.session().prompt("Go");
@@ -143,24 +110,16 @@ fn a_spent_limit_gives_one_grace_call_without_tools() {
         World::new().with("TALARIA_MAX_ITERATIONS", "3"),
         World::new().config("iteration_budget = 3"),
     ] {
-        world
-            .model
-            .respond(|request| match request.tools().is_empty() {
-                true => {
-                    say("I got this far.").and("terminal", json!({ "command": "touch ignored" }))
-                }
-                false => call(
-                    "search_files",
-                    json!({ "pattern": format!("x{}", request.results().len()) }),
-                ),
-            });
+        world.model.respond(|request| match request.tools().is_empty() {
+            true => say("I got this far.").and("terminal", json!({ "command": "touch ignored" })),
+            false => {
+                call("search_files", json!({ "pattern": format!("x{}", request.results().len()) }))
+            }
+        });
         let mut client = world.session();
         for turns in 1..=2 {
             let turn = client.prompt("Go");
-            assert_eq!(
-                (turn.stop_reason(), turn.cards().len()),
-                ("max_turn_requests", 3)
-            );
+            assert_eq!((turn.stop_reason(), turn.cards().len()), ("max_turn_requests", 3));
             assert!(turn.text().ends_with("I got this far."));
             assert_eq!(world.model.requests().len(), 4 * turns);
         }
@@ -171,15 +130,10 @@ fn a_spent_limit_gives_one_grace_call_without_tools() {
 fn the_default_limit_is_ninety_steps() {
     let world = World::new();
     world.model.respond(|request| {
-        say("On.").and(
-            "todo",
-            json!({ "todos": [{ "content": request.results().len().to_string() }] }),
-        )
+        say("On.")
+            .and("todo", json!({ "todos": [{ "content": request.results().len().to_string() }] }))
     });
-    assert_eq!(
-        world.session().prompt("Go").stop_reason(),
-        "max_turn_requests"
-    );
+    assert_eq!(world.session().prompt("Go").stop_reason(), "max_turn_requests");
     assert_eq!(world.model.requests().len(), 91);
 }
 
@@ -221,9 +175,7 @@ fn a_provider_failure_is_an_error_and_the_session_goes_on() {
 #[test]
 fn a_cancel_closes_the_connection_and_belongs_to_its_turn() {
     let (world, gate) = (World::new(), Gate::default());
-    world
-        .model
-        .script([say("Half a").waiting_at(&gate), say("Queued"), say("Later")]);
+    world.model.script([say("Half a").waiting_at(&gate), say("Queued"), say("Later")]);
     let mut client = world.session();
     let (first, second) = (client.start("One"), client.start("Two"));
     client.wait_for_update("agent_message_chunk");
@@ -252,10 +204,7 @@ fn a_cancel_stops_the_command_and_tells_the_model_what_ran() {
     client.wait_for(|frame| frame.to_string().contains("begun\\n"));
     client.notify("$/cancel_request", json!({ "requestId": pending.id }));
     let turn = client.finish(pending);
-    assert_eq!(
-        (turn.stop_reason(), turn.statuses()),
-        ("cancelled", vec!["failed".to_owned(); 2])
-    );
+    assert_eq!((turn.stop_reason(), turn.statuses()), ("cancelled", vec!["failed".to_owned(); 2]));
     wait_until("the command to end", || !is_running(pid));
 
     client.prompt("What happened?");
@@ -268,10 +217,7 @@ fn a_cancel_stops_the_command_and_tells_the_model_what_ran() {
 #[test]
 fn a_cancel_withdraws_an_open_approval() {
     let world = World::new();
-    world.model.script([
-        call("write_file", json!({ "path": "a.txt", "content": "x" })),
-        say("OK"),
-    ]);
+    world.model.script([call("write_file", json!({ "path": "a.txt", "content": "x" })), say("OK")]);
     let mut client = world.session();
     client.editor.approve = Approve::Later;
     let pending = client.start("Go");
@@ -279,10 +225,7 @@ fn a_cancel_withdraws_an_open_approval() {
     client.cancel();
     let turn = client.finish(pending);
     assert_eq!(turn.stop_reason(), "cancelled");
-    assert_eq!(
-        turn.requests("$/cancel_request"),
-        [&json!({ "requestId": request["id"] })]
-    );
+    assert_eq!(turn.requests("$/cancel_request"), [&json!({ "requestId": request["id"] })]);
     client.choose(&request, "allow_once");
     assert_eq!(client.prompt("Again").stop_reason(), "end_turn");
     assert!(!world.exists("a.txt"));
@@ -304,38 +247,25 @@ fn prompts_to_one_session_run_in_arrival_order() {
 #[test]
 fn a_steering_message_joins_the_running_turn() {
     let (world, gate) = (World::new(), Gate::default());
-    world.model.script([
-        say("First.").waiting_at(&gate),
-        say(" Steered."),
-        say("New turn"),
-    ]);
+    world.model.script([say("First.").waiting_at(&gate), say(" Steered."), say("New turn")]);
     let mut client = world.session();
     let steer = |text: &str| json!({ "prompt": [{ "type": "text", "text": text }] });
     let pending = client.start("Go");
     gate.wait_until_reached();
-    assert_eq!(
-        client.ask("_session/steering", steer("Use tabs")).result()["outcome"],
-        "injected"
-    );
+    assert_eq!(client.ask("_session/steering", steer("Use tabs")).result()["outcome"], "injected");
     gate.open();
     assert_eq!(client.finish(pending).text(), "First. Steered.");
     assert_eq!(world.model.last().last_user(), "Use tabs");
 
     let mut polite = steer("Unsent");
     polite["_meta"] = json!({ "steering": { "idleBehavior": "promptRequired" } });
-    assert_eq!(
-        client.ask("_session/steering", polite).result()["outcome"],
-        "promptRequired"
-    );
+    assert_eq!(client.ask("_session/steering", polite).result()["outcome"], "promptRequired");
     assert_eq!(
         client.ask("_session/steering", steer("Late")).result()["outcome"],
         "startedNewTurn"
     );
     client.quit();
-    assert_eq!(
-        world.model.last().user_messages(),
-        ["Go", "Use tabs", "Late"]
-    );
+    assert_eq!(world.model.last().user_messages(), ["Go", "Use tabs", "Late"]);
 }
 
 #[test]
@@ -349,11 +279,8 @@ fn instructions_come_from_the_home_and_the_repository_root_down() {
     world.write("a/CLAUDE.md", "Rule of a");
     world.write("a/b/.rules", "Rule of b");
     std::fs::create_dir(world.project.join("a/b/c")).unwrap();
-    std::os::unix::fs::symlink(
-        world.root.join("AGENTS.md"),
-        world.project.join("a/b/c/AGENTS.md"),
-    )
-    .unwrap();
+    std::os::unix::fs::symlink(world.root.join("AGENTS.md"), world.project.join("a/b/c/AGENTS.md"))
+        .unwrap();
     world.model.respond(|_| say("OK"));
     let mut client = world.connect(json!({}));
     client.new_session(json!({ "cwd": world.project.join("a/b/c") }));
@@ -385,17 +312,8 @@ fn config_switches_toolsets_and_a_small_window_keeps_the_core() {
         world.session().prompt("Go");
         world.model.last().tools()
     };
-    let core = [
-        "read_file",
-        "write_file",
-        "patch",
-        "search_files",
-        "terminal",
-    ];
-    assert_eq!(
-        tools(World::new().with("TALARIA_CONTEXT_WINDOW", "8192")),
-        core
-    );
+    let core = ["read_file", "write_file", "patch", "search_files", "terminal"];
+    assert_eq!(tools(World::new().with("TALARIA_CONTEXT_WINDOW", "8192")), core);
     let switched =
         tools(World::new().config("[toolsets]\nterminal = false\nclarify = false")).join(" ");
     assert_has(&switched, &["read_file", "todo"]);

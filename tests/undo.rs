@@ -19,10 +19,7 @@ fn undo_reverts_edits_and_commands_after_a_restart_and_redo_brings_them_back() {
     client.prompt("First");
     client.prompt("Second");
     let (mut client, _) = world.reload(&client.quit());
-    assert_has(
-        &client.prompt("/diff").text(),
-        &["-one", "+two", "+three", "d/moved"],
-    );
+    assert_has(&client.prompt("/diff").text(), &["-one", "+two", "+three", "d/moved"]);
 
     client.prompt("/undo");
     assert_eq!(
@@ -50,10 +47,7 @@ fn undo_spares_what_the_user_changed_between_steps_and_since() {
     let (world, gate) = (World::new().mode("full_access"), Gate::default());
     world.git(&["init", "-q"]);
     let git_files = || {
-        ignore::WalkBuilder::new(world.project.join(".git"))
-            .standard_filters(false)
-            .build()
-            .count()
+        ignore::WalkBuilder::new(world.project.join(".git")).standard_filters(false).build().count()
     };
     let before = git_files();
     world.model.script([
@@ -99,10 +93,7 @@ fn undo_says_so_when_a_crash_hid_a_commands_changes() {
     let (mut client, _) = world.reload(&id);
     assert_has(&client.prompt("/undo 2").text(), &["takes no argument"]);
     for command in ["/diff", "/undo"] {
-        assert_has(
-            &client.prompt(command).text(),
-            &["may not be covered", "sleep 600"],
-        );
+        assert_has(&client.prompt(command).text(), &["may not be covered", "sleep 600"]);
     }
 }
 
@@ -117,10 +108,7 @@ fn checkpoints_of_format_1_are_restored() {
     let session =
         rusqlite::Connection::open(copy("sample.db", world.session_file("sample"))).unwrap();
     session
-        .execute(
-            "UPDATE records SET body = replace(body, '/project', ?)",
-            [world.project.to_str()],
-        )
+        .execute("UPDATE records SET body = replace(body, '/project', ?)", [world.project.to_str()])
         .unwrap();
     drop(session);
     let file = world.write("CHANGELOG.md", "# Changes\n");

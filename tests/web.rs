@@ -45,10 +45,7 @@ fn only_tools_with_a_backend_are_offered_and_their_definitions_are_small() {
     assert_eq!(offered(World::new()), "web_extract");
     assert_eq!(offered(named()), "web_extract");
     assert_eq!(offered(keyed(World::new())), "web_search web_extract");
-    assert_eq!(
-        offered(keyed(named())),
-        "web_search web_extract image_generate"
-    );
+    assert_eq!(offered(keyed(named())), "web_search web_extract image_generate");
     let switched_off = keyed(named()).config("[toolsets]\nweb = false\nimages = false");
     assert_eq!(offered(switched_off), "");
 }

@@ -95,10 +95,9 @@ impl Agent {
 impl Tool {
     fn parse(tool: &Value) -> Result<Self> {
         match (tool["name"].as_str(), &tool["arguments"]) {
-            (Some(name), arguments @ Value::Object(_)) => Ok(Self {
-                name: name.to_owned(),
-                arguments: arguments.to_string(),
-            }),
+            (Some(name), arguments @ Value::Object(_)) => {
+                Ok(Self { name: name.to_owned(), arguments: arguments.to_string() })
+            }
             _ => Err("a tool needs a name and an object of arguments".into()),
         }
     }

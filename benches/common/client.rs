@@ -94,19 +94,12 @@ impl Client {
                 let error = &frame["error"];
                 ensure(error.is_null(), || format!("{method} failed: {error}"))?;
                 let result = frame["result"].take();
-                return Ok(Response {
-                    result,
-                    sent,
-                    received,
-                });
+                return Ok(Response { result, sent, received });
             }
-            let response = self
-                .responses
-                .recv_timeout(PATIENCE)
-                .map_err(|cause| match cause {
-                    RecvTimeoutError::Timeout => format!("{method} got no answer"),
-                    RecvTimeoutError::Disconnected => format!("the agent ended during {method}"),
-                })?;
+            let response = self.responses.recv_timeout(PATIENCE).map_err(|cause| match cause {
+                RecvTimeoutError::Timeout => format!("{method} got no answer"),
+                RecvTimeoutError::Disconnected => format!("the agent ended during {method}"),
+            })?;
             if let Some(id) = response.0["id"].as_u64() {
                 self.early.insert(id, response);
             }

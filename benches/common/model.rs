@@ -43,10 +43,8 @@ struct Script {
 impl Model {
     pub fn start(wire: Wire) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0")?;
-        let model = Self {
-            url: format!("http://{}/v1", listener.local_addr()?),
-            scripts: Arc::default(),
-        };
+        let model =
+            Self { url: format!("http://{}/v1", listener.local_addr()?), scripts: Arc::default() };
         let scripts = Arc::clone(&model.scripts);
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -63,10 +61,7 @@ impl Model {
         let mut scripts = lock(&self.scripts);
         scripts.count += 1;
         let turn = scripts.count;
-        let script = Script {
-            replies: prepare(turn).into(),
-            exchanges: Vec::new(),
-        };
+        let script = Script { replies: prepare(turn).into(), exchanges: Vec::new() };
         scripts.by_turn.insert(turn, script);
         turn
     }
@@ -111,11 +106,7 @@ fn answer(request: String, received: Instant, wire: Wire, scripts: &Mutex<Script
         && let Some(reply) = script.replies.pop_front()
     {
         let response = reply.finish(request.len());
-        script.exchanges.push(Exchange {
-            request,
-            received,
-            answered: Instant::now(),
-        });
+        script.exchanges.push(Exchange { request, received, answered: Instant::now() });
         return response;
     }
     if serde_json::from_str::<Value>(&request).is_ok_and(|request| request["stream"] == true) {

@@ -68,10 +68,7 @@ impl Tree {
             }
             for process in watch.members() {
                 let kill = format!("kill -s {signal} {}", process.id);
-                let _ = Command::new("sh")
-                    .args(["-c", &kill])
-                    .stderr(Stdio::null())
-                    .status();
+                let _ = Command::new("sh").args(["-c", &kill]).stderr(Stdio::null()).status();
             }
         }
     }
@@ -88,10 +85,7 @@ impl Watch {
     fn sample(&mut self) {
         let mut members = self.members();
         members.retain(|process| {
-            let seen = self
-                .first_seen
-                .entry(process.id)
-                .or_insert_with(Instant::now);
+            let seen = self.first_seen.entry(process.id).or_insert_with(Instant::now);
             process.has_own_program || seen.elapsed() > LONGEST_SPAWN
         });
         members.sort_by_key(|process| process.peak_kib);
@@ -108,15 +102,7 @@ impl Process {
         let (_, after_name) = stat.rsplit_once(')')?;
         let flags: u64 = after_name.split_whitespace().nth(6)?.parse().ok()?;
         let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
-        let kib = |key| {
-            status
-                .split_once(key)?
-                .1
-                .split_whitespace()
-                .next()?
-                .parse()
-                .ok()
-        };
+        let kib = |key| status.split_once(key)?.1.split_whitespace().next()?.parse().ok();
         Some(Self {
             id,
             has_own_program: flags & FORKED_WITHOUT_EXEC == 0,

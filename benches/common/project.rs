@@ -26,10 +26,7 @@ pub fn create(root: &Path, files: impl Iterator<Item = (String, String)>) -> Res
 pub fn small() -> impl Iterator<Item = (String, String)> {
     (0..20).map(|file| {
         let line = |line| format!("Line {line:03} of note {file:02} says nothing of interest.\n");
-        (
-            format!("notes/{file:02}.txt"),
-            (1..=100).map(line).collect(),
-        )
+        (format!("notes/{file:02}.txt"), (1..=100).map(line).collect())
     })
 }
 
@@ -47,10 +44,7 @@ pub fn run(folder: &Path, program: &str, arguments: &[&str]) -> Result<String> {
         .output()
         .map_err(|error| format!("{program} cannot be run ({error})"))?;
     ensure(output.status.success(), || {
-        format!(
-            "{program} failed: {}",
-            String::from_utf8_lossy(&output.stderr)
-        )
+        format!("{program} failed: {}", String::from_utf8_lossy(&output.stderr))
     })?;
     Ok(String::from_utf8(output.stdout)?)
 }

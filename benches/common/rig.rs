@@ -47,12 +47,7 @@ impl Rig {
             .env("HOME", &self.home)
             .env("TMPDIR", self.folder.join("tmp"))
             .env("SHELL", "/bin/bash")
-            .envs(
-                self.agent
-                    .env
-                    .iter()
-                    .map(|(name, value)| (name, self.fill(value))),
-            )
+            .envs(self.agent.env.iter().map(|(name, value)| (name, self.fill(value))))
             .current_dir(&self.project)
             .stderr(File::options().create(true).append(true).open(log)?);
         let mut client = Client::start(command)?;
@@ -69,8 +64,6 @@ impl Rig {
     }
 
     fn fill(&self, template: &str) -> String {
-        template
-            .replace("{url}", &self.model.url)
-            .replace("{home}", &self.home.to_string_lossy())
+        template.replace("{url}", &self.model.url).replace("{home}", &self.home.to_string_lossy())
     }
 }

@@ -50,10 +50,7 @@ pub struct Start {
 
 impl<'a> Session<'a> {
     pub fn open(rig: &'a Rig, client: &mut Client) -> Result<Self> {
-        let opened = client.call(
-            "session/new",
-            json!({ "cwd": rig.project, "mcpServers": [] }),
-        )?;
+        let opened = client.call("session/new", json!({ "cwd": rig.project, "mcpServers": [] }))?;
         let id = opened.result["sessionId"].as_str();
         Ok(Self {
             rig,
@@ -79,10 +76,7 @@ impl<'a> Session<'a> {
 
     pub fn prompt(&self, client: &mut Client, text: &str) -> Result<Pending> {
         let prompt = json!([{ "type": "text", "text": text }]);
-        client.send(
-            "session/prompt",
-            json!({ "sessionId": self.id, "prompt": prompt }),
-        )
+        client.send("session/prompt", json!({ "sessionId": self.id, "prompt": prompt }))
     }
 
     pub fn take(&self, client: &mut Client, turn: Turn) -> Result<Finished> {
@@ -112,30 +106,19 @@ impl<'a> Session<'a> {
             expected: vec![format!("printed {}", word.trim())],
         };
         let calls = self.words(STEPS).into_iter().map(call).collect();
-        Ok(Turn::of_calls(
-            self.rig,
-            self.rig.agent.tool("shell")?,
-            calls,
-        ))
+        Ok(Turn::of_calls(self.rig, self.rig.agent.tool("shell")?, calls))
     }
 
     /// Has the model say `count` words, `per_delta` at a time. Returns the time from the start of
     /// the reply until the client has both the prompt's result and all the text.
     pub fn stream(&mut self, client: &mut Client, count: usize, per_delta: usize) -> Result<f64> {
-        let deltas: Vec<_> = self
-            .words(count)
-            .chunks(per_delta)
-            .map(<[_]>::concat)
-            .collect();
+        let deltas: Vec<_> = self.words(count).chunks(per_delta).map(<[_]>::concat).collect();
         let turn = Turn::of_text(self.rig, &Vec::from_iter(deltas.iter().map(String::as_str)));
         let finished = self.take(client, turn)?;
         let text = deltas.concat().trim().to_owned();
         let heard = client.hear(&[&text])?;
         self.said.push(text);
-        Ok(milliseconds(
-            finished.first()?.answered,
-            finished.ended.max(heard),
-        ))
+        Ok(milliseconds(finished.first()?.answered, finished.ended.max(heard)))
     }
 
     /// Takes turns until the model's texts alone come to `bytes`.
@@ -153,19 +136,14 @@ impl<'a> Session<'a> {
     fn words(&mut self, count: usize) -> Vec<String> {
         let first = self.words_used;
         self.words_used += count;
-        (first..self.words_used)
-            .map(|word| format!(" w{word:05x}"))
-            .collect()
+        (first..self.words_used).map(|word| format!(" w{word:05x}")).collect()
     }
 }
 
 impl Turn {
     pub fn of_text(rig: &Rig, deltas: &[&str]) -> Self {
         let prepare = |turn| vec![Reply::text(rig.agent.wire, &reply_id(turn, 0), deltas)];
-        Self {
-            number: rig.model.script(prepare),
-            calls: Vec::new(),
-        }
+        Self { number: rig.model.script(prepare), calls: Vec::new() }
     }
 
     /// One step for each call, and a last word.
@@ -173,12 +151,7 @@ impl Turn {
         let wire = rig.agent.wire;
         let number = rig.model.script(|turn| {
             let steps = calls.iter().enumerate().map(|(step, call)| {
-                Reply::call(
-                    wire,
-                    &reply_id(turn, step),
-                    &tool.name,
-                    &tool.arguments(&call.input),
-                )
+                Reply::call(wire, &reply_id(turn, step), &tool.name, &tool.arguments(&call.input))
             });
             let last = Reply::text(wire, &reply_id(turn, calls.len()), &["Done."]);
             steps.chain([last]).collect()
@@ -192,30 +165,19 @@ impl Turn {
 
     pub fn check(self, rig: &Rig, response: &Response) -> Result<Finished> {
         let reason = &response.result["stopReason"];
-        ensure(reason == "end_turn", || {
-            format!("a turn ended with {reason}")
-        })?;
+        ensure(reason == "end_turn", || format!("a turn ended with {reason}"))?;
         let exchanges = rig.model.exchanges(self.number)?;
         for (step, (call, next)) in self.calls.iter().zip(exchanges.iter().skip(1)).enumerate() {
             let request: Value = serde_json::from_str(&next.request)?;
-            let result = rig
-                .agent
-                .wire
-                .tool_result(&request, &reply_id(self.number, step));
+            let result = rig.agent.wire.tool_result(&request, &reply_id(self.number, step));
             let result = result.ok_or_else(|| format!("`{}` got no result", call.input))?;
             for piece in &call.expected {
                 ensure(result.contains(piece), || {
-                    format!(
-                        "the result of `{}` lacks `{piece}`: {result:.500}",
-                        call.input
-                    )
+                    format!("the result of `{}` lacks `{piece}`: {result:.500}", call.input)
                 })?;
             }
         }
-        Ok(Finished {
-            exchanges,
-            ended: response.received,
-        })
+        Ok(Finished { exchanges, ended: response.received })
     }
 }
 
@@ -227,9 +189,7 @@ impl Finished {
     /// The milliseconds from each reply to the next request.
     pub fn steps(&self) -> Vec<f64> {
         let pairs = self.exchanges.iter().zip(self.exchanges.iter().skip(1));
-        pairs
-            .map(|(one, next)| milliseconds(one.answered, next.received))
-            .collect()
+        pairs.map(|(one, next)| milliseconds(one.answered, next.received)).collect()
     }
 }
 

@@ -151,13 +151,8 @@ impl Reply {
     }
 
     fn begin(wire: Wire, id: &str, output_bytes: usize) -> Self {
-        let mut reply = Self {
-            wire,
-            id: id.to_owned(),
-            bytes: HEAD.into(),
-            output_bytes,
-            stalls: false,
-        };
+        let mut reply =
+            Self { wire, id: id.to_owned(), bytes: HEAD.into(), output_bytes, stalls: false };
         match wire {
             Wire::Chat => reply.choice(json!({ "role": "assistant" }), None),
             Wire::Responses => reply.event(json!({

@@ -31,13 +31,8 @@ fn compare(options: &Options, scratch: &Path) -> Result<()> {
     for agent in options.pick(Agent::all(options)?, |agent| &agent.name)? {
         let name = &agent.name;
         if !agent.is_installed() {
-            ensure(name != TALARIA, || {
-                format!("{} does not exist", agent.program.display())
-            })?;
-            skipped.push(format!(
-                "Skipped {name}: {} is not installed.",
-                agent.program.display()
-            ));
+            ensure(name != TALARIA, || format!("{} does not exist", agent.program.display()))?;
+            skipped.push(format!("Skipped {name}: {} is not installed.", agent.program.display()));
             continue;
         }
         eprintln!("{name}: first start");
@@ -68,25 +63,17 @@ fn compare(options: &Options, scratch: &Path) -> Result<()> {
     skipped.iter().for_each(|note| println!("{note}"));
     // With the table, so that nobody takes its best peer for the best of all.
     failures.iter().for_each(|note| println!("{note}"));
-    ensure(failures.is_empty(), || {
-        "not every agent did the work".into()
-    })
+    ensure(failures.is_empty(), || "not every agent did the work".into())
 }
 
 impl Entrant {
     /// The first start, in which the agent creates its home, is not measured.
     fn enter(rig: Rig) -> Result<Self> {
-        Ok(Self {
-            version: workload::first_start(&rig)?,
-            rig,
-            runs: Vec::new(),
-        })
+        Ok(Self { version: workload::first_start(&rig)?, rig, runs: Vec::new() })
     }
 
     fn figure(&self, measure: usize) -> f64 {
-        median(&Vec::from_iter(
-            self.runs.iter().filter_map(|run| run.get(measure).copied()),
-        ))
+        median(&Vec::from_iter(self.runs.iter().filter_map(|run| run.get(measure).copied())))
     }
 
     fn is_peer(&self) -> bool {
@@ -102,18 +89,11 @@ fn report(entrants: &[Entrant]) {
     header.extend(["Best peer", "Talaria's share"]);
     let row = |(measure, label): (usize, &&str)| {
         let least = |of_peers: bool| {
-            let side = entrants
-                .iter()
-                .filter(|entrant| entrant.is_peer() == of_peers);
-            side.map(|entrant| entrant.figure(measure))
-                .fold(f64::NAN, f64::min)
+            let side = entrants.iter().filter(|entrant| entrant.is_peer() == of_peers);
+            side.map(|entrant| entrant.figure(measure)).fold(f64::NAN, f64::min)
         };
         let mut row = vec![label.to_string()];
-        row.extend(
-            entrants
-                .iter()
-                .map(|entrant| number(entrant.figure(measure))),
-        );
+        row.extend(entrants.iter().map(|entrant| number(entrant.figure(measure))));
         row.push(number(least(true)));
         row.push(match least(false) / least(true) {
             share if share.is_nan() => "-".into(),
@@ -121,8 +101,5 @@ fn report(entrants: &[Entrant]) {
         });
         row
     };
-    print_table(
-        &header,
-        &Vec::from_iter(MEASURES.iter().enumerate().map(row)),
-    );
+    print_table(&header, &Vec::from_iter(MEASURES.iter().enumerate().map(row)));
 }

@@ -53,17 +53,7 @@ pub fn run(rig: &Rig) -> Result<Figures> {
     drop(client);
     let load = load(&session)?;
     let size = start.request_bytes as f64 / 1000.0;
-    Ok([
-        start.milliseconds,
-        size,
-        echo,
-        read,
-        deltas,
-        long_echo,
-        memory,
-        cancel,
-        load,
-    ])
+    Ok([start.milliseconds, size, echo, read, deltas, long_echo, memory, cancel, load])
 }
 
 /// Each step reads another file, since some agents answer a second read with a note.
@@ -82,21 +72,16 @@ fn read(session: &Session, client: &mut Client) -> Result<f64> {
 
 fn cancel(session: &Session, client: &mut Client) -> Result<f64> {
     let (rig, words) = (session.rig, ["The stream stalls here."]);
-    let turn = rig
-        .model
-        .script(|turn| vec![Reply::stalled(rig.agent.wire, &turn.to_string(), &words)]);
+    let turn =
+        rig.model.script(|turn| vec![Reply::stalled(rig.agent.wire, &turn.to_string(), &words)]);
     let pending = session.prompt(client, &Model::prompt(turn))?;
     client.hear(&words)?;
     thread::sleep(STALL);
     let sent = client.notify("session/cancel", json!({ "sessionId": session.id }))?;
     let response = client.wait(pending)?;
     let reason = &response.result["stopReason"];
-    ensure(response.received > sent, || {
-        "a stalled turn ended before its cancel".into()
-    })?;
-    ensure(reason == "cancelled", || {
-        format!("a cancelled turn ended with {reason}")
-    })?;
+    ensure(response.received > sent, || "a stalled turn ended before its cancel".into())?;
+    ensure(reason == "cancelled", || format!("a cancelled turn ended with {reason}"))?;
     Ok(milliseconds(sent, response.received))
 }
 
@@ -105,8 +90,6 @@ fn load(session: &Session) -> Result<f64> {
     let (mut client, _) = session.rig.start()?;
     let params = json!({ "sessionId": session.id, "cwd": session.rig.project, "mcpServers": [] });
     let response = client.call("session/load", params)?;
-    let replayed = client
-        .hear(&session.said)
-        .map_err(|error| format!("session/load: {error}"))?;
+    let replayed = client.hear(&session.said).map_err(|error| format!("session/load: {error}"))?;
     Ok(milliseconds(response.sent, response.received.max(replayed)))
 }

@@ -22,31 +22,15 @@ pub fn search(bench: &Bench) -> Result<()> {
         input: tag(number),
         expected: (number..FILES).step_by(TAGS).map(path).collect(),
     };
-    bench.table(
-        ["`rg`", "`search_files` step"],
-        ["Search of 50,000 files, ms"],
-        || {
-            let ripgrep = (0..STEPS).map(call).map(|call| {
-                timed(
-                    &rig.project,
-                    "rg",
-                    &["--line-number", &call.input, "."],
-                    &call.expected,
-                )
-            });
-            let ripgrep = ripgrep.collect::<Result<Vec<_>>>()?;
-            let (mut client, session, _) = Session::start(&rig)?;
-            let turn = Turn::of_calls(
-                &rig,
-                rig.agent.tool("search")?,
-                (0..STEPS).map(call).collect(),
-            );
-            Ok([[
-                median(&ripgrep),
-                median(&session.take(&mut client, turn)?.steps()),
-            ]])
-        },
-    )
+    bench.table(["`rg`", "`search_files` step"], ["Search of 50,000 files, ms"], || {
+        let ripgrep = (0..STEPS).map(call).map(|call| {
+            timed(&rig.project, "rg", &["--line-number", &call.input, "."], &call.expected)
+        });
+        let ripgrep = ripgrep.collect::<Result<Vec<_>>>()?;
+        let (mut client, session, _) = Session::start(&rig)?;
+        let turn = Turn::of_calls(&rig, rig.agent.tool("search")?, (0..STEPS).map(call).collect());
+        Ok([[median(&ripgrep), median(&session.take(&mut client, turn)?.steps())]])
+    })
 }
 
 pub fn snapshot(bench: &Bench) -> Result<()> {
@@ -76,9 +60,7 @@ fn writing_steps(rig: &Rig) -> Result<(f64, f64)> {
     ensure(output.exists(), || "the commands wrote no file".into())?;
     let undo = session.prompt(&mut client, "/undo")?;
     client.wait(undo)?;
-    ensure(!output.exists(), || {
-        "/undo left the file, so no snapshot was taken".into()
-    })?;
+    ensure(!output.exists(), || "/undo left the file, so no snapshot was taken".into())?;
     Ok((steps.first().copied().unwrap_or(f64::NAN), median(&steps)))
 }
 
@@ -87,9 +69,7 @@ fn timed(folder: &Path, program: &str, arguments: &[&str], expected: &[String]) 
     let output = project::run(folder, program, arguments)?;
     let time = milliseconds(began, Instant::now());
     let is_whole = expected.iter().all(|piece| output.contains(piece));
-    ensure(is_whole, || {
-        format!("{program} missed a file: {output:.500}")
-    })?;
+    ensure(is_whole, || format!("{program} missed a file: {output:.500}"))?;
     Ok(time)
 }
 
@@ -118,11 +98,7 @@ fn create(bench: &Bench) -> Result<PathBuf> {
 
 /// Fifty folders of twenty folders of fifty files.
 fn path(number: usize) -> String {
-    format!(
-        "part{:02}/module{:02}/file{number:05}.rs",
-        number / 1000,
-        number / 50 % 20
-    )
+    format!("part{:02}/module{:02}/file{number:05}.rs", number / 1000, number / 50 % 20)
 }
 
 fn tag(number: usize) -> String {

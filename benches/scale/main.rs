@@ -49,19 +49,11 @@ fn main() -> ExitCode {
 }
 
 fn scale(options: &Options, scratch: &Path) -> Result<()> {
-    let talaria = Agent::all(options)?
-        .into_iter()
-        .find(|agent| agent.name == TALARIA);
+    let talaria = Agent::all(options)?.into_iter().find(|agent| agent.name == TALARIA);
     let mut agent = talaria.ok_or("the agents' file does not describe talaria")?;
-    common::ensure(agent.is_installed(), || {
-        format!("{} does not exist", agent.program.display())
-    })?;
-    agent
-        .env
-        .insert("TALARIA_HOME".into(), format!("{{home}}/{DATA}"));
-    agent
-        .env
-        .insert("TALARIA_CONTEXT_WINDOW".into(), WINDOW.into());
+    common::ensure(agent.is_installed(), || format!("{} does not exist", agent.program.display()))?;
+    agent.env.insert("TALARIA_HOME".into(), format!("{{home}}/{DATA}"));
+    agent.env.insert("TALARIA_CONTEXT_WINDOW".into(), WINDOW.into());
     let bench = Bench {
         agent,
         runs: options.runs,
@@ -103,12 +95,7 @@ impl Bench {
             let (lefts, rights): (Vec<_>, Vec<_>) =
                 pairs.map(|&[left, right]| (left, right)).unzip();
             let (left, right) = (median(&lefts), median(&rights));
-            vec![
-                measure.to_string(),
-                number(left),
-                number(right),
-                number(right / left),
-            ]
+            vec![measure.to_string(), number(left), number(right), number(right / left)]
         };
         let rows = Vec::from_iter(measures.iter().enumerate().map(row));
         print_table(&["Measure", baseline, subject, "Ratio"], &rows);

@@ -34,20 +34,14 @@ pub fn stored(bench: &Bench) -> Result<()> {
     let (empty, full) = (bench.rig()?, bench.rig()?);
     Session::start(&empty)?;
     let indexing = store_copies(&full)?;
-    let measures = [
-        "Process start to first model request, ms",
-        "First `session/list` page, ms",
-    ];
+    let measures = ["Process start to first model request, ms", "First `session/list` page, ms"];
     bench.table(["No stored sessions", "10,000"], measures, || {
         delete_sessions(&empty)?;
         let lists = [first_page(&empty, false)?, first_page(&full, true)?];
         let start = |rig| Session::start(rig).map(|(_, _, start)| start.milliseconds);
         Ok([[start(&empty)?, start(&full)?], lists])
     })?;
-    println!(
-        "Building the index of the 10,000 from nothing took {} ms, once.\n",
-        number(indexing)
-    );
+    println!("Building the index of the 10,000 from nothing took {} ms, once.\n", number(indexing));
     Ok(())
 }
 
@@ -69,18 +63,14 @@ fn store_copies(rig: &Rig) -> Result<f64> {
     let (mut client, _) = rig.start()?;
     let first = client.call("session/list", json!({}))?;
     let listed = list_all(&mut client)?.len();
-    ensure(listed == STORED, || {
-        format!("{listed} of {STORED} sessions are listed")
-    })?;
+    ensure(listed == STORED, || format!("{listed} of {STORED} sessions are listed"))?;
     Ok(milliseconds(first.sent, first.received))
 }
 
 fn list_all(client: &mut Client) -> Result<HashSet<String>> {
     let (mut ids, mut cursor) = (HashSet::new(), Value::Null);
     loop {
-        let page = client
-            .call("session/list", json!({ "cursor": cursor }))?
-            .result;
+        let page = client.call("session/list", json!({ "cursor": cursor }))?.result;
         let sessions = page["sessions"].as_array().into_iter().flatten();
         ids.extend(sessions.filter_map(|session| Some(session["sessionId"].as_str()?.to_owned())));
         cursor = page["nextCursor"].clone();
@@ -103,9 +93,7 @@ fn first_page(rig: &Rig, has_sessions: bool) -> Result<f64> {
     let (mut client, _) = rig.start()?;
     let page = client.call("session/list", json!({ "cwd": rig.project }))?;
     let count = page.result["sessions"].as_array().map_or(0, Vec::len);
-    ensure((count > 0) == has_sessions, || {
-        format!("a page held {count} sessions")
-    })?;
+    ensure((count > 0) == has_sessions, || format!("a page held {count} sessions"))?;
     Ok(milliseconds(page.sent, page.received))
 }
 
@@ -129,32 +117,16 @@ fn crowd(rig: &Rig, count: usize) -> Result<[f64; 5]> {
     let sessions = (0..count).map(|_| Session::open(rig, &mut client));
     let mut sessions = sessions.collect::<Result<Vec<_>>>()?;
     // The first turn creates the session's file, which is start-up's cost and not a step's.
-    let greetings = sessions
-        .iter()
-        .map(|_| Turn::of_text(rig, &["Ready."]))
-        .collect();
+    let greetings = sessions.iter().map(|_| Turn::of_text(rig, &["Ready."])).collect();
     take_together(&mut client, &sessions, greetings)?;
-    let turns = sessions
-        .iter_mut()
-        .map(|session| session.echoes(""))
-        .collect::<Result<_>>()?;
+    let turns = sessions.iter_mut().map(|session| session.echoes("")).collect::<Result<_>>()?;
     let began = Instant::now();
     let finished = take_together(&mut client, &sessions, turns)?;
-    let ended = finished
-        .iter()
-        .map(|turn| turn.ended)
-        .max()
-        .unwrap_or(began);
+    let ended = finished.iter().map(|turn| turn.ended).max().unwrap_or(began);
     let total = milliseconds(began, ended);
     let steps: Vec<_> = finished.iter().flat_map(Finished::steps).collect();
     let per_step = total / (count * STEPS) as f64;
-    Ok([
-        most_at_once(&finished)? as f64,
-        total,
-        per_step,
-        median(&steps),
-        client.tree.peak_mib(),
-    ])
+    Ok([most_at_once(&finished)? as f64, total, per_step, median(&steps), client.tree.peak_mib()])
 }
 
 fn take_together(
@@ -162,29 +134,19 @@ fn take_together(
     sessions: &[Session],
     turns: Vec<Turn>,
 ) -> Result<Vec<Finished>> {
-    let prompts = sessions
-        .iter()
-        .zip(&turns)
-        .map(|(session, turn)| session.prompt(client, &turn.prompt()));
+    let prompts =
+        sessions.iter().zip(&turns).map(|(session, turn)| session.prompt(client, &turn.prompt()));
     let pending = prompts.collect::<Result<Vec<_>>>()?;
     // The checks wait until all have ended, or they would take the processor from the rest.
     let responses = pending.into_iter().map(|pending| client.wait(pending));
     let responses = responses.collect::<Result<Vec<_>>>()?;
     let ended = turns.into_iter().zip(sessions).zip(&responses);
-    ended
-        .map(|((turn, session), response)| turn.check(session.rig, response))
-        .collect()
+    ended.map(|((turn, session), response)| turn.check(session.rig, response)).collect()
 }
 
 fn most_at_once(turns: &[Finished]) -> Result<usize> {
-    let spans = turns
-        .iter()
-        .map(|turn| Ok(turn.first()?.received..turn.ended));
+    let spans = turns.iter().map(|turn| Ok(turn.first()?.received..turn.ended));
     let spans = spans.collect::<Result<Vec<_>>>()?;
     let running_at = |moment| spans.iter().filter(|span| span.contains(moment)).count();
-    Ok(spans
-        .iter()
-        .map(|span| running_at(&span.start))
-        .max()
-        .unwrap_or(0))
+    Ok(spans.iter().map(|span| running_at(&span.start)).max().unwrap_or(0))
 }

@@ -28,19 +28,13 @@ pub fn methods(server: &Server) -> Vec<acp::AuthMethod> {
     let mut methods = vec![acp::AuthMethod::Agent(existing)];
     let description = "Pick a provider, enter its key and pick a model";
     let command = json!({ "label": SETUP_LABEL, "command": server.services.env.executable.to_string_lossy(), "args": [SETUP] });
-    let older_form = client
-        .terminal_auth_meta
-        .then(|| meta("terminal-auth", command));
+    let older_form = client.terminal_auth_meta.then(|| meta("terminal-auth", command));
     if client.terminal_auth {
         let setup = acp::AuthMethodTerminal::new(SETUP, SETUP_LABEL).args(vec![SETUP.into()]);
-        methods.push(acp::AuthMethod::Terminal(
-            setup.description(description).meta(older_form),
-        ));
+        methods.push(acp::AuthMethod::Terminal(setup.description(description).meta(older_form)));
     } else if older_form.is_some() {
         methods.push(acp::AuthMethod::Agent(
-            acp::AuthMethodAgent::new(SETUP, SETUP_LABEL)
-                .description(description)
-                .meta(older_form),
+            acp::AuthMethodAgent::new(SETUP, SETUP_LABEL).description(description).meta(older_form),
         ));
     }
     methods
@@ -52,9 +46,7 @@ pub async fn authenticate(
     _: Request,
 ) -> Result<acp::AuthenticateResponse, Error> {
     if ![EXISTING, SETUP].contains(&&*params.method_id.0) {
-        return Err(invalid_params(format!(
-            "There is no such sign-in method; use {EXISTING}"
-        )));
+        return Err(invalid_params(format!("There is no such sign-in method; use {EXISTING}")));
     }
     lock(&server.logged_out).take();
     let config = Config::load(&server.services.env)

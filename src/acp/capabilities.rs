@@ -24,11 +24,7 @@ pub struct Capabilities {
 impl Capabilities {
     pub fn of(client: &acp::ClientCapabilities) -> Self {
         let has_flag = |name: &str| {
-            client
-                .meta
-                .as_ref()
-                .and_then(|meta| meta.get(name))
-                .is_some_and(|flag| flag == true)
+            client.meta.as_ref().and_then(|meta| meta.get(name)).is_some_and(|flag| flag == true)
         };
         let session = client.session.as_ref();
         Self {
@@ -39,10 +35,7 @@ impl Capabilities {
             notices: session.is_some_and(|session| session.notices.is_some()),
             compaction: session.is_some_and(|session| session.compaction.is_some()),
             plan_updates: client.plan.is_some(),
-            forms: client
-                .elicitation
-                .as_ref()
-                .is_some_and(|modes| modes.form.is_some()),
+            forms: client.elicitation.as_ref().is_some_and(|modes| modes.form.is_some()),
             terminal_auth: client.auth.terminal,
             terminal_auth_meta: has_flag("terminal-auth"),
         }
@@ -60,18 +53,11 @@ pub fn ours(auth_methods: Vec<acp::AuthMethod>) -> acp::InitializeResponse {
         .system_prompt(acp::SessionSystemPromptCapabilities::new());
     let capabilities = acp::AgentCapabilities::new()
         .load_session(true)
-        .prompt_capabilities(
-            acp::PromptCapabilities::new()
-                .image(true)
-                .embedded_context(true),
-        )
+        .prompt_capabilities(acp::PromptCapabilities::new().image(true).embedded_context(true))
         .mcp_capabilities(acp::McpCapabilities::new().http(true))
         .session_capabilities(sessions)
         .auth(acp::AgentAuthCapabilities::new().logout(acp::LogoutCapabilities::new()))
-        .meta(meta(
-            "talaria",
-            json!({ "sessionAlias": true, "steering": true }),
-        ));
+        .meta(meta("talaria", json!({ "sessionAlias": true, "steering": true })));
     acp::InitializeResponse::new(ProtocolVersion::V1)
         .agent_capabilities(capabilities)
         .auth_methods(auth_methods)

@@ -17,11 +17,8 @@ pub fn invalid_params(message: impl AsRef<str>) -> Error {
 
 pub fn no_session(id: &str) -> Error {
     let id = text::head(id, 200);
-    error(
-        ErrorCode::ResourceNotFound,
-        format!("There is no open or stored session {id}"),
-    )
-    .data(json!({ "sessionId": id }))
+    error(ErrorCode::ResourceNotFound, format!("There is no open or stored session {id}"))
+        .data(json!({ "sessionId": id }))
 }
 
 pub fn from_agent(failure: impl Into<agent::Error>, session_id: &str) -> Error {

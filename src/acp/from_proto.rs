@@ -31,11 +31,7 @@ impl Opening {
         let session_id = params.remove("sessionId");
         let request = serde_json::from_value(params.into())
             .map_err(|cause| invalid_params(format!("Invalid params: {cause}")))?;
-        Ok(Self {
-            request,
-            session_id,
-            servers,
-        })
+        Ok(Self { request, session_id, servers })
     }
 
     pub fn session_id(&self) -> Result<String, Error> {
@@ -45,29 +41,20 @@ impl Opening {
     }
 
     pub fn alias(&self) -> Result<Option<String>, Error> {
-        match self
-            .request
-            .meta
-            .as_ref()
-            .and_then(|meta| meta.get("talaria")?.get("sessionId"))
-        {
+        match self.request.meta.as_ref().and_then(|meta| meta.get("talaria")?.get("sessionId")) {
             None => Ok(None),
             Some(Value::String(alias)) if !alias.is_empty() => Ok(Some(alias.clone())),
-            Some(_) => Err(invalid_params(
-                "_meta.talaria.sessionId must be a string that is not empty",
-            )),
+            Some(_) => {
+                Err(invalid_params("_meta.talaria.sessionId must be a string that is not empty"))
+            }
         }
     }
 
     /// Folders may be relative only if there is a `base`, as there is for a script.
     pub fn options(self, base: Option<&Path>) -> Result<Options, Error> {
-        let folders = [self.request.cwd]
-            .into_iter()
-            .chain(self.request.additional_directories);
+        let folders = [self.request.cwd].into_iter().chain(self.request.additional_directories);
         Ok(Options {
-            folders: folders
-                .map(|folder| absolute(folder, base))
-                .collect::<Result<_, _>>()?,
+            folders: folders.map(|folder| absolute(folder, base)).collect::<Result<_, _>>()?,
             instructions: self
                 .request
                 .system_prompt
@@ -84,29 +71,21 @@ pub fn absolute(path: PathBuf, base: Option<&Path>) -> Result<PathBuf, Error> {
     match base {
         _ if path.is_absolute() => Ok(path.components().collect()),
         Some(base) => Ok(crate::policy::resolve(&base.join(path))),
-        None => Err(invalid_params(format!(
-            "{} is not an absolute path",
-            path.display()
-        ))),
+        None => Err(invalid_params(format!("{} is not an absolute path", path.display()))),
     }
 }
 
 pub fn blocks(prompt: Vec<acp::ContentBlock>) -> Result<Vec<Block>, Error> {
     let convert = |block| match block {
         acp::ContentBlock::Text(content) => Ok(Block::Text { text: content.text }),
-        acp::ContentBlock::Image(image) => Ok(Block::Image(Image {
-            mime_type: image.mime_type,
-            data: image.data,
-        })),
-        acp::ContentBlock::ResourceLink(link) => Ok(Block::Link {
-            uri: link.uri,
-            name: link.name,
-        }),
+        acp::ContentBlock::Image(image) => {
+            Ok(Block::Image(Image { mime_type: image.mime_type, data: image.data }))
+        }
+        acp::ContentBlock::ResourceLink(link) => Ok(Block::Link { uri: link.uri, name: link.name }),
         acp::ContentBlock::Resource(embedded) => match embedded.resource {
-            Embedded::TextResourceContents(resource) => Ok(Block::Resource {
-                uri: resource.uri,
-                text: resource.text,
-            }),
+            Embedded::TextResourceContents(resource) => {
+                Ok(Block::Resource { uri: resource.uri, text: resource.text })
+            }
             Embedded::BlobResourceContents(resource) => Ok(blob(resource)),
             _ => Err(invalid_params("An embedded resource needs text or a blob")),
         },
@@ -120,18 +99,11 @@ pub fn blocks(prompt: Vec<acp::ContentBlock>) -> Result<Vec<Block>, Error> {
 fn blob(resource: acp::BlobResourceContents) -> Block {
     let bytes = BASE64_STANDARD.decode(&resource.blob).ok();
     let mime_type = resource.mime_type.unwrap_or_else(|| "unknown type".into());
-    if bytes
-        .as_deref()
-        .is_some_and(crate::workspace::image::is_image)
-    {
-        return Block::Image(Image {
-            mime_type,
-            data: resource.blob,
-        });
+    if bytes.as_deref().is_some_and(crate::workspace::image::is_image) {
+        return Block::Image(Image { mime_type, data: resource.blob });
     }
-    let text = bytes
-        .and_then(|bytes| TextFile::decode(bytes).ok())
-        .map(|file| file.text().to_owned());
+    let text =
+        bytes.and_then(|bytes| TextFile::decode(bytes).ok()).map(|file| file.text().to_owned());
     Block::Resource {
         uri: resource.uri,
         text: text.unwrap_or_else(|| format!("[Binary data ({mime_type}) that cannot be shown]")),
@@ -161,28 +133,16 @@ fn server(mut entry: Value) -> ServerSpec {
         Ok(acp::McpServer::Stdio(server)) => Transport::Stdio {
             command: server.command.to_string_lossy().into_owned(),
             args: server.args,
-            env: server
-                .env
-                .into_iter()
-                .map(|variable| (variable.name, variable.value))
-                .collect(),
+            env: server.env.into_iter().map(|variable| (variable.name, variable.value)).collect(),
         },
         Ok(acp::McpServer::Http(server)) => Transport::Http {
             url: server.url,
-            headers: server
-                .headers
-                .into_iter()
-                .map(|header| (header.name, header.value))
-                .collect(),
+            headers: server.headers.into_iter().map(|header| (header.name, header.value)).collect(),
         },
         Ok(_) => Transport::Unsupported(
             "only the stdio and streamable HTTP transports are supported, not SSE".into(),
         ),
         Err(_) => Transport::Unsupported("the editor's entry for it is malformed".into()),
     };
-    ServerSpec {
-        name,
-        transport,
-        call_timeout: None,
-    }
+    ServerSpec { name, transport, call_timeout: None }
 }

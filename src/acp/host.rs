@@ -63,10 +63,8 @@ impl AcpHost {
         };
         let before = lock(&self.sent).choices.replace(now.clone());
         if before.as_ref().is_none_or(|before| before.mode != now.mode) {
-            self.update(Update::CurrentModeUpdate(acp::CurrentModeUpdate::new(
-                now.mode.id(),
-            )))
-            .await;
+            self.update(Update::CurrentModeUpdate(acp::CurrentModeUpdate::new(now.mode.id())))
+                .await;
         }
         if before.as_ref() != Some(&now) {
             self.update(Update::ConfigOptionUpdate(acp::ConfigOptionUpdate::new(
@@ -121,24 +119,17 @@ impl AcpHost {
         options: Vec<acp::PermissionOption>,
     ) -> Result<Option<usize>, String> {
         let request = acp::RequestPermissionRequest::new(self.session_id.clone(), call, options);
-        let response: acp::RequestPermissionResponse = self
-            .peer
-            .request("session/request_permission", &request)
-            .await?;
+        let response: acp::RequestPermissionResponse =
+            self.peer.request("session/request_permission", &request).await?;
         let acp::RequestPermissionOutcome::Selected(selected) = response.outcome else {
             return Ok(None);
         };
-        Ok(request
-            .options
-            .iter()
-            .position(|option| option.option_id == selected.option_id))
+        Ok(request.options.iter().position(|option| option.option_id == selected.option_id))
     }
 
     async fn ask_in_form(&self, question: &Question<'_>) -> Result<Answer, String> {
         let choices = Some(question.choices.to_vec()).filter(|choices| !choices.is_empty());
-        let field = acp::StringPropertySchema::new()
-            .title("Answer")
-            .enum_values(choices);
+        let field = acp::StringPropertySchema::new().title("Answer").enum_values(choices);
         let scope = acp::ElicitationSessionScope::new(self.session_id.clone())
             .tool_call_id(acp::ToolCallId::new(question.call_id));
         let form = acp::ElicitationFormMode::new(
@@ -151,17 +142,12 @@ impl AcpHost {
         let acp::ElicitationAction::Accept(accepted) = response.action else {
             return Ok(Answer::Declined);
         };
-        Ok(
-            match accepted
-                .content
-                .and_then(|mut content| content.remove(ANSWER_FIELD))
-            {
-                Some(acp::ElicitationContentValue::String(answer)) if !answer.trim().is_empty() => {
-                    Answer::Text(answer)
-                }
-                _ => Answer::Declined,
-            },
-        )
+        Ok(match accepted.content.and_then(|mut content| content.remove(ANSWER_FIELD)) {
+            Some(acp::ElicitationContentValue::String(answer)) if !answer.trim().is_empty() => {
+                Answer::Text(answer)
+            }
+            _ => Answer::Declined,
+        })
     }
 
     async fn ask_with_buttons(&self, question: &Question<'_>) -> Result<Answer, String> {
@@ -169,18 +155,14 @@ impl AcpHost {
         let choices = choices.map(|(index, choice)| {
             acp::PermissionOption::new(format!("choice_{index}"), choice, Kind::AllowOnce)
         });
-        let options = choices
-            .chain([acp::PermissionOption::new("skip", "Skip", Kind::RejectOnce)])
-            .collect();
+        let options =
+            choices.chain([acp::PermissionOption::new("skip", "Skip", Kind::RejectOnce)]).collect();
         // Buttons show only on a pending call.
         let fields = acp::ToolCallUpdateFields::new()
             .title(question.text)
             .status(acp::ToolCallStatus::Pending);
         let picked = self
-            .pick(
-                acp::ToolCallUpdate::new(question.call_id.to_owned(), fields),
-                options,
-            )
+            .pick(acp::ToolCallUpdate::new(question.call_id.to_owned(), fields), options)
             .await?;
         Ok(picked
             .and_then(|index| question.choices.get(index))
@@ -202,30 +184,13 @@ impl Host for AcpHost {
 
     async fn approve(&self, approval: &Approval<'_>) -> Decision {
         let offers = [
-            (
-                Decision::Once,
-                "allow_once",
-                Some(approval.once),
-                Kind::AllowOnce,
-            ),
-            (
-                Decision::Always,
-                "allow_always",
-                approval.always,
-                Kind::AllowAlways,
-            ),
-            (
-                Decision::Refuse,
-                "reject_once",
-                Some(approval.refuse),
-                Kind::RejectOnce,
-            ),
+            (Decision::Once, "allow_once", Some(approval.once), Kind::AllowOnce),
+            (Decision::Always, "allow_always", approval.always, Kind::AllowAlways),
+            (Decision::Refuse, "reject_once", Some(approval.refuse), Kind::RejectOnce),
         ];
-        let offered = offers
-            .into_iter()
-            .filter_map(|(decision, id, label, kind)| {
-                Some((decision, acp::PermissionOption::new(id, label?, kind)))
-            });
+        let offered = offers.into_iter().filter_map(|(decision, id, label, kind)| {
+            Some((decision, acp::PermissionOption::new(id, label?, kind)))
+        });
         let (decisions, options): (Vec<_>, _) = offered.unzip();
         let call = lock(&self.converter).cards.asked(approval);
         let picked = self.pick(call, options).await.ok().flatten();
@@ -240,10 +205,7 @@ impl Host for AcpHost {
         }
         match question.choices.is_empty() {
             true => Answer::Unavailable,
-            false => self
-                .ask_with_buttons(question)
-                .await
-                .unwrap_or(Answer::Unavailable),
+            false => self.ask_with_buttons(question).await.unwrap_or(Answer::Unavailable),
         }
     }
 
@@ -264,10 +226,7 @@ impl Host for AcpHost {
     async fn write_buffer(&self, path: &Path, text: &str) -> Result<(), String> {
         let request = acp::WriteTextFileRequest::new(self.session_id.clone(), path, text);
         // Some clients answer null.
-        self.peer
-            .request::<IgnoredAny>("fs/write_text_file", request)
-            .await
-            .map(drop)
+        self.peer.request::<IgnoredAny>("fs/write_text_file", request).await.map(drop)
     }
 
     fn terminal(&self) -> Option<&dyn Terminal> {

@@ -35,12 +35,8 @@ pub async fn new(
     // The lines that were read along with this one take their places first.
     tokio::task::yield_now().await;
     let opened = open(&server, &session, Identity::New(id.clone()), options).await;
-    let usable = opened.and_then(|open| {
-        open.agent
-            .model()
-            .map(|_| open)
-            .map_err(|error| from_agent(error, &id))
-    });
+    let usable = opened
+        .and_then(|open| open.agent.model().map(|_| open).map_err(|error| from_agent(error, &id)));
     let opened = session.set(usable);
     server.sessions.release(session);
     let choices = greet(opened?, &request);
@@ -55,10 +51,7 @@ pub async fn load(
     request: Request,
 ) -> Result<acp::LoadSessionResponse, Error> {
     let open = reopen(&server, params, &request).await?;
-    open.agent
-        .replay()
-        .await
-        .map_err(|error| from_agent(error, open.agent.id()))?;
+    open.agent.replay().await.map_err(|error| from_agent(error, open.agent.id()))?;
     let choices = greet(open, &request);
     Ok(acp::LoadSessionResponse::new()
         .modes(pickers::modes(&choices))
@@ -81,16 +74,10 @@ pub async fn list(
     params: acp::ListSessionsRequest,
     _: Request,
 ) -> Result<acp::ListSessionsResponse, Error> {
-    let cursor = params
-        .cursor
-        .map(|cursor| cursor.parse::<Cursor>())
-        .transpose();
+    let cursor = params.cursor.map(|cursor| cursor.parse::<Cursor>()).transpose();
     let cursor =
         cursor.map_err(|()| invalid_params("The cursor is not one that session/list gave"))?;
-    let cwd = params
-        .cwd
-        .map(|cwd| from_proto::absolute(cwd, None))
-        .transpose()?;
+    let cwd = params.cwd.map(|cwd| from_proto::absolute(cwd, None)).transpose()?;
     server.sessions.after_scripts().await;
     let store = server.services.store.clone();
     let page = blocking(move || store.list(cwd.as_deref(), cursor.as_ref()))
@@ -98,9 +85,8 @@ pub async fn list(
         .map_err(|error| from_agent(error, ""))?;
     let sessions = page.sessions.into_iter().filter_map(|listing| {
         let (cwd, more) = listing.folders.split_first()?;
-        let updated = jiff::Timestamp::from_millisecond(listing.updated)
-            .ok()
-            .map(|time| time.to_string());
+        let updated =
+            jiff::Timestamp::from_millisecond(listing.updated).ok().map(|time| time.to_string());
         Some(
             acp::SessionInfo::new(listing.id, cwd)
                 .additional_directories(more.to_vec())
@@ -128,9 +114,7 @@ pub async fn delete(
 ) -> Result<acp::DeleteSessionResponse, Error> {
     let id = shut(&server, &params.session_id.0, &request).await;
     if let Ok(file) = server.services.store.session(&id) {
-        blocking(move || file.delete())
-            .await
-            .map_err(|error| from_agent(error, &id))?;
+        blocking(move || file.delete()).await.map_err(|error| from_agent(error, &id))?;
     }
     Ok(acp::DeleteSessionResponse::new())
 }
@@ -141,11 +125,7 @@ async fn open(
     identity: Identity,
     options: Options,
 ) -> Result<Open, Error> {
-    let host = Arc::new(AcpHost::new(
-        server.peer.clone(),
-        &session.id,
-        server.client(),
-    ));
+    let host = Arc::new(AcpHost::new(server.peer.clone(), &session.id, server.client()));
     let agent = Agent::new(&server.services, identity, options, host.clone()).await;
     let agent = agent.map_err(|error| from_agent(error, &session.id))?;
     host.attach(&agent);
@@ -156,10 +136,7 @@ async fn open(
 async fn reopen(server: &Server, params: Params, request: &Request) -> Result<Open, Error> {
     let opening = Opening::parse(params)?;
     let named = opening.session_id()?;
-    let is_alias = server
-        .sessions
-        .find(&named)
-        .is_ok_and(|session| session.id != named);
+    let is_alias = server.sessions.find(&named).is_ok_and(|session| session.id != named);
     let options = opening.options(is_alias.then_some(&server.services.env.cwd))?;
     let session = server.sessions.find_or_add(&named);
     session.enter(request).await;
@@ -170,15 +147,9 @@ async fn reopen(server: &Server, params: Params, request: &Request) -> Result<Op
             .await
             .map(|()| open)
             .map_err(|error| from_agent(error, &session.id)),
-        Err(_) => session.set(
-            open(
-                server,
-                &session,
-                Identity::Stored(session.id.clone()),
-                options,
-            )
-            .await,
-        ),
+        Err(_) => {
+            session.set(open(server, &session, Identity::Stored(session.id.clone()), options).await)
+        }
     };
     server.sessions.release(session);
     opened

@@ -28,11 +28,7 @@ pub fn table(server: &Arc<Server>) -> Methods {
     add(&mut table, "session/delete", lifecycle::delete);
     add(&mut table, "session/prompt", prompting::prompt);
     add(&mut table, "session/set_mode", pickers::set_mode);
-    add(
-        &mut table,
-        "session/set_config_option",
-        pickers::set_config_option,
-    );
+    add(&mut table, "session/set_config_option", pickers::set_config_option);
     add(&mut table, "_session/steering", prompting::steer);
     table.into()
 }
@@ -72,13 +68,8 @@ async fn initialize(
     params: acp::InitializeRequest,
     _: Request,
 ) -> Result<acp::InitializeResponse, Error> {
-    server
-        .client
-        .get_or_init(|| Capabilities::of(&params.client_capabilities));
-    tracing::info!(
-        client = params.client_info.map(|client| client.name),
-        "initialized"
-    );
+    server.client.get_or_init(|| Capabilities::of(&params.client_capabilities));
+    tracing::info!(client = params.client_info.map(|client| client.name), "initialized");
     Ok(capabilities::ours(auth::methods(&server)))
 }
 

@@ -62,9 +62,7 @@ pub async fn serve(services: Arc<Services>) -> io::Result<()> {
     });
 
     let router = Router::new(methods::table(&server), Arc::clone(&server));
-    abort
-        .run_until_cancelled(router.run(rpc::read_stdin()?))
-        .await;
+    abort.run_until_cancelled(router.run(rpc::read_stdin()?)).await;
     server.peer.end_input();
     server.tasks.close();
     let until_given_up = async || {

@@ -23,14 +23,7 @@ pub async fn set_mode(
     params: acp::SetSessionModeRequest,
     request: Request,
 ) -> Result<acp::SetSessionModeResponse, Error> {
-    set(
-        &server,
-        &params.session_id.0,
-        MODE,
-        &params.mode_id.0,
-        &request,
-    )
-    .await?;
+    set(&server, &params.session_id.0, MODE, &params.mode_id.0, &request).await?;
     Ok(acp::SetSessionModeResponse::new())
 }
 
@@ -40,21 +33,10 @@ pub async fn set_config_option(
     request: Request,
 ) -> Result<acp::SetSessionConfigOptionResponse, Error> {
     let acp::SessionConfigOptionValue::ValueId { value } = &params.value else {
-        return Err(invalid_params(
-            "Every option takes the id of one of its values",
-        ));
+        return Err(invalid_params("Every option takes the id of one of its values"));
     };
-    let open = set(
-        &server,
-        &params.session_id.0,
-        &params.config_id.0,
-        &value.0,
-        &request,
-    )
-    .await?;
-    Ok(acp::SetSessionConfigOptionResponse::new(options(
-        &open.host.choices_to_send(&open.agent),
-    )))
+    let open = set(&server, &params.session_id.0, &params.config_id.0, &value.0, &request).await?;
+    Ok(acp::SetSessionConfigOptionResponse::new(options(&open.host.choices_to_send(&open.agent))))
 }
 
 pub fn modes(choices: &Choices) -> acp::SessionModeState {
@@ -75,10 +57,8 @@ pub fn options(choices: &Choices) -> Vec<acp::SessionConfigOption> {
         .iter()
         .map(|id| Value::new(id.to_string(), &id.name).description(id.provider.clone()))
         .collect();
-    let efforts: Vec<_> = Effort::ALL
-        .iter()
-        .map(|effort| Value::new(effort.id(), effort.label()))
-        .collect();
+    let efforts: Vec<_> =
+        Effort::ALL.iter().map(|effort| Value::new(effort.id(), effort.label())).collect();
     let pickers = [
         Some(Picker::select(MODE, "Mode", choices.mode.id(), modes).category(Category::Mode)),
         choices.model.as_ref().map(|id| {

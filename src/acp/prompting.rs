@@ -26,9 +26,7 @@ pub async fn prompt(
         place = session.line() => request.hold_until_reply(place),
         () = request.cancel.cancelled() => return Ok(acp::PromptResponse::new(acp::StopReason::Cancelled)),
     }
-    let prompt = Prompt::new(blocks)
-        .await
-        .map_err(|error| from_agent(error, &session.id))?;
+    let prompt = Prompt::new(blocks).await.map_err(|error| from_agent(error, &session.id))?;
     let reason = run_turn(&session, prompt, &request.cancel).await?;
     Ok(acp::PromptResponse::new(to_proto::stop_reason(reason)))
 }
@@ -42,17 +40,12 @@ pub async fn steer(
     let session = server.sessions.find(&params.session_id.0)?;
     let blocks = from_proto::blocks(params.prompt)?;
     session.enter(&request).await;
-    let prompt = Prompt::new(blocks)
-        .await
-        .map_err(|error| from_agent(error, &session.id))?;
+    let prompt = Prompt::new(blocks).await.map_err(|error| from_agent(error, &session.id))?;
     let open = session.open()?;
     let Err(prompt) = open.agent.steer(prompt) else {
         return Ok(json!({ "outcome": "injected" }));
     };
-    let when_idle = params
-        .meta
-        .as_ref()
-        .and_then(|meta| meta.get("steering")?.get("idleBehavior"));
+    let when_idle = params.meta.as_ref().and_then(|meta| meta.get("steering")?.get("idleBehavior"));
     if when_idle.is_some_and(|wish| wish == "promptRequired") {
         return Ok(json!({ "outcome": "promptRequired", "reason": "noRunningTurn" }));
     }

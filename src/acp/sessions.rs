@@ -58,24 +58,17 @@ impl Sessions {
 
     pub fn find_or_add(&self, id: &str) -> Arc<Session> {
         let new = || {
-            Arc::new(Session {
-                id: id.to_owned(),
-                line: Arc::default(),
-                state: Mutex::default(),
-            })
+            Arc::new(Session { id: id.to_owned(), line: Arc::default(), state: Mutex::default() })
         };
         Arc::clone(lock(&self.0).entry(id.to_owned()).or_insert_with(new))
     }
 
     pub fn add_with_alias(&self, id: &str, alias: Option<String>) -> Result<Arc<Session>, Error> {
         let is_taken = |alias: &&String| {
-            self.find(alias)
-                .is_ok_and(|session| session.is_open() || session.is_busy())
+            self.find(alias).is_ok_and(|session| session.is_open() || session.is_busy())
         };
         if let Some(alias) = alias.as_ref().filter(is_taken) {
-            return Err(invalid_params(format!(
-                "The alias {alias} is in use on this connection"
-            )));
+            return Err(invalid_params(format!("The alias {alias} is in use on this connection")));
         }
         let session = self.find_or_add(id);
         lock(&self.0).extend(alias.map(|alias| (alias, Arc::clone(&session))));
@@ -96,19 +89,11 @@ impl Sessions {
             .filter(|session| lock(&session.state).is_scripted)
             .cloned()
             .collect();
-        join_all(
-            scripted
-                .iter()
-                .map(|session| async { drop(session.line().await) }),
-        )
-        .await;
+        join_all(scripted.iter().map(|session| async { drop(session.line().await) })).await;
     }
 
     pub async fn close_all(&self) {
-        let open: Vec<_> = lock(&self.0)
-            .values()
-            .filter_map(|session| session.take())
-            .collect();
+        let open: Vec<_> = lock(&self.0).values().filter_map(|session| session.take()).collect();
         join_all(open.iter().map(|open| open.agent.close())).await;
     }
 }
@@ -136,10 +121,7 @@ impl Session {
         let mut state = lock(&self.state);
         state.is_scripted = self.is_busy() && (state.is_scripted || state.open.is_none());
         state.turns.push(cancel.clone());
-        Listed {
-            session: Arc::clone(self),
-            cancel: cancel.clone(),
-        }
+        Listed { session: Arc::clone(self), cancel: cancel.clone() }
     }
 
     /// A cancel belongs to one turn: those that wait behind it still run.
@@ -152,20 +134,15 @@ impl Session {
     }
 
     pub fn cancel_all(&self) {
-        lock(&self.state)
-            .turns
-            .iter()
-            .for_each(CancellationToken::cancel);
+        lock(&self.state).turns.iter().for_each(CancellationToken::cancel);
     }
 
     pub fn open(&self) -> Result<Open, Error> {
         let state = lock(&self.state);
-        state.open.clone().ok_or_else(|| {
-            state
-                .failure
-                .clone()
-                .unwrap_or_else(|| no_session(&self.id))
-        })
+        state
+            .open
+            .clone()
+            .ok_or_else(|| state.failure.clone().unwrap_or_else(|| no_session(&self.id)))
     }
 
     pub fn set(&self, opened: Result<Open, Error>) -> Result<Open, Error> {
@@ -189,8 +166,6 @@ impl Session {
 
 impl Drop for Listed {
     fn drop(&mut self) {
-        lock(&self.session.state)
-            .turns
-            .retain(|turn| *turn != self.cancel);
+        lock(&self.session.state).turns.retain(|turn| *turn != self.cancel);
     }
 }

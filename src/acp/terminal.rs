@@ -25,10 +25,7 @@ impl Terminal for AcpHost {
         cancel: &CancellationToken,
     ) -> Result<CommandOutcome, String> {
         let (peer, session) = (&self.peer, || self.session_id.clone());
-        let env = command
-            .env
-            .into_iter()
-            .map(|(name, value)| acp::EnvVariable::new(name, value));
+        let env = command.env.into_iter().map(|(name, value)| acp::EnvVariable::new(name, value));
         let create = acp::CreateTerminalRequest::new(session(), command.program)
             .args(command.args)
             .env(env.collect())
@@ -52,10 +49,7 @@ impl Terminal for AcpHost {
             "terminal/wait_for_exit",
             acp::WaitForTerminalExitRequest::new(session(), id()),
         );
-        let ending = match cancel
-            .run_until_cancelled(timeout(command.timeout, exited))
-            .await
-        {
+        let ending = match cancel.run_until_cancelled(timeout(command.timeout, exited)).await {
             None => Ok(Ending::Cancelled),
             Some(Err(_)) => Ok(Ending::TimedOut),
             Some(Ok(exited)) => exited.map(|status: acp::TerminalExitStatus| {
@@ -77,10 +71,7 @@ impl Terminal for AcpHost {
         }
         let output = timeout(
             PATIENCE,
-            peer.request(
-                "terminal/output",
-                acp::TerminalOutputRequest::new(session(), id()),
-            ),
+            peer.request("terminal/output", acp::TerminalOutputRequest::new(session(), id())),
         )
         .await;
         let _ = timeout(
@@ -92,20 +83,12 @@ impl Terminal for AcpHost {
         )
         .await;
         let output = match output {
-            Ok(Ok(acp::TerminalOutputResponse {
-                output,
-                truncated: false,
-                ..
-            })) => output,
-            Ok(Ok(response)) => format!(
-                "[The editor dropped the start of the output]\n{}",
-                response.output
-            ),
+            Ok(Ok(acp::TerminalOutputResponse { output, truncated: false, .. })) => output,
+            Ok(Ok(response)) => {
+                format!("[The editor dropped the start of the output]\n{}", response.output)
+            }
             _ => "[The editor did not give the output]".into(),
         };
-        Ok(CommandOutcome {
-            output,
-            ending: ending?,
-        })
+        Ok(CommandOutcome { output, ending: ending? })
     }
 }

@@ -20,11 +20,7 @@ pub struct Converter {
 
 impl Converter {
     pub fn new(client: Capabilities) -> Self {
-        Self {
-            client,
-            cards: ToolCards::new(client),
-            message: None,
-        }
+        Self { client, cards: ToolCards::new(client), message: None }
     }
 
     pub fn end_message(&mut self) {
@@ -35,9 +31,9 @@ impl Converter {
         match event {
             Event::Text(text) | Event::Thought(text) if text.is_empty() => Vec::new(),
             Event::Text(text) => vec![Update::AgentMessageChunk(self.chunk(text.into(), ""))],
-            Event::Thought(text) => vec![Update::AgentThoughtChunk(
-                self.chunk(text.into(), "-thought"),
-            )],
+            Event::Thought(text) => {
+                vec![Update::AgentThoughtChunk(self.chunk(text.into(), "-thought"))]
+            }
             Event::Prompt(blocks) => self.apart(|this| {
                 blocks
                     .into_iter()
@@ -47,12 +43,9 @@ impl Converter {
             Event::ToolAnnounced(call) => self.apart(|this| vec![this.cards.announced(call)]),
             Event::ToolStarted { id } => vec![self.cards.started(id)],
             Event::ToolProgress { id, text } => vec![self.cards.progress(id, &text)],
-            Event::ToolFinished {
-                call,
-                failed,
-                output,
-                exit,
-            } => self.cards.finished(call, failed, &output, exit),
+            Event::ToolFinished { call, failed, output, exit } => {
+                self.cards.finished(call, failed, &output, exit)
+            }
             Event::Plan(todos) => vec![self.plan(todos)],
             Event::Usage { used, window, cost } => {
                 vec![Update::UsageUpdate(
@@ -60,9 +53,9 @@ impl Converter {
                         .cost(cost.map(|cost| acp::Cost::new(cost, "USD"))),
                 )]
             }
-            Event::Title(title) => vec![Update::SessionInfoUpdate(
-                acp::SessionInfoUpdate::new().title(title),
-            )],
+            Event::Title(title) => {
+                vec![Update::SessionInfoUpdate(acp::SessionInfoUpdate::new().title(title))]
+            }
             Event::Compaction { id, state } if self.client.compaction => {
                 self.apart(|_| vec![compaction(id, state)])
             }
@@ -104,9 +97,7 @@ impl Converter {
     }
 
     fn chunk(&mut self, content: acp::ContentBlock, suffix: &str) -> acp::ContentChunk {
-        let id = self
-            .message
-            .get_or_insert_with(|| uuid::Uuid::new_v4().to_string());
+        let id = self.message.get_or_insert_with(|| uuid::Uuid::new_v4().to_string());
         acp::ContentChunk::new(content).message_id(acp::MessageId::new(format!("{id}{suffix}")))
     }
 
@@ -116,10 +107,9 @@ impl Converter {
                 TodoStatus::Pending => (todo.content, acp::PlanEntryStatus::Pending),
                 TodoStatus::InProgress => (todo.content, acp::PlanEntryStatus::InProgress),
                 TodoStatus::Completed => (todo.content, acp::PlanEntryStatus::Completed),
-                TodoStatus::Cancelled => (
-                    format!("{} (cancelled)", todo.content),
-                    acp::PlanEntryStatus::Completed,
-                ),
+                TodoStatus::Cancelled => {
+                    (format!("{} (cancelled)", todo.content), acp::PlanEntryStatus::Completed)
+                }
             };
             acp::PlanEntry::new(content, acp::PlanEntryPriority::Medium, status)
         });
@@ -176,9 +166,9 @@ fn compaction(id: String, state: Compaction) -> Update {
     Update::CompactionUpdate(match state {
         Compaction::Started => Change::new(id, Status::InProgress),
         Compaction::Finished { summary: None } => Change::new(id, Status::Completed),
-        Compaction::Finished {
-            summary: Some(summary),
-        } => Change::new(id, Status::Completed).summary(vec![acp::ContentBlock::from(summary)]),
+        Compaction::Finished { summary: Some(summary) } => {
+            Change::new(id, Status::Completed).summary(vec![acp::ContentBlock::from(summary)])
+        }
         Compaction::Failed(cause) => Change::new(id, Status::Failed).error(cause),
         Compaction::Cancelled => Change::new(id, Status::Cancelled),
     })

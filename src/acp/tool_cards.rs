@@ -35,10 +35,7 @@ struct OpenCard {
 
 impl ToolCards {
     pub fn new(client: Capabilities) -> Self {
-        Self {
-            client,
-            open: HashMap::new(),
-        }
+        Self { client, open: HashMap::new() }
     }
 
     pub fn announced(&mut self, call: Call) -> Update {
@@ -50,10 +47,7 @@ impl ToolCards {
         };
         self.open.insert(call.id.clone(), card);
         let terminal = self.terminal_card(&call).map(|cwd| {
-            meta(
-                "terminal_info",
-                json!({ "terminal_id": call.id, "cwd": cwd.to_string_lossy() }),
-            )
+            meta("terminal_info", json!({ "terminal_id": call.id, "cwd": cwd.to_string_lossy() }))
         });
         let card = acp::ToolCall::new(call.id.clone(), title(&call))
             .kind(kind(call.kind))
@@ -61,8 +55,7 @@ impl ToolCards {
             .locations(locations(&call))
             .meta(terminal);
         Update::ToolCall(
-            card.name(Some(call.name).filter(|name| !name.is_empty()))
-                .raw_input(call.input),
+            card.name(Some(call.name).filter(|name| !name.is_empty())).raw_input(call.input),
         )
     }
 
@@ -70,11 +63,7 @@ impl ToolCards {
     pub fn asked(&mut self, approval: &Approval<'_>) -> acp::ToolCallUpdate {
         let (call, mut content) = (approval.call, self.detail(approval.call));
         let mut fields = heading(call);
-        if let Some(card) = self
-            .open
-            .get_mut(&call.id)
-            .filter(|card| card.name != call.name)
-        {
+        if let Some(card) = self.open.get_mut(&call.id).filter(|card| card.name != call.name) {
             card.is_lent = true;
             // Only an announcement can open a terminal, and buttons show only on a pending call.
             content.retain(|item| !matches!(item, Content::Terminal(_)));
@@ -88,11 +77,7 @@ impl ToolCards {
     }
 
     pub fn started(&mut self, id: String) -> Update {
-        let fields = self
-            .open
-            .get_mut(&id)
-            .map(OpenCard::take_back)
-            .unwrap_or_default();
+        let fields = self.open.get_mut(&id).map(OpenCard::take_back).unwrap_or_default();
         update(id, fields.status(acp::ToolCallStatus::InProgress), None)
     }
 
@@ -167,9 +152,9 @@ impl ToolCards {
 
     fn detail(&self, call: &Call) -> Vec<Content> {
         Vec::from_iter(match &call.detail {
-            Some(CallDetail::Diff { path, old, new }) => Some(Content::Diff(
-                acp::Diff::new(path, new).old_text(old.clone()),
-            )),
+            Some(CallDetail::Diff { path, old, new }) => {
+                Some(Content::Diff(acp::Diff::new(path, new).old_text(old.clone())))
+            }
             Some(CallDetail::Markdown { text }) => Some(text.as_str().into()),
             _ => self
                 .terminal_card(call)
@@ -182,10 +167,7 @@ impl OpenCard {
     /// What must be sent for a card that was lent to look like itself again.
     fn take_back(&mut self) -> Fields {
         match std::mem::take(&mut self.is_lent) {
-            true => self
-                .heading
-                .clone()
-                .content(Vec::from_iter(self.live.as_deref().map(fenced))),
+            true => self.heading.clone().content(Vec::from_iter(self.live.as_deref().map(fenced))),
             false => Fields::new(),
         }
     }
@@ -196,10 +178,7 @@ pub fn update(id: String, fields: Fields, meta: Option<acp::Meta>) -> Update {
 }
 
 fn terminal_output(id: String, data: &str) -> Update {
-    let output = meta(
-        "terminal_output",
-        json!({ "terminal_id": id, "data": data }),
-    );
+    let output = meta("terminal_output", json!({ "terminal_id": id, "data": data }));
     update(id, Fields::new(), Some(output))
 }
 

@@ -47,11 +47,7 @@ fn transport(config: &Config) -> Result<Transport, String> {
     ]);
     args.extend((table.headless != Some(false)).then(|| "--headless".into()));
     args.extend(table.args.iter().cloned());
-    Ok(Transport::Stdio {
-        command: command.display().to_string(),
-        args,
-        env: Vec::new(),
-    })
+    Ok(Transport::Stdio { command: command.display().to_string(), args, env: Vec::new() })
 }
 
 fn through_npx(env: &Environment) -> Result<(PathBuf, Vec<String>), String> {

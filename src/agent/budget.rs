@@ -66,11 +66,8 @@ impl Budget {
     /// True when it is time to warn of repetition. A step that only waits has no trace.
     pub fn note_calls(&mut self, trace: Option<Trace>) -> bool {
         self.continuations = 0;
-        self.repeats = if trace.is_some() && trace == self.last_trace {
-            self.repeats + 1
-        } else {
-            1
-        };
+        self.repeats =
+            if trace.is_some() && trace == self.last_trace { self.repeats + 1 } else { 1 };
         self.last_trace = trace;
         self.repeats == WARN_AT_REPEAT
     }

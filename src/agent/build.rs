@@ -134,11 +134,7 @@ impl Agent {
     pub(super) async fn reload(&self) -> Result<(), Error> {
         let (folders, secrets, detected) = {
             let state = lock(&self.state);
-            (
-                state.folders.clone(),
-                state.mcp_secrets.clone(),
-                state.default_model.clone().ok(),
-            )
+            (state.folders.clone(), state.mcp_secrets.clone(), state.default_model.clone().ok())
         };
         let mut config = Config::load(&self.services.env).map_err(Error::Config)?;
         config.secrets.extend(&secrets);
@@ -165,10 +161,8 @@ impl Agent {
     /// The answer is then usually there by the first prompt.
     fn ask_for_window_early(&self) {
         let config = self.config();
-        if let Some(model) = self
-            .model()
-            .ok()
-            .and_then(|id| self.client.describe(&config, &id).ok())
+        if let Some(model) =
+            self.model().ok().and_then(|id| self.client.describe(&config, &id).ok())
             && model.window_source != WindowSource::Setting
             && !model.provider.base_url.is_empty()
         {
@@ -186,17 +180,9 @@ impl State {
         settings: Settings,
         running: Option<(Arc<mcp::Servers>, Vec<ServerSpec>)>,
     ) -> Result<Self, Error> {
-        let Options {
-            folders,
-            instructions,
-            mcp_servers,
-            tools,
-        } = options;
+        let Options { folders, instructions, mcp_servers, tools } = options;
         if let Some(missing) = folders.first().filter(|cwd| !cwd.is_dir()) {
-            return Err(Error::Invalid(format!(
-                "{} is not a folder",
-                missing.display()
-            )));
+            return Err(Error::Invalid(format!("{} is not a folder", missing.display())));
         }
         let mut config = Config::load(&services.env).map_err(Error::Config)?;
         let mut specs = configured_servers(&config);
@@ -235,10 +221,7 @@ impl State {
             instructions: options.instructions,
             own_tools: options.tools,
             // With a title, it asks no model for one.
-            settings: Settings {
-                title: Some("Subagent".into()),
-                ..self.settings.clone()
-            },
+            settings: Settings { title: Some("Subagent".into()), ..self.settings.clone() },
             inbox: None,
             unbilled: Vec::new(),
             ..self.clone()
@@ -261,11 +244,7 @@ fn policy(
         &file.outputs,
         shell.is_bash,
     );
-    let in_file = |cause| {
-        Error::Config(format!(
-            "{}: {cause}",
-            config.env.home.config_file().display()
-        ))
-    };
+    let in_file =
+        |cause| Error::Config(format!("{}: {cause}", config.env.home.config_file().display()));
     policy.map(Arc::new).map_err(in_file)
 }

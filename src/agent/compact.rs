@@ -48,24 +48,14 @@ impl Turn<'_> {
             && matches!(trigger, Trigger::Threshold | Trigger::Overflow(1));
 
         let id = format!("compaction-{}", self.log.next_seq());
-        self.emit(Event::Compaction {
-            id: id.clone(),
-            state: Compaction::Started,
-        })
-        .await;
-        let summarised = if is_enough {
-            None
-        } else {
-            Some(self.summarise(setup, &cut, trigger).await)
-        };
+        self.emit(Event::Compaction { id: id.clone(), state: Compaction::Started }).await;
+        let summarised =
+            if is_enough { None } else { Some(self.summarise(setup, &cut, trigger).await) };
         let (record, state) = match summarised {
             None => (prune, Compaction::Finished { summary: None }),
-            Some(Ok((record, summary))) => (
-                Some(record),
-                Compaction::Finished {
-                    summary: Some(summary),
-                },
-            ),
+            Some(Ok((record, summary))) => {
+                (Some(record), Compaction::Finished { summary: Some(summary) })
+            }
             Some(Err(Error::Cancelled)) => (None, Compaction::Cancelled),
             // With no model's help, pruning is all that can be done.
             Some(Err(error)) => (
@@ -74,9 +64,8 @@ impl Turn<'_> {
             ),
         };
         let stored = self.log.append(record.into_iter().collect()).await;
-        let state = stored
-            .as_ref()
-            .map_or_else(|error| Compaction::Failed(error.to_string()), |()| state);
+        let state =
+            stored.as_ref().map_or_else(|error| Compaction::Failed(error.to_string()), |()| state);
         self.emit(Event::Compaction { id, state }).await;
         stored?;
         if self.cancel.is_cancelled() {
@@ -88,11 +77,8 @@ impl Turn<'_> {
             self.agent.client.forget_output_cap(&setup.model.id);
         }
         let used = self.tokens_used(setup);
-        self.log.compaction_paused_below = if used >= setup.compact_at {
-            used + setup.model.window / 10
-        } else {
-            0
-        };
+        self.log.compaction_paused_below =
+            if used >= setup.compact_at { used + setup.model.window / 10 } else { 0 };
         self.report_usage(used, setup).await;
         // The summary may have swallowed a reminder that still holds.
         if !matches!(trigger, Trigger::Asked(_)) {
@@ -117,10 +103,7 @@ impl Turn<'_> {
             .filter(|&at| !matches!(history.messages[at], Message::Tool(_)));
         let (mut index, mut tail) = (history.messages.len(), 0);
         for start in starts {
-            tail += history.entries[start..index]
-                .iter()
-                .map(|entry| entry.tokens)
-                .sum::<u64>();
+            tail += history.entries[start..index].iter().map(|entry| entry.tokens).sum::<u64>();
             let is_newest = index == history.messages.len();
             let is_prompt = is_newest && matches!(history.messages[start], Message::User(_));
             let share = match trigger {
@@ -134,21 +117,15 @@ impl Turn<'_> {
             }
             index = start;
         }
-        let seq = history
-            .entries
-            .get(index)
-            .map_or(self.log.next_seq(), |entry| entry.seq);
+        let seq = history.entries.get(index).map_or(self.log.next_seq(), |entry| entry.seq);
         Cut { index, seq, room }
     }
 }
 
 fn tokens_if_pruned(history: &History, index: usize) -> u64 {
-    let old = history.messages[..index]
-        .iter()
-        .cloned()
-        .map(|mut message| {
-            history::prune(&mut message);
-            history::tokens(&message)
-        });
+    let old = history.messages[..index].iter().cloned().map(|mut message| {
+        history::prune(&mut message);
+        history::tokens(&message)
+    });
     old.sum::<u64>() + history.tokens_from(index)
 }

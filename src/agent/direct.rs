@@ -19,15 +19,10 @@ impl Agent {
         let (config, mcp) = (self.config(), self.mcp());
         mcp.settle().await;
         for problem in mcp.take_problems() {
-            self.tell_once(Event::warning(config.secrets.scrub(&problem)))
-                .await;
+            self.tell_once(Event::warning(config.secrets.scrub(&problem))).await;
         }
-        let model = self
-            .model()
-            .ok()
-            .and_then(|id| self.client.describe(&config, &id).ok());
-        self.offer()
-            .registry(&config, model.map_or(u64::MAX, |model| model.window))
+        let model = self.model().ok().and_then(|id| self.client.describe(&config, &id).ok());
+        self.offer().registry(&config, model.map_or(u64::MAX, |model| model.window))
     }
 
     /// Takes one call along the path of a model's calls.
@@ -45,20 +40,9 @@ impl Agent {
             extra: None,
         };
         let (registry, cx) = (self.tools().await, self.context(cancel));
-        let invocation = Invocation::parse(
-            Requested {
-                call,
-                fault: parsed.err(),
-            },
-            &registry,
-            &cx,
-        );
+        let invocation = Invocation::parse(Requested { call, fault: parsed.err() }, &registry, &cx);
         let verdict = cx.policy.judge(cx.mode, &invocation.effect());
-        let site = Site {
-            agent: self,
-            cx: &cx,
-            snapshots: &Snapshots::new(self, None),
-        };
+        let site = Site { agent: self, cx: &cx, snapshots: &Snapshots::new(self, None) };
         invocation.perform(verdict, site).await.1
     }
 }

@@ -40,16 +40,8 @@ impl Turn<'_> {
         let mut seen = cx.seen;
         let (mut trace, mut stored) = (blake3::Hasher::new(), Ok(()));
         while !waiting.is_empty() && stored.is_ok() {
-            let cx = Context {
-                result_cap,
-                seen: Arc::clone(&seen),
-                ..self.context()
-            };
-            let site = Site {
-                agent: self.agent,
-                cx: &cx,
-                snapshots: &snapshots,
-            };
+            let cx = Context { result_cap, seen: Arc::clone(&seen), ..self.context() };
+            let site = Site { agent: self.agent, cx: &cx, snapshots: &snapshots };
             let mut running: FuturesOrdered<_> = next_batch(&mut waiting, &cx)
                 .into_iter()
                 .map(|(invocation, verdict)| invocation.perform(verdict, site))
@@ -85,42 +77,17 @@ impl Turn<'_> {
     /// Stores a result, then shows it. The call is closed even if the disk is full.
     async fn record(&mut self, call: Call, output: Output) -> Result<(), Error> {
         let finished = output.finished(call.clone());
-        let Output {
-            content,
-            failed,
-            exit,
-            plan,
-            seen,
-            switch_to,
-            ..
-        } = output;
-        let result = ToolResult {
-            tool_call_id: call.id.clone(),
-            content,
-            is_error: failed,
-        };
-        let tool = store::Tool {
-            result,
-            call,
-            exit,
-            plan: plan.clone(),
-            seen,
-        };
-        let stored = self
-            .store_with_news(vec![Record::Tool(Box::new(tool))])
-            .await;
+        let Output { content, failed, exit, plan, seen, switch_to, .. } = output;
+        let result = ToolResult { tool_call_id: call.id.clone(), content, is_error: failed };
+        let tool = store::Tool { result, call, exit, plan: plan.clone(), seen };
+        let stored = self.store_with_news(vec![Record::Tool(Box::new(tool))]).await;
         self.emit(finished).await;
         stored?;
         if let Some(plan) = plan {
             self.emit(Event::Plan(plan)).await;
         }
         if switch_to.is_some() {
-            self.agent
-                .choose(Settings {
-                    mode: switch_to,
-                    ..Settings::default()
-                })
-                .await?;
+            self.agent.choose(Settings { mode: switch_to, ..Settings::default() }).await?;
             self.emit(Event::SettingsChanged).await;
         }
         Ok(())
@@ -129,9 +96,8 @@ impl Turn<'_> {
     /// Stores `records` in one transaction with what the team has changed and spent since the last.
     pub async fn store_with_news(&mut self, mut records: Vec<Record>) -> Result<(), Error> {
         records.extend(std::iter::from_fn(|| self.news.try_recv().ok()));
-        self.has_changed_files |= records
-            .iter()
-            .any(|record| matches!(record, Record::Changes { .. }));
+        self.has_changed_files |=
+            records.iter().any(|record| matches!(record, Record::Changes { .. }));
         Ok(self.log.append(records).await?)
     }
 }

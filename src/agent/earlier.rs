@@ -44,10 +44,8 @@ impl Agent {
             messages.into_iter().filter_map(record).collect()
         })
         .await;
-        let settings = Settings {
-            folders: Some(self.folders()),
-            ..{ lock(&self.state).settings.clone() }
-        };
+        let settings =
+            Settings { folders: Some(self.folders()), ..{ lock(&self.state).settings.clone() } };
         let mut log = self.log.lock().await;
         log.open().await?;
         self.services.has_stored.store(true, Ordering::Relaxed);

@@ -56,9 +56,7 @@ pub struct Totals {
 impl History {
     pub fn from_records(records: Vec<(Seq, Record)>) -> Self {
         let mut history = Self::default();
-        records
-            .iter()
-            .for_each(|(_, record)| history.account(record));
+        records.iter().for_each(|(_, record)| history.account(record));
         let mut accepted = Vec::new();
         for (seq, record) in Timeline::new(records).live {
             match record {
@@ -66,9 +64,7 @@ impl History {
                 record => accepted.push((seq, record)),
             }
         }
-        accepted
-            .into_iter()
-            .for_each(|(seq, record)| history.fold(seq, record));
+        accepted.into_iter().for_each(|(seq, record)| history.fold(seq, record));
         history
     }
 
@@ -94,10 +90,7 @@ impl History {
             match message {
                 Message::Tool(result) => drop(answered.insert(&result.tool_call_id)),
                 Message::Assistant(reply) => {
-                    let open = reply
-                        .tool_calls
-                        .iter()
-                        .filter(|call| !answered.contains(&call.id));
+                    let open = reply.tool_calls.iter().filter(|call| !answered.contains(&call.id));
                     return open.cloned().collect();
                 }
                 Message::User(_) => break,
@@ -107,17 +100,12 @@ impl History {
     }
 
     pub fn tokens_from(&self, index: usize) -> u64 {
-        self.entries
-            .iter()
-            .skip(index)
-            .map(|entry| entry.tokens)
-            .sum()
+        self.entries.iter().skip(index).map(|entry| entry.tokens).sum()
     }
 
     fn account(&mut self, record: &Record) {
         if let Record::Assistant { message, .. } = record {
-            self.call_ids
-                .extend(message.tool_calls.iter().map(|call| call.id.clone()));
+            self.call_ids.extend(message.tool_calls.iter().map(|call| call.id.clone()));
         }
         self.totals.add(record);
     }
@@ -147,25 +135,17 @@ impl History {
                     user.briefing,
                 );
             }
-            Record::Assistant {
-                mut message,
-                usage,
-                interrupted,
-            } => {
+            Record::Assistant { mut message, usage, interrupted } => {
                 if interrupted {
-                    message
-                        .content
-                        .push_str("\n[The user interrupted this reply.]");
+                    message.content.push_str("\n[The user interrupted this reply.]");
                     message.reasoning.clear();
                 }
                 // Some servers report a token count that has nothing to do with the request.
                 let sent = estimate_tokens(&self.system) + self.tokens_from(0);
                 self.append(seq, Message::Assistant(message), None);
                 if let Some(usage) = usage.filter(|usage| usage.input >= sent / 4) {
-                    self.counted = Some((
-                        usage.input.saturating_add(usage.output),
-                        self.messages.len(),
-                    ));
+                    self.counted =
+                        Some((usage.input.saturating_add(usage.output), self.messages.len()));
                 }
             }
             Record::Tool(tool) => {
@@ -192,19 +172,11 @@ impl History {
                 }
                 self.rebase();
             }
-            Record::Summarised {
-                keep_from, content, ..
-            } => {
+            Record::Summarised { keep_from, content, .. } => {
                 let replaced = ..self.entries.partition_point(|entry| entry.seq < keep_from);
                 let summary = Message::User(content);
-                self.entries.splice(
-                    replaced,
-                    [Entry {
-                        seq: 0,
-                        tokens: tokens(&summary),
-                        briefing: None,
-                    }],
-                );
+                self.entries
+                    .splice(replaced, [Entry { seq: 0, tokens: tokens(&summary), briefing: None }]);
                 self.messages.splice(replaced, [summary]);
                 self.rebase();
             }
@@ -215,11 +187,7 @@ impl History {
     }
 
     fn append(&mut self, seq: Seq, message: Message, briefing: Option<Briefing>) {
-        self.entries.push(Entry {
-            seq,
-            tokens: tokens(&message),
-            briefing,
-        });
+        self.entries.push(Entry { seq, tokens: tokens(&message), briefing });
         self.messages.push(message);
     }
 
@@ -246,10 +214,7 @@ impl Totals {
             self.input = self.input.saturating_add(usage.input);
             self.cached = self.cached.saturating_add(usage.cache_read);
             self.output = self.output.saturating_add(usage.output);
-            self.cost = usage
-                .cost
-                .map(|cost| cost + self.cost.unwrap_or(0.0))
-                .or(self.cost);
+            self.cost = usage.cost.map(|cost| cost + self.cost.unwrap_or(0.0)).or(self.cost);
         }
     }
 }
@@ -270,10 +235,7 @@ pub fn tokens(message: &Message) -> u64 {
 }
 
 pub fn part_tokens(parts: &[Part]) -> u64 {
-    parts
-        .iter()
-        .map(|part| part.as_text().map_or(IMAGE_TOKENS, estimate_tokens))
-        .sum()
+    parts.iter().map(|part| part.as_text().map_or(IMAGE_TOKENS, estimate_tokens)).sum()
 }
 
 /// Cuts long results and arguments down to stubs. Doing it twice changes nothing more.
@@ -286,10 +248,8 @@ pub fn prune(message: &mut Message) {
             ))];
         }
         Message::Assistant(reply) => {
-            for call in reply
-                .tool_calls
-                .iter_mut()
-                .filter(|call| call.arguments.len() > 6 * STUB_BYTES)
+            for call in
+                reply.tool_calls.iter_mut().filter(|call| call.arguments.len() > 6 * STUB_BYTES)
             {
                 if let Ok(mut arguments) = serde_json::from_str(&call.arguments) {
                     shorten_strings(&mut arguments);
@@ -304,10 +264,8 @@ pub fn prune(message: &mut Message) {
 fn shorten_strings(value: &mut Value) {
     match value {
         Value::String(text) if text.len() > 3 * STUB_BYTES => {
-            *text = format!(
-                "{}[… dropped from history to save room]",
-                text::head(text, STUB_BYTES)
-            );
+            *text =
+                format!("{}[… dropped from history to save room]", text::head(text, STUB_BYTES));
         }
         Value::Array(items) => items.iter_mut().for_each(shorten_strings),
         Value::Object(fields) => fields.values_mut().for_each(shorten_strings),

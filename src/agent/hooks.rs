@@ -19,8 +19,7 @@ const MAX_OUTPUT_BYTES: usize = 4_000;
 
 impl Agent {
     pub(super) async fn before_step(&self, number: u32, cancel: &CancellationToken) {
-        self.notify(HookEvent::Step, None, || json!({ "step": number }), cancel)
-            .await;
+        self.notify(HookEvent::Step, None, || json!({ "step": number }), cancel).await;
     }
 
     /// A hook that fails in any way refuses the call, since it may be a guard.
@@ -33,15 +32,13 @@ impl Agent {
 
     pub(super) async fn after_tool(&self, call: &Call, output: &Output, cx: &Context) {
         let fields = || json!({ "tool": call.name, "arguments": call.input, "failed": output.failed, "output": text_of(&output.content) });
-        self.notify(HookEvent::AfterTool, Some(&call.name), fields, &cx.cancel)
-            .await;
+        self.notify(HookEvent::AfterTool, Some(&call.name), fields, &cx.cancel).await;
     }
 
     /// A misspelt name would silently switch a guard off.
     pub(super) async fn check_hook_names(&self, registry: &Registry) {
-        let (config, names) = (self.config(), || {
-            registry.specs().iter().map(|spec| spec.name.as_str())
-        });
+        let (config, names) =
+            (self.config(), || registry.specs().iter().map(|spec| spec.name.as_str()));
         for tool in config.file.hooks.iter().flat_map(|hook| &hook.tools) {
             if self.parent.is_none() && names().all(|name| name != tool) {
                 let meant =
@@ -68,20 +65,13 @@ impl Agent {
             Err(error) => json!({ "stop_reason": null, "error": error.to_string() }),
         };
         if !cancel.is_cancelled() {
-            return self
-                .notify(HookEvent::TurnEnd, None, || fields, cancel)
-                .await;
+            return self.notify(HookEvent::TurnEnd, None, || fields, cancel).await;
         }
         // The answer to a cancel waits for nothing, and nothing may be shown after it.
         let agent = Arc::clone(self);
         self.services.unfinished.spawn(async move {
             if let Err(cause) = agent
-                .run_hooks(
-                    HookEvent::TurnEnd,
-                    None,
-                    || fields,
-                    &CancellationToken::new(),
-                )
+                .run_hooks(HookEvent::TurnEnd, None, || fields, &CancellationToken::new())
                 .await
             {
                 tracing::warn!("{cause}");
@@ -118,11 +108,8 @@ impl Agent {
         }
         let (cx, mut input) = (self.context(cancel), fields());
         input["event"] = json!(event);
-        input["session_id"] = json!(
-            self.parent
-                .as_ref()
-                .map_or(&self.id, |parent| &parent.agent.id)
-        );
+        input["session_id"] =
+            json!(self.parent.as_ref().map_or(&self.id, |parent| &parent.agent.id));
         input["subagent"] = json!(self.parent.is_some());
         input["cwd"] = json!(cx.cwd.to_string_lossy());
         input["mode"] = json!(cx.mode);
@@ -132,10 +119,7 @@ impl Agent {
             let ran = cancel.run_until_cancelled(run(hook, &input, &cx)).await;
             outcome = outcome.and(ran.unwrap_or(Err("was cancelled".into())).map_err(|cause| {
                 let name = text::one_line(&hook.command, 60);
-                config
-                    .secrets
-                    .scrub(&format!("The hook `{name}` {cause}"))
-                    .into_owned()
+                config.secrets.scrub(&format!("The hook `{name}` {cause}")).into_owned()
             }));
         }
         outcome
@@ -143,10 +127,7 @@ impl Agent {
 }
 
 async fn run(hook: &HookTable, input: &str, cx: &Context) -> Result<(), String> {
-    let command = cx
-        .bench
-        .shell
-        .command(&hook.command, &cx.cwd, &cx.config.child_env);
+    let command = cx.bench.shell.command(&hook.command, &cx.cwd, &cx.config.child_env);
     let mut running = Running::start(command, true, None, &cx.bench.processes)
         .map_err(|error| format!("did not start: {error}"))?;
     let (stdin, mut output) = (running.take_stdin(), String::new());
@@ -173,13 +154,8 @@ async fn run(hook: &HookTable, input: &str, cx: &Context) -> Result<(), String> 
         () = tokio::time::sleep(limit) => return Err(format!("timed out after {} s", limit.as_secs_f64())),
     };
     running.release(cx.bench.session_end.clone());
-    match (
-        exit.code,
-        text::head(
-            cx.config.secrets.scrub(output.trim()).as_ref(),
-            MAX_OUTPUT_BYTES,
-        ),
-    ) {
+    match (exit.code, text::head(cx.config.secrets.scrub(output.trim()).as_ref(), MAX_OUTPUT_BYTES))
+    {
         (Some(0), _) => Ok(()),
         (_, "") => Err(format!("failed ({})", exit.describe())),
         (_, said) => Err(format!("failed ({}): {said}", exit.describe())),

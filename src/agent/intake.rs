@@ -38,10 +38,7 @@ impl Prompt {
                 })?;
             }
         }
-        Ok(Self {
-            blocks,
-            expansion: None,
-        })
+        Ok(Self { blocks, expansion: None })
     }
 
     /// The typed text, with each attachment named where it stood.
@@ -78,16 +75,10 @@ impl Turn<'_> {
         let setup = self.setup()?;
         let title = self.agent.name_after(&prompt);
         let (system, briefing) = self.brief(&setup).await;
-        let user = User {
-            starts_turn: true,
-            ..self.read_in(prompt, briefing, &setup).await
-        };
+        let user = User { starts_turn: true, ..self.read_in(prompt, briefing, &setup).await };
         let settings = self.settings();
         self.log
-            .append_with(
-                system.into_iter().chain([Record::User(user)]).collect(),
-                settings,
-            )
+            .append_with(system.into_iter().chain([Record::User(user)]).collect(), settings)
             .await?;
         if let Some(title) = title {
             self.agent.announce_title(title, &setup.model).await;
@@ -118,10 +109,7 @@ impl Turn<'_> {
             .blocks
             .iter()
             .filter(|block| matches!(block, Block::Link { .. } | Block::Resource { .. }));
-        let cx = Context {
-            result_cap: setup.result_cap(attachments.count()),
-            ..self.context()
-        };
+        let cx = Context { result_cap: setup.result_cap(attachments.count()), ..self.context() };
         let typed = prompt.expansion.clone().unwrap_or_else(|| prompt.text());
         let mut content = Vec::from_iter(
             (!typed.trim().is_empty()).then(|| Part::text(cx.config.secrets.scrub(&typed))),
@@ -148,12 +136,7 @@ impl Turn<'_> {
                 },
             }
         }
-        User {
-            content,
-            shown,
-            seen,
-            ..user
-        }
+        User { content, shown, seen, ..user }
     }
 }
 
@@ -164,35 +147,23 @@ struct Linked {
 }
 
 fn attachment(uri: &str, text: &str, cx: &Context) -> Part {
-    Part::text(format!(
-        "Attached, {}:\n{}",
-        long_name(uri),
-        text::fenced("", &cx.bound(text))
-    ))
+    Part::text(format!("Attached, {}:\n{}", long_name(uri), text::fenced("", &cx.bound(text))))
 }
 
 /// Only what the agent could read unasked is inlined. Nothing is fetched.
 async fn linked(uri: &str, cx: &Context) -> Result<Linked, String> {
     let (path, lines) = file_link(uri).ok_or("it is not a local file")?;
-    let mode = if cx.mode == Mode::FullAccess {
-        cx.mode
-    } else {
-        Mode::Default
-    };
+    let mode = if cx.mode == Mode::FullAccess { cx.mode } else { Mode::Default };
     if cx.policy.judge(mode, &Effect::Read(path.clone())).ruling != Ruling::Allow {
         return Err("reading it needs approval; use read_file".into());
     }
-    let loaded = cx
-        .cancel
-        .run_until_cancelled(cx.load(&path))
-        .await
-        .ok_or("the turn was cancelled")?;
+    let loaded =
+        cx.cancel.run_until_cancelled(cx.load(&path)).await.ok_or("the turn was cancelled")?;
     let loaded = loaded.map_err(|error| error.explain("it"))?;
     let file = loaded.file.ok_or("it does not exist")?;
     let lines = lines.unwrap_or(1..=usize::MAX);
-    let wanted = (1..)
-        .zip(file.text().split_inclusive('\n'))
-        .filter(|(number, _)| lines.contains(number));
+    let wanted =
+        (1..).zip(file.text().split_inclusive('\n')).filter(|(number, _)| lines.contains(number));
     Ok(Linked {
         text: wanted.map(|(_, line)| line).collect(),
         seen: (loaded.real, file_digest(&file)),
@@ -201,9 +172,7 @@ async fn linked(uri: &str, cx: &Context) -> Result<Linked, String> {
 
 /// The path of a `file:` URI, and the lines in a fragment such as `#L9`, `#L9:15` or `#L9-L15`.
 fn file_link(uri: &str) -> Option<(PathBuf, Option<RangeInclusive<usize>>)> {
-    let url = url::Url::parse(uri)
-        .ok()
-        .filter(|url| url.scheme() == "file")?;
+    let url = url::Url::parse(uri).ok().filter(|url| url.scheme() == "file")?;
     let lines = url.fragment().and_then(|fragment| {
         let mut numbers = fragment
             .split([':', '-'])
@@ -217,12 +186,9 @@ fn file_link(uri: &str) -> Option<(PathBuf, Option<RangeInclusive<usize>>)> {
 
 fn long_name(uri: &str) -> String {
     match file_link(uri) {
-        Some((path, Some(lines))) => format!(
-            "{} (lines {}-{})",
-            path.display(),
-            lines.start(),
-            lines.end()
-        ),
+        Some((path, Some(lines))) => {
+            format!("{} (lines {}-{})", path.display(), lines.start(), lines.end())
+        }
         Some((path, None)) => path.display().to_string(),
         None => text::one_line(uri, 300),
     }

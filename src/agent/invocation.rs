@@ -38,16 +38,8 @@ pub struct Site<'a> {
 
 /// How a call looks that has no stored view, because it never finished.
 pub fn describe(call: &ToolCall, cx: &Context) -> Call {
-    let requested = Requested {
-        call: call.clone(),
-        fault: None,
-    };
-    Invocation::parse(
-        requested,
-        &Registry::new(&cx.config, &Toolset::ALL, &[]),
-        cx,
-    )
-    .call()
+    let requested = Requested { call: call.clone(), fault: None };
+    Invocation::parse(requested, &Registry::new(&cx.config, &Toolset::ALL, &[]), cx).call()
 }
 
 impl Invocation {
@@ -64,40 +56,19 @@ impl Invocation {
             Some(BadArguments::TooLarge) => Err("Not run: the arguments are larger than 8 MiB. Make a smaller call.".into()),
         };
         let title = Some(text::one_line(&call.name, 80)).filter(|name| !name.is_empty());
-        let bare = Call::new(
-            CallKind::Other,
-            title.unwrap_or_else(|| "Unnamed tool".into()),
-        );
-        Self {
-            bare: Call {
-                id: call.id,
-                name: call.name,
-                input,
-                ..bare
-            },
-            action,
-        }
+        let bare = Call::new(CallKind::Other, title.unwrap_or_else(|| "Unnamed tool".into()));
+        Self { bare: Call { id: call.id, name: call.name, input, ..bare }, action }
     }
 
     fn call(&self) -> Call {
-        let Call {
-            id, name, input, ..
-        } = self.bare.clone();
-        self.action.as_ref().map_or_else(
-            |_| self.bare.clone(),
-            |action| Call {
-                id,
-                name,
-                input,
-                ..action.call()
-            },
-        )
+        let Call { id, name, input, .. } = self.bare.clone();
+        self.action
+            .as_ref()
+            .map_or_else(|_| self.bare.clone(), |action| Call { id, name, input, ..action.call() })
     }
 
     pub fn effect(&self) -> Effect {
-        self.action
-            .as_ref()
-            .map_or(Effect::None, |action| action.effect())
+        self.action.as_ref().map_or(Effect::None, |action| action.effect())
     }
 
     /// Announces the call, and takes it as far as it may go.
@@ -123,9 +94,7 @@ impl Invocation {
             has_run = true;
             self.run(&verdict, decision, site).await
         };
-        let mut output = unless_panicked(attempt)
-            .await
-            .unwrap_or_else(Output::failure);
+        let mut output = unless_panicked(attempt).await.unwrap_or_else(Output::failure);
         for part in &mut output.content {
             if let Part::Text { text } = part {
                 *text = cx.bound(text);
@@ -163,19 +132,11 @@ impl Invocation {
         mut verdict: Verdict,
         site: Site<'_>,
     ) -> Result<Option<Decision>, String> {
-        if let Some([once, always, refuse]) = self
-            .action
-            .as_ref()
-            .ok()
-            .and_then(|action| action.question())
+        if let Some([once, always, refuse]) =
+            self.action.as_ref().ok().and_then(|action| action.question())
         {
-            let approval = Approval {
-                call: &self.call(),
-                reason: None,
-                once,
-                always: Some(always),
-                refuse,
-            };
+            let approval =
+                Approval { call: &self.call(), reason: None, once, always: Some(always), refuse };
             return ask(&approval, site).await.map(Some);
         }
         let mut decision = None;
@@ -225,27 +186,12 @@ impl Invocation {
         if cx.cancel.is_cancelled() {
             return Err(NOT_STARTED.into());
         }
-        cx.bench
-            .host
-            .emit(Event::ToolStarted {
-                id: self.bare.id.clone(),
-            })
-            .await;
+        cx.bench.host.emit(Event::ToolStarted { id: self.bare.id.clone() }).await;
         let action = self.action.as_mut().map_err(|reason| reason.clone())?;
-        let running = action.run(
-            cx,
-            Run {
-                call_id: &self.bare.id,
-                decision,
-            },
-        );
+        let running = action.run(cx, Run { call_id: &self.bare.id, decision });
         let mut output = match effect {
             Effect::Write(_) | Effect::Command { .. } | Effect::Delegate => running.await,
-            _ => cx
-                .cancel
-                .run_until_cancelled(running)
-                .await
-                .ok_or(INTERRUPTED)?,
+            _ => cx.cancel.run_until_cancelled(running).await.ok_or(INTERRUPTED)?,
         }?;
         site.snapshots.keep(std::mem::take(&mut output.changes));
         Ok(output)
@@ -255,15 +201,8 @@ impl Invocation {
 async fn ask(approval: &Approval<'_>, site: Site<'_>) -> Result<Decision, String> {
     // What the user changes while they think is theirs, not the agent's.
     site.snapshots.close().await;
-    let decision = site
-        .cx
-        .cancel
-        .run_until_cancelled(site.cx.bench.host.approve(approval))
-        .await;
-    match decision
-        .filter(|_| !site.cx.cancel.is_cancelled())
-        .ok_or(NOT_STARTED)?
-    {
+    let decision = site.cx.cancel.run_until_cancelled(site.cx.bench.host.approve(approval)).await;
+    match decision.filter(|_| !site.cx.cancel.is_cancelled()).ok_or(NOT_STARTED)? {
         Decision::Refuse => Err(REFUSED.into()),
         Decision::Unanswered => Err(UNANSWERED.into()),
         allowed => Ok(allowed),

@@ -47,11 +47,7 @@ impl Log {
         let (file, last) = (self.file.clone(), self.last);
         let (writer, settings, changed) = blocking(move || {
             let writer = file.begin_turn()?;
-            let changed = if writer.last_seq()? == last {
-                None
-            } else {
-                Some(writer.records()?)
-            };
+            let changed = if writer.last_seq()? == last { None } else { Some(writer.records()?) };
             let settings = writer.settings()?;
             Ok::<_, StoreError>((writer, settings, changed))
         })
@@ -97,8 +93,7 @@ impl Log {
 
     /// Reads the whole log again, since only the model's view of it is kept in memory.
     pub async fn timeline(&self) -> Result<Timeline, StoreError> {
-        self.write(|writer| writer.records().map(Timeline::new))
-            .await
+        self.write(|writer| writer.records().map(Timeline::new)).await
     }
 
     pub fn next_seq(&self) -> Seq {

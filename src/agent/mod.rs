@@ -153,9 +153,7 @@ impl Agent {
     }
 
     fn bill_later(&self, usage: Option<Usage>) {
-        lock(&self.state)
-            .unbilled
-            .extend(usage.map(|usage| Record::Spent { usage }));
+        lock(&self.state).unbilled.extend(usage.map(|usage| Record::Spent { usage }));
     }
 
     fn take_unbilled(&self) -> Vec<Record> {
@@ -195,13 +193,6 @@ impl Drop for Agent {
 impl Error {
     /// Signing in, or choosing a model, would mend it.
     pub fn needs_sign_in(&self) -> bool {
-        matches!(
-            self,
-            Self::NoModel(_)
-                | Self::Model(ModelError {
-                    kind: ErrorKind::Auth,
-                    ..
-                })
-        )
+        matches!(self, Self::NoModel(_) | Self::Model(ModelError { kind: ErrorKind::Auth, .. }))
     }
 }

@@ -59,22 +59,10 @@ impl Turn<'_> {
             let content = system_prompt(&now, &self.agent.bench.shell.name(), knowledge);
             // The system prompt names no mode, and only these two change how the model must act.
             let needs_telling = matches!(now.briefing.mode, Mode::Plan | Mode::Auto);
-            let mode = if needs_telling {
-                Mode::Default
-            } else {
-                now.briefing.mode
-            };
-            (
-                content,
-                Briefing {
-                    mode,
-                    ..now.briefing.clone()
-                },
-            )
+            let mode = if needs_telling { Mode::Default } else { now.briefing.mode };
+            (content, Briefing { mode, ..now.briefing.clone() })
         });
-        let told = told
-            .as_ref()
-            .or(system.as_ref().map(|(_, briefing)| briefing));
+        let told = told.as_ref().or(system.as_ref().map(|(_, briefing)| briefing));
         let mut notes = told.map(|told| changes(told, &now)).unwrap_or_default();
         let briefing = (!notes.is_empty()).then_some(now.briefing);
         notes.extend(self.reminders.drain(..).map(String::from));
@@ -83,10 +71,7 @@ impl Turn<'_> {
             briefing,
             ..User::default()
         };
-        (
-            system.map(|(content, briefing)| Record::System { content, briefing }),
-            user,
-        )
+        (system.map(|(content, briefing)| Record::System { content, briefing }), user)
     }
 
     /// The skills as they are now. The user hears once of each that is broken.
@@ -95,8 +80,7 @@ impl Turn<'_> {
         let skills =
             blocking(move || Skills::gather(&cx.config.env.home, &cx.cwd, &cx.policy)).await;
         for fault in &skills.faults {
-            self.warn_once(format!("A skill was skipped: {fault}"))
-                .await;
+            self.warn_once(format!("A skill was skipped: {fault}")).await;
         }
         skills
     }
@@ -155,10 +139,7 @@ impl Turn<'_> {
         let standing = instructions::gather(&cx.config.env.home, &cx.cwd, &cx.policy);
         let mut instructions = self.usable(standing).await;
         let given = lock(&self.agent.state).instructions.clone();
-        instructions.extend(given.map(|text| Instructions {
-            source: ENTRY_POINT.into(),
-            text,
-        }));
+        instructions.extend(given.map(|text| Instructions { source: ENTRY_POINT.into(), text }));
         let local = instructions::gather_below(&self.log.history.visited, &folders, &cx.policy);
         let mut local = self.usable(local).await;
         let digests = (instructions.iter().chain(&local))
@@ -170,21 +151,13 @@ impl Turn<'_> {
         self.fit(&mut instructions, room).await;
         self.fit(&mut local, room / 2).await;
         instructions.append(&mut local);
-        let briefing = Briefing {
-            mode: cx.mode,
-            folders,
-            instructions: digests,
-        };
-        Surroundings {
-            briefing,
-            instructions,
-        }
+        let briefing = Briefing { mode: cx.mode, folders, instructions: digests };
+        Surroundings { briefing, instructions }
     }
 
     async fn usable(&self, found: Vec<Result<Instructions, String>>) -> Vec<Instructions> {
         for cause in found.iter().filter_map(|file| file.as_ref().err()) {
-            self.warn_once(format!("Instructions were skipped: {cause}"))
-                .await;
+            self.warn_once(format!("Instructions were skipped: {cause}")).await;
         }
         found.into_iter().flatten().collect()
     }
@@ -211,9 +184,7 @@ impl Turn<'_> {
 
 fn system_prompt(now: &Surroundings, shell: &str, knowledge: Vec<String>) -> String {
     let (os, folders) = (std::env::consts::OS, folders(&now.briefing.folders));
-    let mut sections = vec![format!(
-        "{IDENTITY}\n\nPlatform: {os}. Shell: {shell}.\n{folders}"
-    )];
+    let mut sections = vec![format!("{IDENTITY}\n\nPlatform: {os}. Shell: {shell}.\n{folders}")];
     sections.extend(
         now.instructions
             .iter()
@@ -226,10 +197,7 @@ fn system_prompt(now: &Surroundings, shell: &str, knowledge: Vec<String>) -> Str
 fn changes(told: &Briefing, now: &Surroundings) -> Vec<String> {
     let mut notes = Vec::new();
     if told.folders != now.briefing.folders {
-        notes.push(format!(
-            "The session has moved.\n{}",
-            folders(&now.briefing.folders)
-        ));
+        notes.push(format!("The session has moved.\n{}", folders(&now.briefing.folders)));
     }
     for Instructions { source, text } in &now.instructions {
         match told.instructions.get(source) {
@@ -238,10 +206,8 @@ fn changes(told: &Briefing, now: &Surroundings) -> Vec<String> {
             Some(_) => notes.push(format!("The instructions from {source} now read:\n{text}")),
         }
     }
-    let gone = told
-        .instructions
-        .keys()
-        .filter(|source| !now.briefing.instructions.contains_key(*source));
+    let gone =
+        told.instructions.keys().filter(|source| !now.briefing.instructions.contains_key(*source));
     notes.extend(gone.map(|source| format!("The instructions from {source} no longer apply.")));
     if told.mode != now.briefing.mode {
         notes.push(format!(
@@ -255,9 +221,7 @@ fn changes(told: &Briefing, now: &Surroundings) -> Vec<String> {
 
 fn folders(folders: &[PathBuf]) -> String {
     let mut paths = folders.iter().map(|folder| folder.display());
-    let cwd = paths
-        .next()
-        .map(|cwd| format!("Folder: {cwd} (give paths relative to it)"));
+    let cwd = paths.next().map(|cwd| format!("Folder: {cwd} (give paths relative to it)"));
     cwd.into_iter()
         .chain(paths.map(|folder| format!("Also open: {folder}")))
         .collect::<Vec<_>>()

@@ -47,16 +47,10 @@ impl Agent {
                 host.emit(event).await;
             }
         }
-        let (cx, is_running) = (
-            self.context(&CancellationToken::new()),
-            lock(&self.state).inbox.is_some(),
-        );
+        let (cx, is_running) =
+            (self.context(&CancellationToken::new()), lock(&self.state).inbox.is_some());
         // A running turn will finish the call that it is at, and announce the later ones itself.
-        for call in replay
-            .open
-            .iter()
-            .take(if is_running { 1 } else { usize::MAX })
-        {
+        for call in replay.open.iter().take(if is_running { 1 } else { usize::MAX }) {
             let call = describe(call, &cx);
             host.emit(Event::ToolAnnounced(call.clone())).await;
             if !is_running {
@@ -69,17 +63,9 @@ impl Agent {
                 .await;
             }
         }
-        let model = self
-            .model()
-            .ok()
-            .and_then(|id| self.client.describe(&cx.config, &id).ok());
+        let model = self.model().ok().and_then(|id| self.client.describe(&cx.config, &id).ok());
         if let (Some(used), Some(model)) = (replay.used, model) {
-            host.emit(Event::Usage {
-                used,
-                window: model.window,
-                cost: totals.cost,
-            })
-            .await;
+            host.emit(Event::Usage { used, window: model.window, cost: totals.cost }).await;
         }
         let title = lock(&self.state).settings.title.clone();
         if let Some(title) = title {
@@ -101,9 +87,8 @@ impl Replay {
             Record::Assistant { message, usage, .. } => {
                 self.open = message.tool_calls.into();
                 self.steps += 1;
-                self.used = usage
-                    .map(|usage| usage.input.saturating_add(usage.output))
-                    .or(self.used);
+                self.used =
+                    usage.map(|usage| usage.input.saturating_add(usage.output)).or(self.used);
                 vec![
                     Event::Step(self.steps),
                     Event::Thought(message.reasoning),
@@ -123,17 +108,9 @@ impl Replay {
                 let (failed, output) = (tool.result.is_error, text_of(&tool.result.content));
                 let events = [
                     Event::ToolAnnounced(call.clone()),
-                    Event::ToolFinished {
-                        call,
-                        failed,
-                        output,
-                        exit: tool.exit,
-                    },
+                    Event::ToolFinished { call, failed, output, exit: tool.exit },
                 ];
-                events
-                    .into_iter()
-                    .chain(tool.plan.map(Event::Plan))
-                    .collect()
+                events.into_iter().chain(tool.plan.map(Event::Plan)).collect()
             }
             Record::Pruned { .. } => self.compaction(seq, None),
             Record::Summarised { summary, .. } => self.compaction(seq, Some(summary)),

@@ -24,28 +24,17 @@ impl Services {
 pub fn configured_servers(config: &Config) -> Vec<ServerSpec> {
     let pairs =
         |map: &std::collections::BTreeMap<String, String>| map.clone().into_iter().collect();
-    let specs = config
-        .file
-        .mcp_servers
-        .iter()
-        .map(|(name, table)| ServerSpec {
-            name: name.clone(),
-            call_timeout: table.timeout.map(|seconds| seconds.0),
-            transport: match (table.command.clone(), table.url.clone()) {
-                (Some(command), None) => Transport::Stdio {
-                    command,
-                    args: table.args.clone(),
-                    env: pairs(&table.env),
-                },
-                (None, Some(url)) => Transport::Http {
-                    url,
-                    headers: pairs(&table.headers),
-                },
-                _ => Transport::Unsupported(
-                    "give it either `command` or `url` in config.toml".into(),
-                ),
-            },
-        });
+    let specs = config.file.mcp_servers.iter().map(|(name, table)| ServerSpec {
+        name: name.clone(),
+        call_timeout: table.timeout.map(|seconds| seconds.0),
+        transport: match (table.command.clone(), table.url.clone()) {
+            (Some(command), None) => {
+                Transport::Stdio { command, args: table.args.clone(), env: pairs(&table.env) }
+            }
+            (None, Some(url)) => Transport::Http { url, headers: pairs(&table.headers) },
+            _ => Transport::Unsupported("give it either `command` or `url` in config.toml".into()),
+        },
+    });
     let preset = super::browser::server(config)
         .filter(|preset| !config.file.mcp_servers.contains_key(&preset.name));
     specs.chain(preset).collect()

@@ -28,21 +28,12 @@ pub struct Choices {
 impl Agent {
     pub fn choices(&self) -> Choices {
         let (config, model) = (self.config(), self.model().ok());
-        let default = lock(&self.state)
-            .default_model
-            .as_ref()
-            .ok()
-            .map(|choice| choice.id.clone());
+        let default = lock(&self.state).default_model.as_ref().ok().map(|choice| choice.id.clone());
         let mut models = self.services.providers.menu(&config, default.as_ref());
         if let Some(model) = model.as_ref().filter(|model| !models.contains(model)) {
             models.insert(0, model.clone());
         }
-        Choices {
-            mode: self.mode(),
-            effort: self.effort(),
-            model,
-            models,
-        }
+        Choices { mode: self.mode(), effort: self.effort(), model, models }
     }
 
     /// The model on offer with this id or name. A client may restore its last choice before any
@@ -90,15 +81,9 @@ impl Agent {
     pub fn model(&self) -> Result<ModelId, Error> {
         let state = lock(&self.state);
         let is_usable = |id: &&ModelId| {
-            state
-                .config
-                .provider(&id.provider)
-                .is_some_and(|provider| provider.missing().is_none())
+            state.config.provider(&id.provider).is_some_and(|provider| provider.missing().is_none())
         };
-        match (
-            state.settings.model.as_ref().filter(is_usable),
-            &state.default_model,
-        ) {
+        match (state.settings.model.as_ref().filter(is_usable), &state.default_model) {
             (Some(picked), _) => Ok(picked.clone()),
             (None, Ok(default)) => Ok(default.id.clone()),
             (None, Err(advice)) => Err(Error::NoModel(advice.clone())),
@@ -111,18 +96,13 @@ impl Agent {
         // `mistral:7b` may be a model of the current server rather than of the provider `mistral`.
         let current = choices.model.as_ref().map(|id| id.provider.as_str());
         let mut named = choices.models.iter().filter(|id| id.name == text);
-        let listed = named
-            .clone()
-            .find(|id| Some(id.provider.as_str()) == current)
-            .or_else(|| named.next());
+        let listed =
+            named.clone().find(|id| Some(id.provider.as_str()) == current).or_else(|| named.next());
         let id = listed
             .cloned()
             .map_or_else(|| config.parse_model(text, current), Ok)
             .map_err(Error::Invalid)?;
-        match config
-            .provider(&id.provider)
-            .and_then(|provider| provider.missing())
-        {
+        match config.provider(&id.provider).and_then(|provider| provider.missing()) {
             Some(missing) => Err(Error::Invalid(missing)),
             None => Ok(id),
         }
@@ -156,9 +136,9 @@ impl Agent {
         let state = lock(&self.state);
         match &state.settings.model {
             Some(picked) if *picked == model => None,
-            Some(picked) => Some(format!(
-                "{picked} is no longer configured, so this session uses {model}."
-            )),
+            Some(picked) => {
+                Some(format!("{picked} is no longer configured, so this session uses {model}."))
+            }
             None => state.default_model.as_ref().ok()?.note.clone(),
         }
     }

@@ -49,34 +49,23 @@ impl Setup {
         let specs = registry.specs().iter().take(MAX_TOOLS);
         let tool_tokens = specs
             .map(|spec| {
-                estimate_tokens(&format!(
-                    "{}{}{}",
-                    spec.name, spec.description, spec.parameters
-                ))
+                estimate_tokens(&format!("{}{}{}", spec.name, spec.description, spec.parameters))
             })
             .sum();
 
-        let own_threshold = config
-            .model_table(&model.id)
-            .and_then(|table| table.compaction_threshold);
+        let own_threshold =
+            config.model_table(&model.id).and_then(|table| table.compaction_threshold);
         let threshold = own_threshold.unwrap_or(config.file.compaction.threshold).0;
         let room_for_reply = model.max_tokens.unwrap_or(0).min(model.window / 2);
         let compact_at =
             ((model.window as f64 * threshold) as u64).min(model.window - room_for_reply);
-        Self {
-            model,
-            registry,
-            tool_tokens,
-            compact_at,
-        }
+        Self { model, registry, tool_tokens, compact_at }
     }
 
     /// The bytes that each of a step's results may take: a fifth of the window for one, and a third
     /// for all of them together.
     pub fn result_cap(&self, results: usize) -> usize {
         let window = (self.model.window * BYTES_PER_TOKEN) as usize;
-        (window / 5)
-            .min(window / 3 / results.max(1))
-            .clamp(MIN_RESULT_BYTES, MAX_RESULT_BYTES)
+        (window / 5).min(window / 3 / results.max(1)).clamp(MIN_RESULT_BYTES, MAX_RESULT_BYTES)
     }
 }

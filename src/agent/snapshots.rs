@@ -36,9 +36,8 @@ impl Snapshots {
         self.wait_to_write().await;
         if self.team.is_some() && lock(&self.before).is_none() {
             let (folders, token) = (self.agent.folders(), cancel.clone());
-            let taken = self
-                .with_store(move |store| store.snapshot(&folders, &token), Some(cancel))
-                .await;
+            let taken =
+                self.with_store(move |store| store.snapshot(&folders, &token), Some(cancel)).await;
             *lock(&self.before) = taken;
         }
     }
@@ -72,9 +71,7 @@ impl Snapshots {
         let Some(before) = lock(&self.before).take() else {
             return;
         };
-        let changes = self
-            .with_store(|store| store.changes_since(before), None)
-            .await;
+        let changes = self.with_store(|store| store.changes_since(before), None).await;
         self.keep(changes.unwrap_or_default());
     }
 

@@ -75,11 +75,7 @@ impl Turn<'_> {
     /// The setup for the model in use, from what is known now.
     pub fn setup(&mut self) -> Result<Setup, Error> {
         let (config, id) = (self.agent.config(), self.model_in_use()?);
-        Ok(Setup::resolve(
-            &config,
-            self.agent.client.describe(&config, &id)?,
-            &self.agent.offer(),
-        ))
+        Ok(Setup::resolve(&config, self.agent.client.describe(&config, &id)?, &self.agent.offer()))
     }
 
     /// The setup, once the model's server and the MCP servers have had their time to start.
@@ -90,23 +86,15 @@ impl Turn<'_> {
             agent.tell_once(Event::info(note)).await;
         }
         let both = async {
-            tokio::join!(
-                agent.client.prepare(&config, &id, &*agent.bench.host),
-                mcp.settle()
-            )
+            tokio::join!(agent.client.prepare(&config, &id, &*agent.bench.host), mcp.settle())
         };
-        let (prepared, ()) = self
-            .cancel
-            .run_until_cancelled(both)
-            .await
-            .ok_or(Error::Cancelled)?;
+        let (prepared, ()) = self.cancel.run_until_cancelled(both).await.ok_or(Error::Cancelled)?;
         if self.chain.as_ref().is_none_or(Chain::is_at_end) {
             // With a fallback left, the request meets this failure again and moves on.
             prepared?;
         }
         for problem in mcp.take_problems() {
-            self.emit(Event::warning(config.secrets.scrub(&problem)))
-                .await;
+            self.emit(Event::warning(config.secrets.scrub(&problem))).await;
         }
         let setup = self.setup()?;
         if setup.model.window < SMALL_WINDOW
@@ -147,9 +135,7 @@ impl Turn<'_> {
     pub fn chain(&mut self) -> Result<&mut Chain, Error> {
         let chosen = self.agent.model()?;
         self.chain.take_if(|chain| chain.first != chosen);
-        Ok(self
-            .chain
-            .get_or_insert_with(|| Chain::new(&self.agent.config(), chosen)))
+        Ok(self.chain.get_or_insert_with(|| Chain::new(&self.agent.config(), chosen)))
     }
 
     fn model_in_use(&mut self) -> Result<ModelId, Error> {
@@ -161,9 +147,7 @@ impl Turn<'_> {
 
     async fn ask(&mut self, setup: &Setup, allow_tools: bool) -> Result<Reply, Error> {
         let (agent, config, history) = (self.agent, self.agent.config(), &self.log.history);
-        let chain = self
-            .chain
-            .get_or_insert_with(|| Chain::only(setup.model.id.clone()));
+        let chain = self.chain.get_or_insert_with(|| Chain::only(setup.model.id.clone()));
         let ask = Ask {
             system: &history.system,
             messages: &history.messages,
@@ -173,24 +157,15 @@ impl Turn<'_> {
             shown: true,
         };
         let mut draft = Draft::default();
-        let request = agent
-            .client
-            .complete(&config, chain, ask, &*agent.bench.host, &mut draft);
+        let request = agent.client.complete(&config, chain, ask, &*agent.bench.host, &mut draft);
         if let Some(result) = self.cancel.run_until_cancelled(request).await {
             return Ok(result?);
         }
         if !draft.is_empty() {
-            let message = Assistant {
-                content: draft.text,
-                reasoning: draft.thought,
-                ..Assistant::default()
-            };
+            let message =
+                Assistant { content: draft.text, reasoning: draft.thought, ..Assistant::default() };
             self.log
-                .append(vec![Record::Assistant {
-                    message,
-                    usage: None,
-                    interrupted: true,
-                }])
+                .append(vec![Record::Assistant { message, usage: None, interrupted: true }])
                 .await?;
         }
         Err(Error::Cancelled)
@@ -202,11 +177,7 @@ impl Turn<'_> {
         setup: Setup,
         allow_tools: bool,
     ) -> Result<Outcome, Error> {
-        let Reply {
-            mut message,
-            finish,
-            usage,
-        } = reply;
+        let Reply { mut message, finish, usage } = reply;
         if (!allow_tools || finish == Finish::Refusal) && !message.tool_calls.is_empty() {
             (message.tool_calls, message.opaque) = (Vec::new(), None);
         }
@@ -216,23 +187,14 @@ impl Turn<'_> {
             self.calibrate(usage, &setup);
         }
         let mut records = self.agent.take_unbilled();
-        records.push(Record::Assistant {
-            message,
-            usage,
-            interrupted: false,
-        });
+        records.push(Record::Assistant { message, usage, interrupted: false });
         self.log.append(records).await?;
         let used = usage.map_or_else(
             || self.tokens_used(&setup),
             |usage| usage.input.saturating_add(usage.output),
         );
         self.report_usage(used, &setup).await;
-        Ok(Outcome {
-            calls,
-            finish,
-            is_empty,
-            setup,
-        })
+        Ok(Outcome { calls, finish, is_empty, setup })
     }
 
     /// Gives each call an id of its own and arguments that any provider will take back.
@@ -241,10 +203,8 @@ impl Turn<'_> {
         let admit = |(number, call): (usize, &mut ToolCall)| {
             let ids = &mut self.log.history.call_ids;
             if !(1..=MAX_ID_BYTES).contains(&call.id.len()) || !ids.insert(call.id.clone()) {
-                call.id = format!(
-                    "call_{}",
-                    text::head(&uuid::Uuid::new_v4().simple().to_string(), 24)
-                );
+                call.id =
+                    format!("call_{}", text::head(&uuid::Uuid::new_v4().simple().to_string(), 24));
             }
             let was_cut_before_arguments =
                 finish == Finish::Length && number == count && call.arguments.trim().is_empty();
@@ -253,15 +213,10 @@ impl Turn<'_> {
             } else {
                 wire::parse_arguments(&call.arguments)
             };
-            let (arguments, fault) = parsed.map_or_else(
-                |fault| ("{}".to_owned(), Some(fault)),
-                |valid| (valid, None),
-            );
+            let (arguments, fault) =
+                parsed.map_or_else(|fault| ("{}".to_owned(), Some(fault)), |valid| (valid, None));
             call.arguments = arguments;
-            Requested {
-                call: call.clone(),
-                fault,
-            }
+            Requested { call: call.clone(), fault }
         };
         (1..).zip(calls).map(admit).collect()
     }

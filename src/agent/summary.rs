@@ -28,10 +28,8 @@ impl Turn<'_> {
         cut: &Cut,
         trigger: Trigger<'_>,
     ) -> Result<(Record, String), Error> {
-        let max_tokens = (cut.room / 5).clamp(
-            MIN_SUMMARY_TOKENS.min(setup.model.window / 8),
-            MAX_SUMMARY_TOKENS,
-        );
+        let max_tokens = (cut.room / 5)
+            .clamp(MIN_SUMMARY_TOKENS.min(setup.model.window / 8), MAX_SUMMARY_TOKENS);
         let mut request = format!("Summarise this in at most {} words.", max_tokens / 3);
         if let Trigger::Asked(focus) = trigger
             && !focus.is_empty()
@@ -43,16 +41,14 @@ impl Turn<'_> {
             let room = (self.setup()?.model.window as f64 * share) as u64;
             let transcript = transcript(&self.log.history.messages[..cut.index], room);
             match self
-                .ask_aside(
-                    format!("<transcript>\n{transcript}\n</transcript>\n\n{request}"),
-                    setup,
-                )
+                .ask_aside(format!("<transcript>\n{transcript}\n</transcript>\n\n{request}"), setup)
                 .await
             {
-                Err(Error::Model(ModelError {
-                    kind: ErrorKind::Overflow { .. },
-                    ..
-                })) if share > 0.1 => share /= 2.0,
+                Err(Error::Model(ModelError { kind: ErrorKind::Overflow { .. }, .. }))
+                    if share > 0.1 =>
+                {
+                    share /= 2.0
+                }
                 result => break result?,
             }
         };
@@ -60,17 +56,11 @@ impl Turn<'_> {
         if summary.is_empty() || reply.finish != Finish::Stop {
             self.agent.bill_later(reply.usage);
             return Err(
-                ModelError::new(ErrorKind::Fatal, "the model gave no complete summary").into(),
+                ModelError::new(ErrorKind::Fatal, "the model gave no complete summary").into()
             );
         }
         let summary = fit(summary, max_tokens);
-        let content = carry_over(
-            &self.log.history,
-            &summary,
-            cut,
-            setup.model.window,
-            trigger,
-        );
+        let content = carry_over(&self.log.history, &summary, cut, setup.model.window, trigger);
         Ok((
             Record::Summarised {
                 keep_from: cut.seq,
@@ -86,18 +76,10 @@ impl Turn<'_> {
         let (agent, config) = (self.agent, self.agent.config());
         let messages = &[Message::User(vec![Part::text(text)])];
         let ask = Ask::aside(INSTRUCTION, messages);
-        let chain = self
-            .chain
-            .get_or_insert_with(|| Chain::only(setup.model.id.clone()));
+        let chain = self.chain.get_or_insert_with(|| Chain::only(setup.model.id.clone()));
         let mut draft = Draft::default();
-        let request = agent
-            .client
-            .complete(&config, chain, ask, &*agent.bench.host, &mut draft);
-        Ok(self
-            .cancel
-            .run_until_cancelled(request)
-            .await
-            .ok_or(Error::Cancelled)??)
+        let request = agent.client.complete(&config, chain, ask, &*agent.bench.host, &mut draft);
+        Ok(self.cancel.run_until_cancelled(request).await.ok_or(Error::Cancelled)??)
     }
 }
 
@@ -109,11 +91,7 @@ fn carry_over(
     window: u64,
     trigger: Trigger,
 ) -> Vec<Part> {
-    let mut quoted = history
-        .prompts
-        .iter()
-        .filter(|(seq, _)| *seq < cut.seq)
-        .peekable();
+    let mut quoted = history.prompts.iter().filter(|(seq, _)| *seq < cut.seq).peekable();
     let mut content = vec![Part::text(HEADING)];
     if let Some((_, first)) = quoted.next_if(|(seq, _)| *seq < history.turn_start) {
         content.push(Part::text("The user's first request was:"));
@@ -122,14 +100,9 @@ fn carry_over(
     }
     content.push(Part::text(format!("Summary:\n{summary}")));
     if !history.plan.is_empty() {
-        let items = history
-            .plan
-            .iter()
-            .map(|todo| format!("- [{}] {}", todo.status.name(), todo.content));
-        content.push(Part::text(format!(
-            "The plan:\n{}",
-            items.collect::<Vec<_>>().join("\n")
-        )));
+        let items =
+            history.plan.iter().map(|todo| format!("- [{}] {}", todo.status.name(), todo.content));
+        content.push(Part::text(format!("The plan:\n{}", items.collect::<Vec<_>>().join("\n"))));
     }
     for (_, prompt) in quoted {
         content.push(Part::text(match trigger {
@@ -149,10 +122,7 @@ fn carry_over(
 fn transcript(messages: &[Message], room: u64) -> String {
     let passages: Vec<_> = messages.iter().map(passage).collect();
     let bytes: usize = passages.iter().map(String::len).sum();
-    let tokens: u64 = passages
-        .iter()
-        .map(|passage| estimate_tokens(passage))
-        .sum();
+    let tokens: u64 = passages.iter().map(|passage| estimate_tokens(passage)).sum();
     let room_bytes = (bytes as f64 * room as f64 / tokens.max(1) as f64) as usize;
     // The first passage is the task or the last summary, and all that is known of the time before.
     let Some((first, rest)) = passages.split_first() else {
@@ -162,30 +132,19 @@ fn transcript(messages: &[Message], room: u64) -> String {
     let room_bytes = room_bytes.saturating_sub(first.len());
     let cap = text::fair_share(rest.iter().map(|passage| passage.len() + 1), room_bytes)
         .max(MIN_PASSAGE_BYTES);
-    let rest: Vec<_> = rest
-        .iter()
-        .map(|passage| text::clip(passage, cap - 1))
-        .collect();
-    fit(
-        &format!("{first}\n{}", text::clip(&rest.join("\n"), room_bytes)),
-        room + room / 10,
-    )
+    let rest: Vec<_> = rest.iter().map(|passage| text::clip(passage, cap - 1)).collect();
+    fit(&format!("{first}\n{}", text::clip(&rest.join("\n"), room_bytes)), room + room / 10)
 }
 
 fn passage(message: &Message) -> String {
     match message {
         Message::User(parts) => format!("USER: {}", text_of(parts)),
-        Message::Tool(result) => format!(
-            "RESULT: {}",
-            text::clip(&text_of(&result.content), MAX_RESULT_BYTES)
-        ),
+        Message::Tool(result) => {
+            format!("RESULT: {}", text::clip(&text_of(&result.content), MAX_RESULT_BYTES))
+        }
         Message::Assistant(reply) => {
             let calls = reply.tool_calls.iter().map(|call| {
-                format!(
-                    "\nCALL {} {}",
-                    call.name,
-                    text::clip(&call.arguments, MAX_RESULT_BYTES)
-                )
+                format!("\nCALL {} {}", call.name, text::clip(&call.arguments, MAX_RESULT_BYTES))
             });
             format!("AGENT: {}{}", reply.content, calls.collect::<String>())
         }

@@ -35,20 +35,14 @@ impl Team {
     /// The receiver gets the records that belong in the leading turn's log.
     pub fn new() -> (Self, mpsc::UnboundedReceiver<Record>) {
         let (news, receiver) = mpsc::unbounded_channel();
-        let team = Self {
-            iterations: Arc::default(),
-            writing: Arc::default(),
-            news,
-        };
+        let team = Self { iterations: Arc::default(), writing: Arc::default(), news };
         (team, receiver)
     }
 
     /// False once `budget` iterations have been taken.
     pub fn take_iteration(&self, budget: u32) -> bool {
         let next = |used: u32| (used < budget).then(|| used + 1);
-        self.iterations
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, next)
-            .is_ok()
+        self.iterations.fetch_update(Ordering::Relaxed, Ordering::Relaxed, next).is_ok()
     }
 
     /// One member changes files at a time, so that each change has one author and one place in line.
@@ -81,17 +75,10 @@ impl Subagents for Parent {
         };
         let work = async {
             // The label keeps a task that starts with a slash from being read as a command.
-            let prompt = Prompt::new(vec![Block::Text {
-                text: format!("Task: {task}"),
-            }])
-            .await?;
-            let child = Agent::new(
-                &self.agent.services,
-                Identity::Child(self.clone()),
-                options,
-                host,
-            )
-            .await?;
+            let prompt = Prompt::new(vec![Block::Text { text: format!("Task: {task}") }]).await?;
+            let child =
+                Agent::new(&self.agent.services, Identity::Child(self.clone()), options, host)
+                    .await?;
             let ended = child.prompt(prompt, cancel).await;
             child.close().await;
             ended

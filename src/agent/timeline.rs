@@ -28,10 +28,7 @@ impl Timeline {
 
     /// The records of the last turn, from its prompt on.
     pub fn last_turn(&self) -> &[(Seq, Record)] {
-        let start = self
-            .live
-            .iter()
-            .rposition(|(_, record)| record.starts_turn());
+        let start = self.live.iter().rposition(|(_, record)| record.starts_turn());
         &self.live[start.unwrap_or(self.live.len())..]
     }
 
@@ -42,11 +39,7 @@ impl Timeline {
                     *seq >= from && !matches!(record, Record::Aside { .. })
                 };
                 let records = self.live.extract_if(.., in_turn).collect();
-                self.undone.push(UndoneTurn {
-                    undo: seq,
-                    applied,
-                    records,
-                });
+                self.undone.push(UndoneTurn { undo: seq, applied, records });
             }
             Record::Redone { undo } => {
                 self.live.extend(

@@ -39,19 +39,11 @@ impl Agent {
     }
 
     pub(super) async fn announce_title(self: &Arc<Self>, provisional: Provisional, model: &Model) {
-        self.bench
-            .host
-            .emit(Event::Title(provisional.title.clone()))
-            .await;
+        self.bench.host.emit(Event::Title(provisional.title.clone())).await;
         // A local server would make the turn wait behind this request, and lose its cache to it.
         if !model.provider.is_local() {
             let improve = Arc::clone(self).improve_title(provisional, model.id.clone());
-            tokio::spawn(
-                self.bench
-                    .session_end
-                    .clone()
-                    .run_until_cancelled_owned(improve),
-            );
+            tokio::spawn(self.bench.session_end.clone().run_until_cancelled_owned(improve));
         }
     }
 
@@ -63,22 +55,16 @@ impl Agent {
         let messages = &[Message::User(vec![Part::text(provisional.sample)])];
         let ask = Ask::aside(INSTRUCTION, messages);
         let (config, mut chain, mut draft) = (self.config(), Chain::only(model), Draft::default());
-        let reply = self
-            .client
-            .complete(&config, &mut chain, ask, &Unheard, &mut draft)
-            .await
-            .ok()?;
+        let reply =
+            self.client.complete(&config, &mut chain, ask, &Unheard, &mut draft).await.ok()?;
         self.bill_later(reply.usage);
         let line = reply.message.content.trim().lines().next()?;
         let title = text::one_line(line.trim_matches(['"', '*', '#', '`', '.', ' ']), MAX_CHARS);
         let is_untouched = lock(&self.state).settings.title.as_ref() == Some(&provisional.title);
         if reply.finish == Finish::Stop && !title.is_empty() && is_untouched {
-            self.choose(Settings {
-                title: Some(title.clone()),
-                ..Settings::default()
-            })
-            .await
-            .ok()?;
+            self.choose(Settings { title: Some(title.clone()), ..Settings::default() })
+                .await
+                .ok()?;
             self.bench.host.emit(Event::Title(title)).await;
         }
         Some(())

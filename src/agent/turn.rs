@@ -42,12 +42,8 @@ impl Turn<'_> {
             if let Err(limit) = budget.take_step() {
                 return self.wrap_up(limit, budget.steps()).await;
             }
-            let Outcome {
-                calls,
-                finish,
-                is_empty,
-                setup,
-            } = self.step(budget.steps(), true).await?;
+            let Outcome { calls, finish, is_empty, setup } =
+                self.step(budget.steps(), true).await?;
             if finish == Finish::Refusal {
                 let from = self.log.history.turn_start;
                 self.log.append(vec![Record::Refused { from }]).await?;
@@ -77,8 +73,7 @@ impl Turn<'_> {
         self.remind(prompt::WRAP_UP);
         match self.step(steps + 1, false).await {
             Err(Error::Model(error)) => {
-                self.emit(Event::warning(format!("There is no final report: {error}")))
-                    .await
+                self.emit(Event::warning(format!("There is no final report: {error}"))).await
             }
             reported => drop(reported?),
         }

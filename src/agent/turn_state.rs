@@ -47,10 +47,7 @@ impl<'a> Turn<'a> {
         lock(&agent.state).inbox = Some(Vec::new());
         let (own_team, news) = Team::new();
         Self {
-            team: agent
-                .parent
-                .as_ref()
-                .map_or(own_team, |parent| parent.team.clone()),
+            team: agent.parent.as_ref().map_or(own_team, |parent| parent.team.clone()),
             news,
             agent,
             log,
@@ -68,10 +65,7 @@ impl<'a> Turn<'a> {
         self.agent.reload().await?;
         let stored = self.log.open().await?;
         self.is_open = true;
-        self.agent
-            .services
-            .has_stored
-            .store(true, Ordering::Relaxed);
+        self.agent.services.has_stored.store(true, Ordering::Relaxed);
         {
             // Another process may have named the session. Its mode, though, is not for it to set here.
             let settings = &mut lock(&self.agent.state).settings;
@@ -101,13 +95,8 @@ impl<'a> Turn<'a> {
     }
 
     async fn run_end_hooks(&mut self, result: &Result<StopReason, Error>) -> Result<(), Error> {
-        let has_hook = self
-            .agent
-            .config()
-            .file
-            .hooks_for(HookEvent::TurnEnd, None)
-            .next()
-            .is_some();
+        let has_hook =
+            self.agent.config().file.hooks_for(HookEvent::TurnEnd, None).next().is_some();
         if !has_hook || !self.has_prompt || self.agent.parent.is_some() {
             return Ok(());
         }
@@ -141,10 +130,7 @@ impl<'a> Turn<'a> {
     }
 
     pub async fn end(mut self, result: Result<StopReason, Error>) -> Result<StopReason, Error> {
-        let kept = self
-            .run_end_hooks(&result)
-            .await
-            .and(self.store_leftovers().await);
+        let kept = self.run_end_hooks(&result).await.and(self.store_leftovers().await);
         let services = &self.agent.services;
         self.log.close(&services.unfinished);
         if self.has_changed_files {
@@ -188,18 +174,11 @@ impl<'a> Turn<'a> {
     /// The session's choices and folders, to store beside a prompt.
     pub fn settings(&self) -> Settings {
         let state = lock(&self.agent.state);
-        Settings {
-            folders: Some(state.folders.clone()),
-            ..state.settings.clone()
-        }
+        Settings { folders: Some(state.folders.clone()), ..state.settings.clone() }
     }
 
     pub fn take_steering(&self) -> Vec<Prompt> {
-        lock(&self.agent.state)
-            .inbox
-            .as_mut()
-            .map(std::mem::take)
-            .unwrap_or_default()
+        lock(&self.agent.state).inbox.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     /// In one move, so that no message is accepted and then never read.

@@ -42,28 +42,17 @@ pub async fn try_model(
     };
     let client = Client::new(Arc::clone(&services.providers), "check");
     let reply = client
-        .complete(
-            &config,
-            &mut Chain::only(id.clone()),
-            ask,
-            &Notices,
-            &mut Draft::default(),
-        )
+        .complete(&config, &mut Chain::only(id.clone()), ask, &Notices, &mut Draft::default())
         .await?;
     // Again, since some servers name a model's window only once it is loaded.
     let model = client.prepare(&config, id, &Notices).await?;
-    Ok(Trial {
-        model,
-        calls_tools: !reply.message.tool_calls.is_empty(),
-    })
+    Ok(Trial { model, calls_tools: !reply.message.tool_calls.is_empty() })
 }
 
 #[async_trait]
 impl Host for Notices {
     async fn emit(&self, event: Event) {
-        event
-            .as_notice()
-            .inspect(|notice| console::note(&console::harmless(&notice.text)));
+        event.as_notice().inspect(|notice| console::note(&console::harmless(&notice.text)));
     }
 
     async fn approve(&self, _: &Approval<'_>) -> Decision {

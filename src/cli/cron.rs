@@ -109,10 +109,7 @@ pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure
     }
     execute(command, args.json, services)
         .await
-        .map_err(|failure| Failure {
-            message: console::harmless(&failure.message),
-            ..failure
-        })
+        .map_err(|failure| Failure { message: console::harmless(&failure.message), ..failure })
 }
 
 async fn execute(
@@ -125,10 +122,9 @@ async fn execute(
         |verb: &str, job: Job| show(json, &job, &format!("{verb} job {}: {}", job.id, job.name));
     match command {
         Command::Add(add) => {
-            let job = add.into_job(&services.env).map_err(|message| Failure {
-                status: Status::Misused,
-                message,
-            })?;
+            let job = add
+                .into_job(&services.env)
+                .map_err(|message| Failure { status: Status::Misused, message })?;
             jobs.add(job.clone())?;
             show(json, &job, &format!("Added job {}", describe(&job, None)));
             console::note(WHO_RUNS);
@@ -178,9 +174,7 @@ fn list(jobs: &Jobs, json: bool) -> Result<(), String> {
         Listed { job, last_run }
     });
     let listed: Vec<_> = listed.collect();
-    let texts = listed
-        .iter()
-        .map(|it| describe(&it.job, it.last_run.as_ref()));
+    let texts = listed.iter().map(|it| describe(&it.job, it.last_run.as_ref()));
     let none = "There are no jobs. Add one, as in: talaria cron add \"every 2h\" \"run the tests\"";
     show(json, &listed, &paragraphs(texts, none));
     Ok(())
@@ -246,18 +240,12 @@ fn describe(job: &Job, last_run: Option<&Run>) -> String {
     if job.prompt != job.name {
         facts.push(("Prompt", text::one_line(&job.prompt, 200)));
     }
-    let lines = facts
-        .iter()
-        .map(|(label, value)| format!("\n  {label:<10}{value}"));
+    let lines = facts.iter().map(|(label, value)| format!("\n  {label:<10}{value}"));
     format!("{}: {}{}", job.id, job.name, lines.collect::<String>())
 }
 
 fn summary(job: &Job, run: &Run) -> String {
-    let mut summary = format!(
-        "{}, {}",
-        job.timezone.show(run.started),
-        run.outcome.label()
-    );
+    let mut summary = format!("{}, {}", job.timezone.show(run.started), run.outcome.label());
     if !run.refused.is_empty() {
         summary += &format!(", {} refused", run.refused.len());
     }

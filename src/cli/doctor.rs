@@ -21,30 +21,21 @@ struct Report {
 }
 
 pub async fn run(services: &Arc<Services>) -> Result<Status, Failure> {
-    let mut report = Report {
-        palette: Palette::for_stream(&io::stdout(), &services.env),
-        has_failed: false,
-    };
+    let mut report =
+        Report { palette: Palette::for_stream(&io::stdout(), &services.env), has_failed: false };
     let config = report.config(services);
     report.machine(services);
     if let Some(config) = config {
         match services.providers.default_model(&config).await {
             Ok(choice) => {
-                report.ok(
-                    "model",
-                    &choice.note.unwrap_or_else(|| choice.id.to_string()),
-                );
+                report.ok("model", &choice.note.unwrap_or_else(|| choice.id.to_string()));
                 report.model(services, &choice.id).await?;
             }
             Err(advice) => report.fail("model", &advice),
         }
         report.mcp(services, &Arc::new(config)).await;
     }
-    Ok(if report.has_failed {
-        Status::Failed
-    } else {
-        Status::Done
-    })
+    Ok(if report.has_failed { Status::Failed } else { Status::Done })
 }
 
 impl Report {
@@ -64,10 +55,7 @@ impl Report {
         });
         match &loaded {
             Ok(_) if path.exists() => self.ok("config", &path.display().to_string()),
-            Ok(_) => self.ok(
-                "config",
-                &format!("defaults; there is no {}", path.display()),
-            ),
+            Ok(_) => self.ok("config", &format!("defaults; there is no {}", path.display())),
             Err(cause) => self.fail("config", cause),
         }
         loaded.ok()
@@ -89,10 +77,7 @@ impl Report {
             shell if shell.is_bash => self.ok("shell", &shell.program.display().to_string()),
             shell => self.warn(
                 "shell",
-                &format!(
-                    "{}; every command will ask until bash is installed",
-                    shell.name()
-                ),
+                &format!("{}; every command will ask until bash is installed", shell.name()),
             ),
         }
         match sandbox::availability() {
@@ -118,10 +103,7 @@ impl Report {
             }
         };
         let model = trial.model;
-        self.ok(
-            "endpoint",
-            &format!("answers in the {} format", model.provider.api_mode),
-        );
+        self.ok("endpoint", &format!("answers in the {} format", model.provider.api_mode));
         match trial.calls_tools {
             true => self.ok("tool calling", "the model called the test tool"),
             false => self.fail(
@@ -129,21 +111,16 @@ impl Report {
                 &format!("the model answered without calling the test tool\n{TOOL_ADVICE}"),
             ),
         }
-        let window = format!(
-            "{} tokens, {}",
-            model.window,
-            model.window_source.describe()
-        );
+        let window = format!("{} tokens, {}", model.window, model.window_source.describe());
         let raise = if model.is_ollama {
             "start Ollama with OLLAMA_CONTEXT_LENGTH=64000"
         } else {
             "give the server a larger context"
         };
         match model.window_source {
-            _ if model.window < SMALL_WINDOW => self.warn(
-                "window",
-                &format!("{window}\nonly the core tools fit; {raise}"),
-            ),
+            _ if model.window < SMALL_WINDOW => {
+                self.warn("window", &format!("{window}\nonly the core tools fit; {raise}"))
+            }
             WindowSource::Default => self.warn("window", &window),
             _ => self.ok("window", &window),
         }
@@ -160,10 +137,8 @@ impl Report {
         for mcp::Status { name, state } in servers.status() {
             match state {
                 State::Ready { tools } => self.ok("mcp", &format!("{name}: {tools} tools")),
-                State::Connecting => self.fail(
-                    "mcp",
-                    &format!("{name}: no answer yet; try its command or URL by hand"),
-                ),
+                State::Connecting => self
+                    .fail("mcp", &format!("{name}: no answer yet; try its command or URL by hand")),
                 State::NeedsSignIn => self.fail(
                     "mcp",
                     &format!("{name}: sign in with: talaria run \"/mcp login {name}\""),
@@ -192,9 +167,6 @@ impl Report {
 
     fn line(&self, tone: Tone, verdict: &str, check: &str, text: &str) {
         let text = console::harmless(text).replace('\n', &format!("\n{:20}", ""));
-        console::say(&format!(
-            "{}  {check:<13} {text}",
-            self.palette.paint(tone, verdict)
-        ));
+        console::say(&format!("{}  {check:<13} {text}", self.palette.paint(tone, verdict)));
     }
 }

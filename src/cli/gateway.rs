@@ -28,10 +28,7 @@ pub async fn run(_: Args, services: &Arc<Services>) -> Result<Status, Failure> {
     let report = |line: &str| console::note(&console::harmless(line));
     let gateway = Gateway::open(services, report)
         .await
-        .map_err(|message| Failure {
-            status: Status::Misused,
-            message,
-        })?;
+        .map_err(|message| Failure { status: Status::Misused, message })?;
     let second_signal = async {
         signal.await;
         let again = os::stop_signal();

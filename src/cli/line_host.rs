@@ -109,21 +109,14 @@ impl Host for LineHost {
                 self.show_waiting(report);
             }
             Event::ToolStarted { .. } => self.show_waiting(report),
-            Event::ToolFinished {
-                failed: true,
-                output,
-                ..
-            } => {
+            Event::ToolFinished { failed: true, output, .. } => {
                 self.show(
                     Tone::Bad,
                     &format!("  {}", text::one_line(text::tail(&output, 300), 300)),
                 );
             }
             Event::Plan(todos) => todos.iter().for_each(|todo| {
-                self.show(
-                    Tone::Faint,
-                    &format!("  [{}] {}", todo.status.name(), todo.content),
-                )
+                self.show(Tone::Faint, &format!("  [{}] {}", todo.status.name(), todo.content))
             }),
             Event::Usage { used, cost, .. } => {
                 (report.context_tokens, report.cost) = (Some(used), cost)
@@ -146,13 +139,8 @@ impl Host for LineHost {
             }
         }
         console::arguments(approval.call).inspect(|json| self.show(Tone::Faint, json));
-        approval
-            .reason
-            .inspect(|reason| self.show(Tone::Warning, &format!("  {reason}")));
-        let always = approval
-            .always
-            .map(|label| format!("  [a] {label}"))
-            .unwrap_or_default();
+        approval.reason.inspect(|reason| self.show(Tone::Warning, &format!("  {reason}")));
+        let always = approval.always.map(|label| format!("  [a] {label}")).unwrap_or_default();
         let question = console::harmless(&format!(
             "  [y] {}{always}  [n] {}:",
             approval.once, approval.refuse

@@ -28,41 +28,25 @@ struct Lines(SyncSender<Option<Vec<u8>>>);
 /// Other commands have stderr for people, and log there only if `TALARIA_LOG` is set.
 pub fn start(env: &Environment, is_server: bool) -> io::Result<Log> {
     let setting = env.var("TALARIA_LOG");
-    let level = setting.map(|setting| {
-        setting
-            .rsplit('=')
-            .next()
-            .unwrap_or_default()
-            .parse::<LevelFilter>()
-    });
-    let (to_stderr, path) = (
-        is_server || setting.is_some(),
-        env.home.logs().join("talaria.log"),
-    );
+    let level = setting
+        .map(|setting| setting.rsplit('=').next().unwrap_or_default().parse::<LevelFilter>());
+    let (to_stderr, path) = (is_server || setting.is_some(), env.home.logs().join("talaria.log"));
     let (lines, waiting) = mpsc::sync_channel::<Option<Vec<u8>>>(MAX_WAITING_LINES);
     let (running, finished) = mpsc::channel();
-    std::thread::Builder::new()
-        .name("log".into())
-        .spawn(move || {
-            let _running = running;
-            while let Ok(Some(line)) = waiting.recv() {
-                // There is nowhere left to report a log that cannot be written.
-                let _ = logfile::append(&path, &line, MAX_FILE_BYTES);
-                let _ = to_stderr.then(|| io::stderr().write_all(&line));
-            }
-        })?;
+    std::thread::Builder::new().name("log".into()).spawn(move || {
+        let _running = running;
+        while let Ok(Some(line)) = waiting.recv() {
+            // There is nowhere left to report a log that cannot be written.
+            let _ = logfile::append(&path, &line, MAX_FILE_BYTES);
+            let _ = to_stderr.then(|| io::stderr().write_all(&line));
+        }
+    })?;
     let (lines, writer) = (Lines(lines.clone()), Lines(lines));
     // Our own records only: libraries log URLs, headers and payloads.
-    let filter = Targets::new().with_target(
-        "talaria",
-        level
-            .clone()
-            .and_then(Result::ok)
-            .unwrap_or(LevelFilter::INFO),
-    );
-    let format = tracing_subscriber::fmt::layer()
-        .with_target(false)
-        .with_writer(move || writer.clone());
+    let filter = Targets::new()
+        .with_target("talaria", level.clone().and_then(Result::ok).unwrap_or(LevelFilter::INFO));
+    let format =
+        tracing_subscriber::fmt::layer().with_target(false).with_writer(move || writer.clone());
     let _ = tracing::subscriber::set_global_default(
         tracing_subscriber::registry().with(filter).with(format),
     );

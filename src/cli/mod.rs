@@ -109,9 +109,7 @@ fn start(command: Command) -> Result<Status, Failure> {
     let _log = logging::start(&env, matches!(command, Command::Acp { setup: None }))?;
     os::raise_open_file_limit();
     // One thread runs every session; whatever blocks goes to the blocking pool.
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(execute(command, Services::new(env)));
     runtime.shutdown_background();
     result
@@ -150,10 +148,7 @@ async fn execute(command: Command, services: Arc<Services>) -> Result<Status, Fa
 
 impl From<String> for Failure {
     fn from(message: String) -> Self {
-        Self {
-            status: Status::Failed,
-            message,
-        }
+        Self { status: Status::Failed, message }
     }
 }
 
@@ -171,9 +166,6 @@ impl From<agent::Error> for Failure {
             agent::Error::Cancelled => Status::Cancelled,
             _ => Status::Failed,
         };
-        Self {
-            status,
-            message: error.to_string(),
-        }
+        Self { status, message: error.to_string() }
     }
 }

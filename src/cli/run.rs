@@ -68,37 +68,23 @@ async fn converse(
 }
 
 fn blocks(args: &Args) -> Result<Vec<Block>, Failure> {
-    let misused = |message: &str| Failure {
-        status: Status::Misused,
-        message: message.into(),
-    };
+    let misused = |message: &str| Failure { status: Status::Misused, message: message.into() };
     let mut bytes = Vec::new();
     if !io::stdin().is_terminal()
-        && io::stdin()
-            .take(MAX_STDIN_BYTES + 1)
-            .read_to_end(&mut bytes)? as u64
-            > MAX_STDIN_BYTES
+        && io::stdin().take(MAX_STDIN_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_STDIN_BYTES
     {
         return Err(misused(
             "The piped input is larger than 64 MiB; put it in a file, and name that.",
         ));
     }
     let (typed, piped) = (args.prompt.join(" "), source::decode(&bytes));
-    match (
-        typed.trim().is_empty() || typed == "-",
-        piped.trim().is_empty(),
-    ) {
-        (true, true) => Err(misused(
-            "Give a prompt, as in: talaria run \"explain this project\"",
-        )),
+    match (typed.trim().is_empty() || typed == "-", piped.trim().is_empty()) {
+        (true, true) => Err(misused("Give a prompt, as in: talaria run \"explain this project\"")),
         (true, false) => Ok(vec![Block::Text { text: piped }]),
         (false, true) => Ok(vec![Block::Text { text: typed }]),
         (false, false) => Ok(vec![
             Block::Text { text: typed },
-            Block::Resource {
-                uri: "stdin".into(),
-                text: piped,
-            },
+            Block::Resource { uri: "stdin".into(), text: piped },
         ]),
     }
 }

@@ -44,10 +44,7 @@ impl SessionFlags {
     ) -> Result<Session, Failure> {
         let here = &services.env.cwd;
         let (identity, mut folders) = match self.stored_id(services).await? {
-            Some(id) => (
-                Identity::Stored(id.clone()),
-                stored_folders(services, id).await?,
-            ),
+            Some(id) => (Identity::Stored(id.clone()), stored_folders(services, id).await?),
             None => (Identity::New(Store::new_id()), Vec::new()),
         };
         let notice = match folders.first() {
@@ -62,17 +59,11 @@ impl SessionFlags {
         let folder = folders.first().filter(|own| own.is_dir());
         let folder = folder.unwrap_or(here).clone();
         folders.splice(..folders.len().min(1), [folder.clone()]);
-        let options = Options {
-            folders,
-            ..Options::default()
-        };
+        let options = Options { folders, ..Options::default() };
         let agent = Agent::new(services, identity, options, Arc::clone(&host)).await?;
         let model = self.model.as_deref().map(|name| agent.parse_model(name));
-        let choices = Settings {
-            mode: self.mode,
-            model: model.transpose()?,
-            ..Settings::default()
-        };
+        let choices =
+            Settings { mode: self.mode, model: model.transpose()?, ..Settings::default() };
         agent.choose(choices).await?;
         agent.model()?;
         if let Some(notice) = notice {
@@ -109,10 +100,7 @@ impl Session {
         host: Arc<dyn Host>,
     ) -> Result<Self, agent::Error> {
         let folder = self.folder.clone();
-        let options = Options {
-            folders: vec![folder.clone()],
-            ..Options::default()
-        };
+        let options = Options { folders: vec![folder.clone()], ..Options::default() };
         let agent = Agent::new(services, Identity::New(Store::new_id()), options, host).await?;
         let choices = Settings {
             mode: Some(self.agent.mode()),

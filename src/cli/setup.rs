@@ -41,10 +41,7 @@ pub async fn run(args: &Args, services: &Arc<Services>) -> Result<Status, Failur
     let env = &services.env;
     if args.logout {
         keys::forget_all(env)?;
-        say(&format!(
-            "No model key is left in {}.",
-            env.home.env_file().display()
-        ));
+        say(&format!("No model key is left in {}.", env.home.env_file().display()));
         return Ok(Status::Done);
     }
     let current = Config::load(env)?;
@@ -66,9 +63,7 @@ pub async fn run(args: &Args, services: &Arc<Services>) -> Result<Status, Failur
     say(&format!("Saved in {}.", env.home.config.display()));
     let saved = Config::load(env)?;
     let is_key_in_use = draft.key.is_none()
-        || saved
-            .provider(&id.provider)
-            .is_some_and(|provider| provider.key == draft.key);
+        || saved.provider(&id.provider).is_some_and(|provider| provider.key == draft.key);
     if saved.selection.provider != Some(id.provider)
         || saved.selection.model != Some(id.name)
         || !is_key_in_use
@@ -94,11 +89,7 @@ fn ask_for_provider(config: &Config) -> Result<Draft, Failure> {
     };
     say("Providers:");
     for (number, provider) in (1..).zip(&config.providers) {
-        say(&format!(
-            "{number:3}. {:<11} {}",
-            provider.name,
-            label(provider)
-        ));
+        say(&format!("{number:3}. {:<11} {}", provider.name, label(provider)));
     }
     let provider = loop {
         let answer = ask("Provider (number or name)", None)?;
@@ -110,29 +101,15 @@ fn ask_for_provider(config: &Config) -> Result<Draft, Failure> {
         }
     };
     if provider.name == MANAGED {
-        return Ok(Draft {
-            provider,
-            base_url: None,
-            key: None,
-        });
+        return Ok(Draft { provider, base_url: None, key: None });
     }
-    let is_vendor = provider
-        .preset
-        .is_some_and(|preset| !preset.local && !preset.base_url.is_empty());
+    let is_vendor =
+        provider.preset.is_some_and(|preset| !preset.local && !preset.base_url.is_empty());
     let known_url = Some(provider.base_url.as_str()).filter(|url| !url.is_empty());
-    let base_url = if is_vendor {
-        provider.base_url.clone()
-    } else {
-        ask("Base URL", known_url)?
-    };
-    let is_usual_url = provider
-        .preset
-        .is_some_and(|preset| preset.base_url == base_url);
-    let hint = if provider.key.is_some() {
-        "Enter keeps the current one"
-    } else {
-        "Enter for none"
-    };
+    let base_url = if is_vendor { provider.base_url.clone() } else { ask("Base URL", known_url)? };
+    let is_usual_url = provider.preset.is_some_and(|preset| preset.base_url == base_url);
+    let hint =
+        if provider.key.is_some() { "Enter keeps the current one" } else { "Enter for none" };
     let key = ask_hidden(&format!("API key (hidden; {hint}): "))?;
     Ok(Draft {
         base_url: (!is_usual_url).then_some(base_url),
@@ -149,11 +126,7 @@ async fn ask_for_model(
     let Some(provider) = config.provider(name).filter(|_| name != MANAGED) else {
         let model = ask("Path to a .gguf file, or hf:owner/repo", Some(DEFAULT_GGUF))?;
         let file = config.env.cwd.join(config.env.expand(model.as_ref()));
-        return Ok(if model.starts_with("hf:") {
-            model
-        } else {
-            file.display().to_string()
-        });
+        return Ok(if model.starts_with("hf:") { model } else { file.display().to_string() });
     };
     if let Some(missing) = provider.missing() {
         return Err(missing.into());
@@ -167,25 +140,15 @@ async fn ask_for_model(
         say(&format!("The server did not list its models: {message}"));
     }
     let recommended = catalogue::models(name);
-    let mut names: Vec<_> = survey
-        .models
-        .iter()
-        .map(|model| model.name.as_str())
-        .collect();
-    names.sort_by_key(|name| {
-        recommended
-            .iter()
-            .position(|good| good == name)
-            .unwrap_or(usize::MAX)
-    });
+    let mut names: Vec<_> = survey.models.iter().map(|model| model.name.as_str()).collect();
+    names
+        .sort_by_key(|name| recommended.iter().position(|good| good == name).unwrap_or(usize::MAX));
     names.truncate(MAX_LISTED);
     for (number, name) in (1..).zip(&names) {
         say(&format!("{number:3}. {}", console::harmless(name)));
     }
-    let answer = ask(
-        "Model (number, or any name)",
-        names.first().copied().or(provider.default_model()),
-    )?;
+    let answer =
+        ask("Model (number, or any name)", names.first().copied().or(provider.default_model()))?;
     Ok(numbered(&answer, &names).map_or(answer.clone(), ToString::to_string))
 }
 
@@ -193,13 +156,9 @@ impl Draft {
     /// The configuration as it would be once saved.
     fn config(&self, env: &Environment) -> Result<Config, String> {
         let mut env = env.clone();
-        env.vars
-            .retain(|name, _| !CHOICE_VARS.iter().any(|choice| name == choice));
-        let base_url = self
-            .base_url
-            .as_ref()
-            .or(Some(&self.provider.base_url))
-            .filter(|url| !url.is_empty());
+        env.vars.retain(|name, _| !CHOICE_VARS.iter().any(|choice| name == choice));
+        let base_url =
+            self.base_url.as_ref().or(Some(&self.provider.base_url)).filter(|url| !url.is_empty());
         let key = self.key.as_ref().or(self.provider.key.as_ref());
         let answers = [
             ("TALARIA_PROVIDER", Some(&self.provider.name)),
@@ -207,9 +166,7 @@ impl Draft {
             ("TALARIA_API_KEY", key),
         ];
         env.vars.extend(
-            answers
-                .into_iter()
-                .filter_map(|(name, answer)| Some((name.into(), answer?.into()))),
+            answers.into_iter().filter_map(|(name, answer)| Some((name.into(), answer?.into()))),
         );
         Config::load(&Arc::new(env))
             .map_err(|cause| cause.replace("TALARIA_BASE_URL", "The base URL"))
@@ -247,8 +204,7 @@ impl Draft {
             let variable = self.provider.key_vars.first().cloned().unwrap_or_else(|| {
                 let variable = format!(
                     "TALARIA_{}_API_KEY",
-                    name.to_uppercase()
-                        .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+                    name.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_")
                 );
                 provider_table(&mut file, name)["api_key_env"] = value(&variable);
                 variable
@@ -278,13 +234,11 @@ fn numbered<'a, T>(answer: &str, items: &'a [T]) -> Option<&'a T> {
 
 fn ask(question: &str, default: Option<&str>) -> Result<String, Failure> {
     loop {
-        let suggestion = default
-            .map(|default| format!(" [{}]", console::harmless(default)))
-            .unwrap_or_default();
+        let suggestion =
+            default.map(|default| format!(" [{}]", console::harmless(default))).unwrap_or_default();
         console::say_part(&format!("{question}{suggestion}: "));
-        if let Some(answer) = Some(read_line()?)
-            .filter(|answer| !answer.is_empty())
-            .or(default.map(String::from))
+        if let Some(answer) =
+            Some(read_line()?).filter(|answer| !answer.is_empty()).or(default.map(String::from))
         {
             return Ok(answer);
         }
@@ -302,9 +256,7 @@ fn ask_hidden(question: &str) -> Result<String, Failure> {
 fn read_line() -> Result<String, Failure> {
     let mut line = String::new();
     match io::stdin().read_line(&mut line)? {
-        0 => Err("\nThe input ended, and nothing was saved."
-            .to_owned()
-            .into()),
+        0 => Err("\nThe input ended, and nothing was saved.".to_owned().into()),
         _ => Ok(line.trim().to_owned()),
     }
 }

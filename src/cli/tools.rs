@@ -40,25 +40,13 @@ enum Command {
 }
 
 pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure> {
-    let options = Options {
-        folders: vec![services.env.cwd.clone()],
-        ..Options::default()
-    };
+    let options = Options { folders: vec![services.env.cwd.clone()], ..Options::default() };
     let host = LineHost::new(&services.env, false);
     let agent = Agent::new(services, Identity::New(Store::new_id()), options, host).await?;
     let (printed, status) = match args.command {
         Command::List => (list(&agent.tools().await, args.json), Status::Done),
-        Command::Call {
-            name,
-            arguments,
-            mode,
-        } => {
-            agent
-                .choose(Settings {
-                    mode,
-                    ..Settings::default()
-                })
-                .await?;
+        Command::Call { name, arguments, mode } => {
+            agent.choose(Settings { mode, ..Settings::default() }).await?;
             let cancel = os::cancelled_by_signal()?;
             let output = agent.call_tool(&name, &arguments, &cancel).await;
             let status = match output.failed {
@@ -68,10 +56,7 @@ pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure
             };
             let text = text_of(&output.content);
             match args.json {
-                true => (
-                    json!({ "failed": output.failed, "output": text }).to_string(),
-                    status,
-                ),
+                true => (json!({ "failed": output.failed, "output": text }).to_string(), status),
                 false => (text, status),
             }
         }
@@ -89,18 +74,9 @@ fn list(registry: &Registry, as_json: bool) -> String {
         let tools = tools.map(|(spec, toolset)| json!({ "name": spec.name, "toolset": toolset, "description": spec.description, "parameters": spec.parameters }));
         return serde_json::Value::from_iter(tools).to_string();
     }
-    let width = registry
-        .specs()
-        .iter()
-        .map(|spec| spec.name.len())
-        .max()
-        .unwrap_or(0);
+    let width = registry.specs().iter().map(|spec| spec.name.len()).max().unwrap_or(0);
     let lines = tools.map(|(spec, toolset)| {
-        format!(
-            "{:width$}  {toolset:8}  {}\n",
-            spec.name,
-            text::one_line(&spec.description, 70)
-        )
+        format!("{:width$}  {toolset:8}  {}\n", spec.name, text::one_line(&spec.description, 70))
     });
     lines.collect()
 }

@@ -28,10 +28,7 @@ pub fn without(text: &str, names: &[&str]) -> String {
 
 /// A line that sets `name` to `value`.
 pub fn line(name: &str, value: &str) -> String {
-    format!(
-        "{name}=\"{}\"\n",
-        value.replace('\\', "\\\\").replace('"', "\\\"")
-    )
+    format!("{name}=\"{}\"\n", value.replace('\\', "\\\\").replace('"', "\\\""))
 }
 
 pub fn parse_line(line: &str) -> Result<Option<(&str, String)>, &'static str> {
@@ -58,10 +55,7 @@ fn parse_value(raw: &str) -> Result<String, &'static str> {
         Some('‘') => '’',
         _ => {
             let starts_comment = |at: &usize| raw[..*at].ends_with(char::is_whitespace);
-            let comment = raw
-                .match_indices('#')
-                .map(|(at, _)| at)
-                .find(starts_comment);
+            let comment = raw.match_indices('#').map(|(at, _)| at).find(starts_comment);
             return Ok(raw[..comment.unwrap_or(raw.len())].trim().to_owned());
         }
     };

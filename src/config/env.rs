@@ -50,10 +50,7 @@ impl Environment {
 
     /// A variable's value, unless it is blank.
     pub fn var(&self, name: &str) -> Option<&str> {
-        let (_, value) = self
-            .vars
-            .iter()
-            .find(|(it, _)| is_same_variable(it, name))?;
+        let (_, value) = self.vars.iter().find(|(it, _)| is_same_variable(it, name))?;
         let value = value.to_str()?.trim();
         (!value.is_empty()).then_some(value)
     }
@@ -72,16 +69,11 @@ impl Environment {
 
     /// `PATH` without its relative entries.
     pub fn absolute_path(&self) -> Option<OsString> {
-        std::env::join_paths(self.program_folders())
-            .ok()
-            .filter(|path| !path.is_empty())
+        std::env::join_paths(self.program_folders()).ok().filter(|path| !path.is_empty())
     }
 
     fn program_folders(&self) -> impl Iterator<Item = PathBuf> {
-        let path = self
-            .vars
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+        let path = self.vars.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
         path.into_iter()
             .flat_map(|(_, path)| std::env::split_paths(path))
             .filter(|folder| folder.is_absolute())
@@ -90,10 +82,7 @@ impl Environment {
 
 impl Home {
     pub fn at(folder: PathBuf) -> Self {
-        Self {
-            config: folder.clone(),
-            data: folder,
-        }
+        Self { config: folder.clone(), data: folder }
     }
 
     fn platform() -> Result<Self, String> {

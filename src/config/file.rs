@@ -217,9 +217,7 @@ impl TryFrom<f64> for Seconds {
         if (0.0..=1e6).contains(&seconds) {
             return Ok(Self(Duration::from_secs_f64(seconds)));
         }
-        Err(format!(
-            "{seconds} is not a number of seconds from 0 to 1000000"
-        ))
+        Err(format!("{seconds} is not a number of seconds from 0 to 1000000"))
     }
 }
 
@@ -230,17 +228,13 @@ impl TryFrom<f64> for Share {
         if (0.05..=1.0).contains(&share) {
             return Ok(Self(share));
         }
-        Err(format!(
-            "{share} is not a share from 0.05 to 1, such as 0.8"
-        ))
+        Err(format!("{share} is not a share from 0.05 to 1, such as 0.8"))
     }
 }
 
 impl Default for CompactionTable {
     fn default() -> Self {
-        Self {
-            threshold: Share(0.8),
-        }
+        Self { threshold: Share(0.8) }
     }
 }
 
@@ -257,20 +251,12 @@ impl Default for RetryTable {
 
 impl Default for TerminalTable {
     fn default() -> Self {
-        Self {
-            timeout: Seconds(Duration::from_secs(180)),
-            use_editor: false,
-        }
+        Self { timeout: Seconds(Duration::from_secs(180)), use_editor: false }
     }
 }
 
 impl Default for CheckpointsTable {
     fn default() -> Self {
-        Self {
-            enabled: true,
-            max_store_mb: 2048,
-            max_file_mb: 10,
-            max_age_days: 14,
-        }
+        Self { enabled: true, max_store_mb: 2048, max_file_mb: 10, max_age_days: 14 }
     }
 }

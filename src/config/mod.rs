@@ -64,12 +64,8 @@ impl Config {
 
         let mut key_vars = providers::key_vars(&providers);
         let model_key_vars = key_vars.iter().map(|name| name.to_string()).collect();
-        let service_key_vars = [
-            file.web.key_vars(),
-            file.images.key_vars(),
-            file.gateway.key_vars(),
-        ]
-        .concat();
+        let service_key_vars =
+            [file.web.key_vars(), file.images.key_vars(), file.gateway.key_vars()].concat();
         key_vars.extend(&service_key_vars);
         let service_keys = service_key_vars
             .into_iter()
@@ -77,10 +73,7 @@ impl Config {
             .collect();
         for name in &key_vars {
             let values = [env.var(name), vars.dotenv.get(*name).map(String::as_str)];
-            values
-                .into_iter()
-                .flatten()
-                .for_each(|key| secrets.add(key));
+            values.into_iter().flatten().for_each(|key| secrets.add(key));
         }
         for (name, value) in &vars.dotenv {
             secrets.add_if_named_so(name, value);
@@ -109,10 +102,7 @@ impl Config {
 
     /// The variables that no command may see.
     pub fn secret_vars(&self) -> impl Iterator<Item = &str> {
-        self.key_vars
-            .iter()
-            .chain(self.service_keys.keys())
-            .map(String::as_str)
+        self.key_vars.iter().chain(self.service_keys.keys()).map(String::as_str)
     }
 
     /// The value of a variable that one of the tables names as holding a key.
@@ -134,10 +124,7 @@ impl Config {
 impl Variables<'_> {
     fn get(&self, name: &str) -> Option<&str> {
         let stored = || self.dotenv.get(name).map(|value| value.trim());
-        self.env
-            .var(name)
-            .or_else(stored)
-            .filter(|value| !value.is_empty())
+        self.env.var(name).or_else(stored).filter(|value| !value.is_empty())
     }
 
     fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>, String> {
@@ -165,10 +152,7 @@ impl Variables<'_> {
 
 /// Headers and server variables may refer to variables, so that keys can stay out of the file.
 fn expand_references(file: &mut File, vars: &Variables, secrets: &mut Secrets) {
-    let headers = file
-        .providers
-        .values_mut()
-        .flat_map(|table| &mut table.headers);
+    let headers = file.providers.values_mut().flat_map(|table| &mut table.headers);
     let servers = file.mcp_servers.values_mut();
     let server_values = servers.flat_map(|table| table.headers.iter_mut().chain(&mut table.env));
     for (name, value) in headers.chain(server_values) {

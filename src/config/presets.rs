@@ -92,10 +92,7 @@ pub const PRESETS: &[Preset] = &[
         key_vars: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
         default_model: "claude-sonnet-5-5",
         local: false,
-        quirks: Quirks {
-            auth: AuthStyle::Anthropic,
-            ..GENERIC
-        },
+        quirks: Quirks { auth: AuthStyle::Anthropic, ..GENERIC },
     },
     Preset {
         name: "openai",
@@ -130,11 +127,7 @@ pub const PRESETS: &[Preset] = &[
         key_vars: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
         default_model: "gemini-3.8-flash",
         local: false,
-        quirks: Quirks {
-            effort: EffortStyle::ThreeLevels,
-            signed_calls: true,
-            ..GENERIC
-        },
+        quirks: Quirks { effort: EffortStyle::ThreeLevels, signed_calls: true, ..GENERIC },
     },
     Preset {
         name: "deepseek",
@@ -217,10 +210,7 @@ pub const PRESETS: &[Preset] = &[
         key_vars: &["AZURE_OPENAI_API_KEY"],
         default_model: "",
         local: false,
-        quirks: Quirks {
-            auth: AuthStyle::Azure,
-            ..OPENAI
-        },
+        quirks: Quirks { auth: AuthStyle::Azure, ..OPENAI },
     },
     Preset {
         name: "ollama",
@@ -230,10 +220,7 @@ pub const PRESETS: &[Preset] = &[
         key_vars: &["OLLAMA_API_KEY"],
         default_model: "",
         local: true,
-        quirks: Quirks {
-            effort: EffortStyle::ThreeLevels,
-            ..GENERIC
-        },
+        quirks: Quirks { effort: EffortStyle::ThreeLevels, ..GENERIC },
     },
     Preset {
         name: "lmstudio",
@@ -263,10 +250,7 @@ pub const PRESETS: &[Preset] = &[
         key_vars: &["VLLM_API_KEY"],
         default_model: "",
         local: true,
-        quirks: Quirks {
-            bare_assistant_text: true,
-            ..GENERIC
-        },
+        quirks: Quirks { bare_assistant_text: true, ..GENERIC },
     },
 ];
 

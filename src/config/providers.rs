@@ -80,16 +80,13 @@ impl Provider {
             .key_vars
             .first()
             .filter(|_| vendor.is_some() && self.key.is_none() && self.headers.is_empty())?;
-        Some(format!(
-            "{name} needs a key: set {variable}, or run `talaria setup`"
-        ))
+        Some(format!("{name} needs a key: set {variable}, or run `talaria setup`"))
     }
 
     pub fn default_model(&self) -> Option<&str> {
         let own_preset = self.preset.filter(|preset| preset.name == self.name);
-        let preset = own_preset
-            .map(|preset| preset.default_model)
-            .filter(|model| !model.is_empty());
+        let preset =
+            own_preset.map(|preset| preset.default_model).filter(|model| !model.is_empty());
         self.models.first().map(String::as_str).or(preset)
     }
 
@@ -108,16 +105,9 @@ impl Provider {
         let own = preset.filter(|preset| preset.name == name);
         let key_vars = match table.api_key_env {
             Some(variable) => vec![variable],
-            None => own
-                .iter()
-                .flat_map(|own| own.key_vars)
-                .map(ToString::to_string)
-                .collect(),
+            None => own.iter().flat_map(|own| own.key_vars).map(ToString::to_string).collect(),
         };
-        let key = key_vars
-            .iter()
-            .find_map(|name| vars.get(name))
-            .map(String::from);
+        let key = key_vars.iter().find_map(|name| vars.get(name)).map(String::from);
         let base_url = table.base_url.or_else(|| vendor_url(name, vars));
         Ok(Self {
             name: name.to_owned(),
@@ -142,10 +132,7 @@ impl Provider {
 
 impl ModelId {
     pub fn new(provider: &str, name: &str) -> Self {
-        Self {
-            provider: provider.to_owned(),
-            name: name.to_owned(),
-        }
+        Self { provider: provider.to_owned(), name: name.to_owned() }
     }
 }
 
@@ -158,11 +145,7 @@ impl fmt::Display for ModelId {
 impl Config {
     /// The window that the user has set for a model. The top-level setting is the default model's.
     pub fn window_setting(&self, id: &ModelId) -> Option<u64> {
-        let Selection {
-            provider,
-            model,
-            context_window,
-        } = &self.selection;
+        let Selection { provider, model, context_window } = &self.selection;
         let is_default = provider.as_ref().is_none_or(|name| *name == id.provider)
             && model.as_ref().is_none_or(|name| *name == id.name);
         let own = || self.model_table(id)?.context_window;
@@ -175,9 +158,7 @@ impl Config {
         let text = text.trim();
         qualified(text, &self.providers)
             .or_else(|| {
-                current
-                    .filter(|_| !text.is_empty())
-                    .map(|provider| ModelId::new(provider, text))
+                current.filter(|_| !text.is_empty()).map(|provider| ModelId::new(provider, text))
             })
             .ok_or_else(|| format!("`{text}` names no provider; write it as provider:model"))
     }
@@ -187,10 +168,7 @@ pub(super) fn resolve(
     file: &File,
     vars: &Variables,
 ) -> Result<(Vec<Arc<Provider>>, Selection), String> {
-    let built_in = PRESETS
-        .iter()
-        .map(|preset| preset.name)
-        .chain([MANAGED, CUSTOM]);
+    let built_in = PRESETS.iter().map(|preset| preset.name).chain([MANAGED, CUSTOM]);
     let own = file.providers.keys().map(String::as_str);
     let own = own.filter(|name| !built_in.clone().any(|known| known == *name));
     let mut providers = (built_in.clone().chain(own))
@@ -199,9 +177,7 @@ pub(super) fn resolve(
 
     // What the file says of its provider does not carry over to one that a variable names.
     let implied = implied_by_model(file, vars, &providers);
-    let named = vars
-        .get("TALARIA_PROVIDER")
-        .or(implied.as_ref().map(|id| id.provider.as_str()));
+    let named = vars.get("TALARIA_PROVIDER").or(implied.as_ref().map(|id| id.provider.as_str()));
     let blank = File::default();
     let file = match (named, &file.provider) {
         (Some(named), Some(stored)) if !named.eq_ignore_ascii_case(stored) => &blank,
@@ -209,48 +185,32 @@ pub(super) fn resolve(
         _ => file,
     };
     let mut selection = Selection {
-        provider: named
-            .or(file.provider.as_deref())
-            .map(|name| name.trim().to_owned()),
+        provider: named.or(file.provider.as_deref()).map(|name| name.trim().to_owned()),
         model: (implied.as_ref().map(|id| id.name.as_str()))
             .or(vars.get("TALARIA_MODEL"))
             .or(file.model.as_deref())
             .map(|name| name.trim().to_owned())
             .filter(|name| !name.is_empty()),
-        context_window: vars
-            .number("TALARIA_CONTEXT_WINDOW")?
-            .or(file.context_window),
+        context_window: vars.number("TALARIA_CONTEXT_WINDOW")?.or(file.context_window),
     };
-    let stored_url = file
-        .base_url
-        .as_deref()
-        .map(|url| checked_url(url, "base_url"))
-        .transpose()?;
-    let variable_url = vars
-        .get("TALARIA_BASE_URL")
-        .map(|url| checked_url(url, "TALARIA_BASE_URL"))
-        .transpose()?;
+    let stored_url =
+        file.base_url.as_deref().map(|url| checked_url(url, "base_url")).transpose()?;
+    let variable_url =
+        vars.get("TALARIA_BASE_URL").map(|url| checked_url(url, "TALARIA_BASE_URL")).transpose()?;
     if let (Some(url), None) = (&variable_url, named) {
         // The file's provider keeps its place, and so sends its key, only at its own address.
         let is_at_url = |name: &String| {
             let provider = providers.iter().find(|provider| provider.name == *name);
-            let address = stored_url
-                .as_ref()
-                .or(provider.map(|provider| &provider.base_url));
+            let address = stored_url.as_ref().or(provider.map(|provider| &provider.base_url));
             address.is_some_and(|address| address.is_empty() || same_origin(address, url))
         };
         selection.provider = selection.provider.filter(is_at_url);
     }
     let base_url = variable_url.or(stored_url);
-    let has_owner = |url: &String| {
-        providers
-            .iter()
-            .any(|provider| same_origin(&provider.base_url, url))
-    };
-    let custom_has_address = file
-        .providers
-        .get(CUSTOM)
-        .is_some_and(|table| table.base_url.is_some());
+    let has_owner =
+        |url: &String| providers.iter().any(|provider| same_origin(&provider.base_url, url));
+    let custom_has_address =
+        file.providers.get(CUSTOM).is_some_and(|table| table.base_url.is_some());
     let is_stranger = selection.provider.is_none()
         && custom_has_address
         && base_url.as_ref().is_some_and(|url| !has_owner(url));
@@ -259,14 +219,10 @@ pub(super) fn resolve(
     }
 
     if let Some(name) = &mut selection.provider {
-        let Some(chosen) = providers
-            .iter_mut()
-            .find(|provider| provider.name.eq_ignore_ascii_case(name))
+        let Some(chosen) =
+            providers.iter_mut().find(|provider| provider.name.eq_ignore_ascii_case(name))
         else {
-            return Err(unknown(
-                name,
-                providers.iter().map(|provider| provider.name.as_str()),
-            ));
+            return Err(unknown(name, providers.iter().map(|provider| provider.name.as_str())));
         };
         name.clone_from(&chosen.name);
         if is_stranger {
@@ -275,10 +231,7 @@ pub(super) fn resolve(
         }
         chosen.configured = true;
         chosen.base_url = base_url.unwrap_or_else(|| chosen.base_url.clone());
-        chosen.key = vars
-            .get(OWN_KEY_VAR)
-            .map(String::from)
-            .or(chosen.key.take());
+        chosen.key = vars.get(OWN_KEY_VAR).map(String::from).or(chosen.key.take());
         let api_mode = vars.get("TALARIA_API_MODE").map(str::parse).transpose();
         let api_mode = api_mode.map_err(|cause| format!("TALARIA_API_MODE: {cause}"))?;
         chosen.api_mode = api_mode.or(file.api_mode).unwrap_or(chosen.api_mode);
@@ -289,10 +242,7 @@ pub(super) fn resolve(
 /// Every variable that may hold a model key.
 pub(super) fn key_vars(providers: &[Arc<Provider>]) -> Vec<&str> {
     let presets = PRESETS.iter().flat_map(|preset| preset.key_vars).copied();
-    let own = providers
-        .iter()
-        .flat_map(|provider| &provider.key_vars)
-        .map(String::as_str);
+    let own = providers.iter().flat_map(|provider| &provider.key_vars).map(String::as_str);
     let mut names: Vec<_> = own.collect();
     names.extend(presets.chain([OWN_KEY_VAR, "ANTHROPIC_AUTH_TOKEN"]));
     names.sort_unstable();
@@ -319,14 +269,10 @@ fn implied_by_model(file: &File, vars: &Variables, providers: &[Provider]) -> Op
 
 fn infer_provider(selection: &mut Selection, base_url: Option<&str>, providers: &[Provider]) {
     if let Some(url) = base_url {
-        let owner = providers
-            .iter()
-            .find(|provider| same_origin(&provider.base_url, url));
+        let owner = providers.iter().find(|provider| same_origin(&provider.base_url, url));
         selection.provider = Some(owner.map_or(CUSTOM, |owner| &owner.name).to_owned());
-    } else if let Some(id) = selection
-        .model
-        .as_deref()
-        .and_then(|model| qualified(model, providers))
+    } else if let Some(id) =
+        selection.model.as_deref().and_then(|model| qualified(model, providers))
     {
         selection.provider = Some(id.provider);
         selection.model = Some(id.name);
@@ -334,11 +280,7 @@ fn infer_provider(selection: &mut Selection, base_url: Option<&str>, providers: 
 }
 
 fn qualified(text: &str, providers: &[impl std::borrow::Borrow<Provider>]) -> Option<ModelId> {
-    let is_provider = |name: &str| {
-        providers
-            .iter()
-            .any(|provider| provider.borrow().name == name)
-    };
+    let is_provider = |name: &str| providers.iter().any(|provider| provider.borrow().name == name);
     match text.split_once(':') {
         Some((provider, name)) if is_provider(provider) && !name.is_empty() => {
             Some(ModelId::new(provider, name))

@@ -7,22 +7,10 @@ pub const MASK: &str = "[secret hidden by Talaria]";
 /// Masking anything shorter would riddle ordinary text.
 const MIN_LENGTH: usize = 8;
 /// What people enter for servers that need no key.
-const PLACEHOLDERS: &[&str] = &[
-    "lm-studio",
-    "lmstudio",
-    "not-needed",
-    "placeholder",
-    "sk-no-key-required",
-];
-const SECRET_NAMES: &[&str] = &[
-    "key",
-    "token",
-    "secret",
-    "passw",
-    "authorization",
-    "cookie",
-    "credential",
-];
+const PLACEHOLDERS: &[&str] =
+    &["lm-studio", "lmstudio", "not-needed", "placeholder", "sk-no-key-required"];
+const SECRET_NAMES: &[&str] =
+    &["key", "token", "secret", "passw", "authorization", "cookie", "credential"];
 
 #[derive(Clone, Default)]
 pub struct Secrets {
@@ -45,8 +33,7 @@ impl Secrets {
             && !self.values.iter().any(|known| known == value)
         {
             self.values.push(value.to_owned());
-            self.values
-                .sort_by_key(|value| std::cmp::Reverse(value.len()));
+            self.values.sort_by_key(|value| std::cmp::Reverse(value.len()));
         }
     }
 
@@ -59,10 +46,7 @@ impl Secrets {
     }
 
     pub fn add_from_url(&mut self, url: &str) {
-        let Some(url) = url
-            .contains(['@', '?'])
-            .then(|| url::Url::parse(url).ok())
-            .flatten()
+        let Some(url) = url.contains(['@', '?']).then(|| url::Url::parse(url).ok()).flatten()
         else {
             return;
         };
@@ -97,10 +81,7 @@ impl Secrets {
     }
 
     pub fn scrubber(&self) -> Scrubber<'_> {
-        Scrubber {
-            secrets: self,
-            held: String::new(),
-        }
+        Scrubber { secrets: self, held: String::new() }
     }
 }
 
@@ -110,10 +91,7 @@ impl Scrubber<'_> {
         self.held.push_str(piece);
         self.secrets.scrub_in_place(&mut self.held);
         let secrets = &self.secrets.values;
-        let earliest = self
-            .held
-            .len()
-            .saturating_sub(secrets.first().map_or(0, String::len));
+        let earliest = self.held.len().saturating_sub(secrets.first().map_or(0, String::len));
         let begins_secret = |at: &usize| {
             let ending = self.held.get(*at..);
             ending.is_some_and(|ending| secrets.iter().any(|secret| secret.starts_with(ending)))

@@ -51,9 +51,7 @@ fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
         return Err(io::Error::other("it is larger than 4 MiB"));
     }
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?
-        .take(MAX_BYTES)
-        .read_to_end(&mut bytes)?;
+    std::fs::File::open(path)?.take(MAX_BYTES).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
@@ -69,10 +67,7 @@ fn explain(message: &str) -> String {
                     .into()
             }
             Some(meant) => format!("unknown key `{key}`; did you mean `{meant}`?"),
-            None => format!(
-                "unknown key `{key}`; the keys here are {}",
-                known.join(", ")
-            ),
+            None => format!("unknown key `{key}`; the keys here are {}", known.join(", ")),
         };
     }
     match message.rsplit_once(", expected ") {

@@ -89,9 +89,7 @@ impl WebTable {
     /// The variables that hold its keys, which are masked and kept from child processes.
     pub(super) fn key_vars(&self) -> Vec<&str> {
         let engines = self.engines().into_iter();
-        engines
-            .flat_map(|engine| self.key_vars_of(engine))
-            .collect()
+        engines.flat_map(|engine| self.key_vars_of(engine)).collect()
     }
 }
 

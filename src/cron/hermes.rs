@@ -45,12 +45,7 @@ pub(super) fn import_at(
     }
     let vars = dotenv::load(&source.join(".env")).unwrap_or_default();
     let zone = Zone::choose(zone_name(source, &vars)?.as_deref(), env)?;
-    let import = Import {
-        env,
-        vars,
-        zone,
-        now,
-    };
+    let import = Import { env, vars, zone, now };
     let jobs = Jobs::new(&env.home);
     let mut known: Vec<_> = jobs.list()?.into_iter().map(|job| job.id).collect();
     for entry in &entries {
@@ -68,11 +63,7 @@ pub(super) fn import_at(
         }
         match import.convert(entry) {
             Ok((job, notes)) => {
-                added.push(format!(
-                    "{label}: {}, paused; {}",
-                    job.when(),
-                    notes.join("; ")
-                ));
+                added.push(format!("{label}: {}, paused; {}", job.when(), notes.join("; ")));
                 known.push(id.clone());
                 if !dry_run {
                     jobs.add(Job { id, ..job })?;
@@ -101,9 +92,7 @@ impl Import<'_> {
         }
         let schedule = self.schedule(&entry["schedule"])?;
         let folder = word(&entry["workdir"]).map(PathBuf::from);
-        let folder = folder
-            .or_else(|| self.env.user_home.clone())
-            .unwrap_or_default();
+        let folder = folder.or_else(|| self.env.user_home.clone()).unwrap_or_default();
         let folder = self.env.cwd.join(self.env.expand(&folder));
         let (zone, prompt) = (self.zone.clone(), prompt(entry));
         let job = Job::new(schedule, zone, &prompt, &folder, Mode::Default, self.now)?;
@@ -163,10 +152,7 @@ impl Import<'_> {
             };
             match address.parse() {
                 Ok(destination) if chosen.is_none() => chosen = Some(destination),
-                _ => notes.push(format!(
-                    "it does not deliver to {}",
-                    text::one_line(&address, 80)
-                )),
+                _ => notes.push(format!("it does not deliver to {}", text::one_line(&address, 80))),
             }
         }
         chosen
@@ -194,10 +180,7 @@ fn zone_name(source: &Path, vars: &BTreeMap<String, String>) -> Result<Option<St
     };
     // The parser's message would quote the file, which may hold keys.
     let settings: Option<Settings> = serde_saphyr::from_str(&text).map_err(|_| {
-        format!(
-            "the jobs' time zone cannot be read from {}; mend that file",
-            path.display()
-        )
+        format!("the jobs' time zone cannot be read from {}; mend that file", path.display())
     })?;
     Ok(settings.and_then(|it| it.timezone).filter(is_set))
 }

@@ -47,11 +47,7 @@ pub async fn keep_ticking(
     courier: Arc<dyn Courier>,
     stop: CancellationToken,
 ) {
-    let runner = Runner {
-        services,
-        courier,
-        stop,
-    };
+    let runner = Runner { services, courier, stop };
     let mut told = HashSet::new();
     let mut log = |finished: Finished| match finished {
         Ok((job, run)) => tracing::info!("job {}: {}", job.id, run.outcome.label()),

@@ -127,19 +127,13 @@ async fn converse(
     cancel: &CancellationToken,
 ) -> Result<StopReason, Error> {
     job.check_folder().map_err(Error::Invalid)?;
-    let options = Options {
-        folders: vec![job.folder.clone()],
-        ..Options::default()
-    };
+    let options = Options { folders: vec![job.folder.clone()], ..Options::default() };
     let opening = Agent::new(services, Identity::New(session), options, host.clone());
     let agent = (cancel.run_until_cancelled(opening).await).ok_or(Error::Cancelled)??;
     let turn = async {
         let model = job.model.as_deref().map(|name| agent.parse_model(name));
-        let settings = Settings {
-            mode: Some(job.mode),
-            model: model.transpose()?,
-            ..Settings::default()
-        };
+        let settings =
+            Settings { mode: Some(job.mode), model: model.transpose()?, ..Settings::default() };
         agent.choose(settings).await?;
         let text = job.prompt.clone();
         let prompt = Prompt::new(vec![Block::Text { text }]).await?;

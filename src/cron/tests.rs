@@ -37,38 +37,21 @@ fn hermes_home(root: &Path, jobs: &str) -> PathBuf {
     let home = root.join("hermes");
     fs::create_dir_all(home.join("cron")).unwrap();
     fs::write(home.join("cron/jobs.json"), jobs).unwrap();
-    fs::write(
-        home.join("config.yaml"),
-        "model: {default: x}\ntimezone: Europe/Berlin\n",
-    )
-    .unwrap();
+    fs::write(home.join("config.yaml"), "model: {default: x}\ntimezone: Europe/Berlin\n").unwrap();
     fs::write(home.join(".env"), "TELEGRAM_HOME_CHANNEL=77\n").unwrap();
     home
 }
 
 fn due_job(folder: &Path) -> Job {
     let now = Timestamp::now();
-    let job = Job::new(
-        Schedule::Once(now),
-        Zone::default(),
-        "Look",
-        folder,
-        Mode::Default,
-        now,
-    );
-    Job {
-        deliver: "telegram:42".parse().ok(),
-        ..job.unwrap()
-    }
+    let job = Job::new(Schedule::Once(now), Zone::default(), "Look", folder, Mode::Default, now);
+    Job { deliver: "telegram:42".parse().ok(), ..job.unwrap() }
 }
 
 #[test]
 fn hermes_jobs_come_over_paused_and_only_once() {
     let root = tempfile::tempdir().unwrap();
-    let (env, source) = (
-        environment(root.path()),
-        hermes_home(root.path(), HERMES_JOBS),
-    );
+    let (env, source) = (environment(root.path()), hermes_home(root.path(), HERMES_JOBS));
     let a_day_later = WRITTEN.parse::<Timestamp>().unwrap() + jiff::SignedDuration::from_hours(24);
     let import = |dry_run| import_at(a_day_later, &source, &env, dry_run).unwrap();
 
@@ -79,12 +62,7 @@ fn hermes_jobs_come_over_paused_and_only_once() {
     let jobs = Jobs::new(&env.home).list().unwrap();
     let summary = |job: &Job| {
         let deliver = job.deliver.as_ref().map(ToString::to_string);
-        format!(
-            "{} | {} | {:?}",
-            job.when(),
-            deliver.unwrap_or_default(),
-            job.runs_left
-        )
+        format!("{} | {} | {:?}", job.when(), deliver.unwrap_or_default(), job.runs_left)
     };
     assert_eq!(
         jobs.iter().map(summary).collect::<Vec<_>>(),
@@ -96,28 +74,13 @@ fn hermes_jobs_come_over_paused_and_only_once() {
             "30 17 * * 5 (Europe/Berlin) |  | None",
         ]
     );
-    assert!(
-        jobs.iter()
-            .all(|job| job.paused && job.mode == Mode::Default)
-    );
+    assert!(jobs.iter().all(|job| job.paused && job.mode == Mode::Default));
     assert_eq!(jobs[0].folder, Path::new("/usr/src"));
-    assert_eq!(
-        jobs[2].prompt,
-        "Renew the café's certificate.\nThen say so."
-    );
-    assert!(
-        jobs[3]
-            .prompt
-            .ends_with("news, arxiv.\n\nWrite the digest.")
-    );
+    assert_eq!(jobs[2].prompt, "Renew the café's certificate.\nThen say so.");
+    assert!(jobs[3].prompt.ends_with("news, arxiv.\n\nWrite the digest."));
     assert!(added[3].contains("in place of some-model"), "{added:?}");
     assert!(added[4].contains("does not deliver to discord:42"));
-    let reasons = [
-        "a script",
-        "other jobs' output",
-        "five fields",
-        "has passed",
-    ];
+    let reasons = ["a script", "other jobs' output", "five fields", "has passed"];
     assert_eq!(skipped.len(), reasons.len());
     for (line, reason) in skipped.iter().zip(reasons) {
         assert!(line.contains(reason), "{line}");
@@ -127,10 +90,7 @@ fn hermes_jobs_come_over_paused_and_only_once() {
     let (added, skipped) = import(false);
     assert_eq!((added.len(), skipped.len()), (0, 9));
     assert_eq!(Jobs::new(&env.home).find("standup"), Ok(resumed));
-    assert_eq!(
-        fs::read_to_string(source.join("cron/jobs.json")).unwrap(),
-        HERMES_JOBS
-    );
+    assert_eq!(fs::read_to_string(source.join("cron/jobs.json")).unwrap(), HERMES_JOBS);
     assert_eq!(fs::read_dir(source.join("cron")).unwrap().count(), 1);
 }
 
@@ -138,10 +98,7 @@ fn hermes_jobs_come_over_paused_and_only_once() {
 fn an_odd_hermes_entry_costs_only_itself() {
     let root = tempfile::tempdir().unwrap();
     let env = environment(root.path());
-    assert_eq!(
-        import_hermes(root.path(), &env, false),
-        Ok(Default::default())
-    );
+    assert_eq!(import_hermes(root.path(), &env, false), Ok(Default::default()));
     let jobs = r#"[7, {"id": "a", "schedule": "daily"},
         {"id": "../b", "prompt": "Go", "schedule": {"kind": "interval", "minutes": 5}}]"#;
     let source = hermes_home(root.path(), jobs);
@@ -157,11 +114,7 @@ async fn the_ticker_finds_new_jobs_and_delivers_their_failures() {
     let services = Services::new(environment(root.path()));
     let (jobs, stop) = (Jobs::new(&services.env.home), CancellationToken::new());
     let (outbox, mut sent) = mpsc::unbounded_channel();
-    let ticker = tokio::spawn(keep_ticking(
-        services,
-        Arc::new(Outbox(outbox)),
-        stop.clone(),
-    ));
+    let ticker = tokio::spawn(keep_ticking(services, Arc::new(Outbox(outbox)), stop.clone()));
     for _ in 0..2 {
         let job = due_job(&root.path().join("gone"));
         jobs.add(job.clone()).unwrap();
@@ -186,19 +139,13 @@ async fn a_silent_answer_is_kept_back_unless_something_was_refused() {
     let job = due_job(root.path());
     runner.jobs().add(job.clone()).unwrap();
     let mut run = runner.jobs().claim_now(&job.id).unwrap().run;
-    let cases = [
-        ("Green", None, true),
-        ("[SILENT]", None, false),
-        ("[SILENT]", Some("make"), true),
-    ];
+    let cases =
+        [("Green", None, true), ("[SILENT]", None, false), ("[SILENT]", Some("make"), true)];
     for (text, refused, is_sent) in cases {
         (run.outcome, run.text) = (Outcome::Ok, text.into());
         run.refused.extend(refused.map(String::from));
         runner.deliver(&job, &run).await.unwrap();
-        let ending = sent
-            .try_recv()
-            .ok()
-            .map(|it| it.ends_with(refused.unwrap_or(text)));
+        let ending = sent.try_recv().ok().map(|it| it.ends_with(refused.unwrap_or(text)));
         assert_eq!(ending, is_sent.then_some(true), "{text}");
     }
 }

@@ -69,11 +69,7 @@ impl Gateway {
         if let Some(table) = &tables.http {
             adapters.push(Box::new(http::Endpoint::open(&site, table).await?));
         }
-        Ok(Self {
-            site,
-            adapters,
-            _lock: lock,
-        })
+        Ok(Self { site, adapters, _lock: lock })
     }
 
     /// One platform's failure stops them all, so that whatever supervises the process sees it.
@@ -175,11 +171,9 @@ fn activity(event: &Event) -> Option<String> {
             format!("$ {}", brief(&call.title))
         }
         Event::ToolAnnounced(call) => format!("• {}", brief(&call.title)),
-        Event::ToolFinished {
-            failed: true,
-            output,
-            ..
-        } => format!("✗ {}", brief(text::tail(output, 160))),
+        Event::ToolFinished { failed: true, output, .. } => {
+            format!("✗ {}", brief(text::tail(output, 160)))
+        }
         Event::Plan(todos) => {
             let lines = todos.iter().map(|todo| {
                 let content = text::one_line(&todo.content, 160);

@@ -23,13 +23,9 @@ struct Versioned<T> {
 
 impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + 'static> Saved<T> {
     pub fn open(path: PathBuf) -> Result<Self, String> {
-        let value = versioned::read::<Versioned<T>>(&path)?
-            .map(|file| file.value)
-            .unwrap_or_default();
-        Ok(Self {
-            path,
-            value: Mutex::new(value),
-        })
+        let value =
+            versioned::read::<Versioned<T>>(&path)?.map(|file| file.value).unwrap_or_default();
+        Ok(Self { path, value: Mutex::new(value) })
     }
 
     pub async fn read<R>(&self, look: impl FnOnce(&T) -> R) -> R {
@@ -42,13 +38,8 @@ impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + 'sta
         let mut value = current.clone();
         let result = edit(&mut value);
         if value != *current {
-            let (path, file) = (
-                self.path.clone(),
-                Versioned {
-                    version: VERSION,
-                    value: value.clone(),
-                },
-            );
+            let (path, file) =
+                (self.path.clone(), Versioned { version: VERSION, value: value.clone() });
             blocking(move || versioned::write(&path, &file)).await?;
             *current = value;
         }

@@ -111,43 +111,31 @@ impl Event {
 
     /// The event in words, for a host that has no better way to show it.
     pub fn as_notice(&self) -> Option<Notice> {
-        let void = if self.voids_text() {
-            "The reply above broke off and is discarded. "
-        } else {
-            ""
-        };
+        let void =
+            if self.voids_text() { "The reply above broke off and is discarded. " } else { "" };
         let (level, text) = match self {
             Self::Notice(notice) => return Some(notice.clone()),
-            Self::Retry {
-                attempt,
-                delay,
-                cause,
-                ..
-            } => (
+            Self::Retry { attempt, delay, cause, .. } => (
                 Level::Warning,
                 format!(
                     "{void}Retrying in {:.1} s (retry {attempt}): {cause}",
                     delay.as_secs_f64()
                 ),
             ),
-            Self::Fallback { to, cause, .. } => (
-                Level::Warning,
-                format!("{void}Falling back to {to} after a failure of {cause}"),
-            ),
+            Self::Fallback { to, cause, .. } => {
+                (Level::Warning, format!("{void}Falling back to {to} after a failure of {cause}"))
+            }
             Self::Compaction { state, .. } => match state {
                 Compaction::Started => (Level::Info, "Compacting the conversation…".into()),
-                Compaction::Finished { summary: None } => (
-                    Level::Info,
-                    "Compacted: old tool output was dropped.".into(),
-                ),
-                Compaction::Finished { .. } => (
-                    Level::Info,
-                    "Compacted: the earlier conversation was summarised.".into(),
-                ),
-                Compaction::Failed(cause) => (
-                    Level::Warning,
-                    format!("Compaction failed, and nothing is lost: {cause}"),
-                ),
+                Compaction::Finished { summary: None } => {
+                    (Level::Info, "Compacted: old tool output was dropped.".into())
+                }
+                Compaction::Finished { .. } => {
+                    (Level::Info, "Compacted: the earlier conversation was summarised.".into())
+                }
+                Compaction::Failed(cause) => {
+                    (Level::Warning, format!("Compaction failed, and nothing is lost: {cause}"))
+                }
                 Compaction::Cancelled => return None,
             },
             _ => return None,
@@ -157,16 +145,7 @@ impl Event {
 
     /// What was shown of the current reply no longer counts.
     pub fn voids_text(&self) -> bool {
-        matches!(
-            self,
-            Self::Retry {
-                discarded: true,
-                ..
-            } | Self::Fallback {
-                discarded: true,
-                ..
-            }
-        )
+        matches!(self, Self::Retry { discarded: true, .. } | Self::Fallback { discarded: true, .. })
     }
 
     fn notice(level: Level, text: String) -> Self {

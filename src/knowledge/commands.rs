@@ -64,17 +64,10 @@ impl Template {
 }
 
 fn files_in(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
-    let paths = std::fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
+    let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     paths.filter_map(|path| {
-        let name = path
-            .file_name()?
-            .to_str()?
-            .strip_suffix(".md")?
-            .replace(char::is_whitespace, "-");
+        let name =
+            path.file_name()?.to_str()?.strip_suffix(".md")?.replace(char::is_whitespace, "-");
         (!name.is_empty() && !name.starts_with('.')).then_some((name, path))
     })
 }

@@ -41,9 +41,7 @@ impl<'a> Document<'a> {
     /// The `description`, or else the body's first line.
     pub fn description(&self) -> &str {
         let body = self.body.trim_start_matches(['#', ' ', '\n']);
-        self.field("description")
-            .or(body.lines().next())
-            .unwrap_or_default()
+        self.field("description").or(body.lines().next()).unwrap_or_default()
     }
 }
 
@@ -53,10 +51,7 @@ fn is_rule(line: &str) -> bool {
 
 fn split_at_rule(text: &str) -> Option<(&str, &str)> {
     // A rule that is indented further than the header belongs to a value.
-    let margin = text
-        .lines()
-        .find(|line| !line.trim().is_empty())
-        .map(indent);
+    let margin = text.lines().find(|line| !line.trim().is_empty()).map(indent);
     let mut offset = 0;
     for line in text.split_inclusive('\n') {
         if Some(indent(line)) <= margin && (is_rule(line) || line.trim() == "...") {
@@ -86,24 +81,18 @@ fn fields(header: &str, yaml: BTreeMap<String, Value>) -> BTreeMap<String, Strin
 
 /// To YAML, `Fix bug #12` ends in a comment.
 fn loses_hash(typed: &str, parsed: &str) -> bool {
-    let comment = typed
-        .strip_prefix(parsed)
-        .and_then(|it| it.strip_prefix(" #"));
+    let comment = typed.strip_prefix(parsed).and_then(|it| it.strip_prefix(" #"));
     comment.is_some_and(|it| it.starts_with(char::is_alphanumeric))
 }
 
 fn as_typed(header: &str) -> BTreeMap<String, String> {
-    let mut lines = header
-        .lines()
-        .filter(|line| !line.trim().is_empty() && !line.starts_with('#'))
-        .peekable();
+    let mut lines =
+        header.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')).peekable();
     let margin = lines.peek().map_or(0, |line| indent(line));
     let is_key = |key: &str| key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
     let mut fields: Vec<(String, Vec<&str>)> = Vec::new();
     for line in lines {
-        let pair = line
-            .split_once([':', '：'])
-            .filter(|_| indent(line) <= margin);
+        let pair = line.split_once([':', '：']).filter(|_| indent(line) <= margin);
         match (pair, fields.last_mut()) {
             (Some((key, value)), _) if is_key(key.trim()) => {
                 fields.push((key.trim().to_lowercase(), vec![uncommented(value.trim())]))

@@ -22,10 +22,7 @@ pub fn gather(home: &Home, cwd: &Path, policy: &Policy) -> Vec<Result<Instructio
     let project = folders
         .into_iter()
         .filter_map(|folder| in_folder(folder, root, policy, |path| *path != own));
-    instructions(&own, source::read(&own))
-        .into_iter()
-        .chain(project)
-        .collect()
+    instructions(&own, source::read(&own)).into_iter().chain(project).collect()
 }
 
 /// Those of the `visited` folders and their parents, within the session's folders, that [`gather`]
@@ -38,10 +35,8 @@ pub fn gather_below(
     let Some(cwd) = roots.first().filter(|_| !visited.is_empty()) else {
         return Vec::new();
     };
-    let mut done: BTreeSet<_> = super::project_folders(cwd)
-        .into_iter()
-        .map(policy::resolve)
-        .collect();
+    let mut done: BTreeSet<_> =
+        super::project_folders(cwd).into_iter().map(policy::resolve).collect();
     let mut found = Vec::new();
     for root in roots {
         let real_root = policy::resolve(root);
@@ -85,12 +80,7 @@ fn instructions(
     path: &Path,
     read: Result<Option<String>, String>,
 ) -> Option<Result<Instructions, String>> {
-    let text = read.map(|text| {
-        text.map(|text| text.trim().to_owned())
-            .filter(|text| !text.is_empty())
-    });
-    Some(text.transpose()?.map(|text| Instructions {
-        source: path.display().to_string(),
-        text,
-    }))
+    let text =
+        read.map(|text| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()));
+    Some(text.transpose()?.map(|text| Instructions { source: path.display().to_string(), text }))
 }

@@ -50,9 +50,9 @@ pub fn import(
         for entry in parse(hermes_text) {
             match notes.add(&entry) {
                 Ok(is_new) => imported.added += usize::from(is_new),
-                Err(cause) => imported
-                    .skipped
-                    .push(format!("\"{}\": {cause}", text::one_line(&entry, 40))),
+                Err(cause) => {
+                    imported.skipped.push(format!("\"{}\": {cause}", text::one_line(&entry, 40)))
+                }
             }
         }
         Ok(imported)

@@ -14,9 +14,7 @@ use crate::policy::{self, Policy};
 
 /// The folders from the repository's root down to `cwd`, or `cwd` alone outside a repository.
 fn project_folders(cwd: &Path) -> Vec<&Path> {
-    let depth = cwd
-        .ancestors()
-        .position(|folder| folder.join(".git").exists());
+    let depth = cwd.ancestors().position(|folder| folder.join(".git").exists());
     let mut folders: Vec<_> = cwd.ancestors().take(depth.unwrap_or(0) + 1).collect();
     folders.reverse();
     folders
@@ -37,10 +35,7 @@ fn read_project_file(path: &Path, root: &Path, policy: &Policy) -> Result<Option
     let real = policy::resolve(path);
     if !real.starts_with(policy::resolve(root)) || (path.is_symlink() && policy.is_protected(&real))
     {
-        return Err(format!(
-            "{} links out of the project or to a protected file",
-            path.display()
-        ));
+        return Err(format!("{} links out of the project or to a protected file", path.display()));
     }
     source::read(&real)
 }

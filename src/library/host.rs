@@ -90,10 +90,7 @@ impl Host for Nobody {}
 
 impl Bridge {
     pub fn new(host: Option<Box<dyn Host>>) -> Self {
-        Self {
-            host: host.unwrap_or(Box::new(Nobody)),
-            answer: Mutex::default(),
-        }
+        Self { host: host.unwrap_or(Box::new(Nobody)), answer: Mutex::default() }
     }
 
     pub fn take_answer(&self) -> String {
@@ -112,24 +109,12 @@ impl host::Host for Bridge {
         let shown = match (&event, &notice) {
             (host::Event::Text(text), _) => Event::Text(text),
             (host::Event::Thought(text), _) => Event::Thought(text),
-            (host::Event::ToolAnnounced(call), _) => Event::ToolAnnounced {
-                id: &call.id,
-                name: &call.name,
-                title: &call.title,
-            },
-            (
-                host::Event::ToolFinished {
-                    call,
-                    failed,
-                    output,
-                    ..
-                },
-                _,
-            ) => Event::ToolFinished {
-                id: &call.id,
-                failed: *failed,
-                output,
-            },
+            (host::Event::ToolAnnounced(call), _) => {
+                Event::ToolAnnounced { id: &call.id, name: &call.name, title: &call.title }
+            }
+            (host::Event::ToolFinished { call, failed, output, .. }, _) => {
+                Event::ToolFinished { id: &call.id, failed: *failed, output }
+            }
             (_, Some(notice)) => Event::Notice(&notice.text),
             _ => return,
         };

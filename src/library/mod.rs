@@ -86,11 +86,8 @@ impl Agent {
 
     /// Like [`Agent::chat`], and also tells why the turn ended. Dropping the future cancels the turn.
     pub async fn prompt(&self, message: &str) -> Result<Reply, Error> {
-        let prompt = Prompt::new(vec![Block::Text {
-            text: message.into(),
-        }])
-        .await
-        .map_err(failure)?;
+        let prompt =
+            Prompt::new(vec![Block::Text { text: message.into() }]).await.map_err(failure)?;
         let (_turn, cancel) = (self.turn.lock().await, CancellationToken::new());
         *lock(&self.cancel) = cancel.clone();
         let (core, _on_drop) = (Arc::clone(&self.core), cancel.clone().drop_guard());
@@ -157,25 +154,16 @@ impl Builder {
             tools: tool::adopt(self.tools).map_err(Error)?,
             ..Options::default()
         };
-        let identity = self
-            .session
-            .map_or_else(|| Identity::New(Store::new_id()), Identity::Stored);
+        let identity =
+            self.session.map_or_else(|| Identity::New(Store::new_id()), Identity::Stored);
         let bridge = Arc::new(Bridge::new(self.host));
         let core = agent::Agent::new(&services, identity, options, bridge.clone())
             .await
             .map_err(failure)?;
-        let model = self
-            .model
-            .map(|name| core.parse_model(&name))
-            .transpose()
+        let model = self.model.map(|name| core.parse_model(&name)).transpose().map_err(failure)?;
+        core.choose(Settings { mode: self.mode, model, ..Settings::default() })
+            .await
             .map_err(failure)?;
-        core.choose(Settings {
-            mode: self.mode,
-            model,
-            ..Settings::default()
-        })
-        .await
-        .map_err(failure)?;
         core.model().map_err(failure)?;
         Ok(Agent {
             core,

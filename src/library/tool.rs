@@ -46,15 +46,9 @@ pub fn adopt(tools: Vec<Box<dyn Tool>>) -> Result<Vec<Arc<dyn host::Tool>>, Stri
             ));
         }
         if parameters["type"] != "object" {
-            return Err(format!(
-                "The parameters of {name} must be a JSON Schema of type `object`"
-            ));
+            return Err(format!("The parameters of {name} must be a JSON Schema of type `object`"));
         }
-        let spec = ToolSpec {
-            name,
-            description: tool.description().to_owned(),
-            parameters,
-        };
+        let spec = ToolSpec { name, description: tool.description().to_owned(), parameters };
         Ok(Arc::new(Adopted(tool, spec)) as Arc<dyn host::Tool>)
     };
     tools.into_iter().map(adopt).collect()

@@ -30,13 +30,7 @@ pub fn parts(result: &Value) -> Result<Vec<Part>, String> {
 
 /// The structured content, or the whole of a result that follows no version of the protocol.
 fn data_of(result: &Value) -> Option<&Value> {
-    const KNOWN: [&str; 5] = [
-        "content",
-        "structuredContent",
-        "isError",
-        "resultType",
-        "_meta",
-    ];
+    const KNOWN: [&str; 5] = ["content", "structuredContent", "isError", "resultType", "_meta"];
     let data = match result.as_object() {
         Some(fields)
             if fields.contains_key("content")

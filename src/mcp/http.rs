@@ -43,14 +43,10 @@ pub async fn connect(
     headers: &[(String, String)],
     context: &Context,
 ) -> Result<Connection, Failure> {
-    let mut endpoint = Endpoint::new(url, headers, context)
-        .await
-        .map_err(Failure::Connection)?;
+    let mut endpoint = Endpoint::new(url, headers, context).await.map_err(Failure::Connection)?;
     let mut manager = None;
     if !endpoint.has_credentials() {
-        manager = oauth::resume(&endpoint, context)
-            .await
-            .map_err(Failure::Connection)?;
+        manager = oauth::resume(&endpoint, context).await.map_err(Failure::Connection)?;
     }
     let signed_in = manager.map(|manager| AuthClient::new(endpoint.client.clone(), manager));
     let mut outcome = endpoint.open(signed_in.clone(), context).await;
@@ -87,11 +83,7 @@ impl Endpoint {
         let build = context.http.clone();
         let client = tokio::task::spawn_blocking(move || build()).await;
         let client = client.map_err(|error| error.to_string())??;
-        Ok(Self {
-            url,
-            client,
-            headers,
-        })
+        Ok(Self { url, client, headers })
     }
 
     /// Whether the settings bring their own `Authorization`, which leaves no room for a token.
@@ -103,10 +95,7 @@ impl Endpoint {
 
     /// Sends a ping, for the sake of response headers that rmcp does not pass on.
     pub async fn probe(&self) -> Result<reqwest::Response, String> {
-        let request = self
-            .client
-            .post(self.url.clone())
-            .headers(self.headers.clone());
+        let request = self.client.post(self.url.clone()).headers(self.headers.clone());
         let request = request.header(ACCEPT, "application/json, text/event-stream");
         let request = request.json(&json!({"jsonrpc": "2.0", "id": 0, "method": "ping"}));
         request.send().await.map_err(|error| unreachable(&error))
@@ -148,10 +137,7 @@ impl Endpoint {
         client: impl StreamableHttpClient,
         context: &Context,
     ) -> Result<Connection, Failure> {
-        let headers = self
-            .headers
-            .iter()
-            .map(|(name, value)| (name.clone(), value.clone()));
+        let headers = self.headers.iter().map(|(name, value)| (name.clone(), value.clone()));
         let config = StreamableHttpClientTransportConfig::with_uri(self.url.as_str())
             .custom_headers(headers.collect::<HashMap<_, _>>())
             .max_sse_event_size(MAX_MESSAGE)
@@ -180,21 +166,15 @@ impl Endpoint {
                 Some(Failure::Connection(link::describe(error)))
             }
             // Only this request's stream. The end of the whole transport reaches `health`.
-            ServiceError::TransportClosed => Some(Failure::Request(
-                "closed the stream before it answered".into(),
-            )),
+            ServiceError::TransportClosed => {
+                Some(Failure::Request("closed the stream before it answered".into()))
+            }
             _ => None,
         });
         let peer = service.peer().clone();
         Ok(Connection {
-            declares_tools: peer
-                .peer_info()
-                .is_some_and(|info| info.capabilities.tools.is_some()),
-            link: Link {
-                peer,
-                health,
-                diagnose,
-            },
+            declares_tools: peer.peer_info().is_some_and(|info| info.capabilities.tools.is_some()),
+            link: Link { peer, health, diagnose },
             service,
         })
     }
@@ -240,10 +220,7 @@ fn diagnose(error: &DynamicTransportError, has_credentials: bool) -> Failure {
 /// Leaves out reqwest's own message, which has the URL in it.
 fn unreachable(error: &reqwest::Error) -> String {
     let cause = std::error::Error::source(error).map(link::with_causes);
-    format!(
-        "could not be reached: {}",
-        cause.unwrap_or_else(|| "the request failed".into())
-    )
+    format!("could not be reached: {}", cause.unwrap_or_else(|| "the request failed".into()))
 }
 
 /// The protocol asks for a 404 here, which rmcp recovers from, but many servers answer 400.
@@ -285,9 +262,7 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Attributing<T> {
                 _ => error.id = self.unanswered.pop(),
             },
             Some(_) => {}
-            None => self
-                .health
-                .lose(Failure::Connection("closed the connection".into())),
+            None => self.health.lose(Failure::Connection("closed the connection".into())),
         }
         message
     }

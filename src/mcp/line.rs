@@ -68,9 +68,9 @@ impl<'a> Envelope<'a> {
 /// We answer a ping, list roots and refuse the rest.
 fn could_be_ours(answer: &Result<Value, ErrorData>) -> bool {
     match answer {
-        Ok(result) => result
-            .as_object()
-            .is_some_and(|fields| fields.keys().all(|key| key == "roots")),
+        Ok(result) => {
+            result.as_object().is_some_and(|fields| fields.keys().all(|key| key == "roots"))
+        }
         Err(error) => error.code == ErrorCode::METHOD_NOT_FOUND,
     }
 }

@@ -133,10 +133,7 @@ impl Client {
             let name = folder.file_name().unwrap_or_default().to_string_lossy();
             Some(json!({"uri": Url::from_file_path(folder).ok()?.as_str(), "name": name}))
         });
-        Self {
-            roots: json!({"roots": roots.collect::<Value>()}),
-            tools_changed: Notify::new(),
-        }
+        Self { roots: json!({"roots": roots.collect::<Value>()}), tools_changed: Notify::new() }
     }
 }
 
@@ -150,11 +147,7 @@ impl Service<RoleClient> for Client {
             "ping" => json!({}),
             "roots/list" => self.roots.clone(),
             _ => {
-                return Err(ErrorData::new(
-                    ErrorCode::METHOD_NOT_FOUND,
-                    "Method not found",
-                    None,
-                ));
+                return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None));
             }
         };
         Ok(ClientResult::CustomResult(CustomResult(result)))
@@ -183,10 +176,7 @@ impl Service<RoleClient> for Client {
 pub fn describe(error: &ErrorData) -> String {
     let data = error.data.iter().map(|data| format!(" {data}"));
     let data: String = data.collect();
-    format!(
-        "answered with error {}: {}{data}",
-        error.code.0, error.message
-    )
+    format!("answered with error {}: {}{data}", error.code.0, error.message)
 }
 
 /// `error` and its causes, each said once.

@@ -106,10 +106,7 @@ impl Servers {
             let label = names::numbered(&label, |label| labels.insert(label.to_owned()));
             servers.push(Server::start(spec, label, context.clone()));
         }
-        Self {
-            servers,
-            settled_by: Instant::now() + SETTLE,
-        }
+        Self { servers, settled_by: Instant::now() + SETTLE }
     }
 
     /// Waits until each server has connected or failed, or until ten seconds after the start.

@@ -87,9 +87,7 @@ impl Server {
     pub fn status(&self) -> Status {
         let state = match self.phase() {
             Phase::Connecting => State::Connecting,
-            Phase::Ready(_) => State::Ready {
-                tools: lock(&self.record).tools.len(),
-            },
+            Phase::Ready(_) => State::Ready { tools: lock(&self.record).tools.len() },
             Phase::Down(Failure::NeedsSignIn) => State::NeedsSignIn,
             Phase::Down(Failure::Request(reason) | Failure::Connection(reason)) => {
                 State::Failed(self.secrets.line(&reason))
@@ -102,9 +100,7 @@ impl Server {
 
     pub async fn settled(&self) {
         let mut phase = self.phase.subscribe();
-        let _ = phase
-            .wait_for(|phase| !matches!(phase, Phase::Connecting))
-            .await;
+        let _ = phase.wait_for(|phase| !matches!(phase, Phase::Connecting)).await;
     }
 
     pub fn report_late(&self) {
@@ -127,9 +123,7 @@ impl Server {
     pub async fn call(self: &Arc<Self>, params: Value) -> Result<Value, String> {
         let limit = self.spec.call_timeout.unwrap_or(CALL);
         let call = async { self.link().await?.request("tools/call", params).await };
-        let result = within(limit, call)
-            .await
-            .map_err(|failure| self.explain(&failure))?;
+        let result = within(limit, call).await.map_err(|failure| self.explain(&failure))?;
         lock(&self.record).restarts = 0;
         Ok(result)
     }
@@ -196,10 +190,7 @@ impl Server {
             }
         }
         if let Some(mut connection) = connection {
-            connection
-                .link
-                .health
-                .lose(Failure::Request("was closed".into()));
+            connection.link.health.lose(Failure::Request("was closed".into()));
             let _ = connection.service.close_with_timeout(CLOSE).await;
         }
     }
@@ -223,11 +214,7 @@ impl Server {
     /// Offers the server's tools, and keeps them current until the connection is lost.
     async fn serve(self: &Arc<Self>, connection: &Connection) -> Failure {
         let link = &connection.link;
-        let limit = if connection.declares_tools {
-            LIST
-        } else {
-            UNDECLARED_LIST
-        };
+        let limit = if connection.declares_tools { LIST } else { UNDECLARED_LIST };
         match within(limit, self.list(link)).await {
             Ok(definitions) => self.offer(definitions).await,
             Err(Failure::Request(_)) if !connection.declares_tools => {
@@ -263,9 +250,7 @@ impl Server {
         loop {
             let mut page = link.request("tools/list", params).await?;
             let Some(Value::Array(tools)) = page.get_mut("tools") else {
-                return Err(Failure::Request(
-                    "answered tools/list without a list".into(),
-                ));
+                return Err(Failure::Request("answered tools/list without a list".into()));
             };
             definitions.append(tools);
             let cursor = &page["nextCursor"];

@@ -72,21 +72,13 @@ pub async fn connect(
     let pipes = spawn(command, stderr, &health, context).map_err(Failure::Connection)?;
     // rmcp's own handshake gives up at a stray message, a missing field or an unknown version.
     let service = serve_directly(Client::new(context), pipes, None);
-    let link = Link {
-        peer: service.peer().clone(),
-        health,
-        diagnose: Arc::new(|_| None),
-    };
+    let link = Link { peer: service.peer().clone(), health, diagnose: Arc::new(|_| None) };
     let hello = InitializeRequest::new(service.service().get_info());
     let answer = service.send_request(ClientRequest::InitializeRequest(hello));
     let answer = link.outcome(answer.await).await?;
     // If this fails, so does the next request, which can say why.
     let _ = service.notify_initialized().await;
-    Ok(Connection {
-        service,
-        link,
-        declares_tools: !answer["capabilities"]["tools"].is_null(),
-    })
+    Ok(Connection { service, link, declares_tools: !answer["capabilities"]["tools"].is_null() })
 }
 
 impl Stderr {
@@ -97,9 +89,7 @@ impl Stderr {
 
     /// `reason`, followed by the server's last words if there are any.
     pub fn after(&self, reason: &str) -> String {
-        let text = self
-            .secrets
-            .hide(&String::from_utf8_lossy(&lock(&self.bytes)));
+        let text = self.secrets.hide(&String::from_utf8_lossy(&lock(&self.bytes)));
         match tail(text.trim(), STDERR_SHOWN) {
             "" => reason.to_owned(),
             words => format!("{reason}; stderr: {words}"),
@@ -162,12 +152,7 @@ fn spawn(
         return Err("started without its pipes".into());
     };
     let (sender, messages) = mpsc::channel(16);
-    let process = Process {
-        child,
-        group,
-        stderr: stderr.clone(),
-        health: health.clone(),
-    };
+    let process = Process { child, group, stderr: stderr.clone(), health: health.clone() };
     tokio::spawn(process.attend(output, errors, sender));
     let input = Arc::new(input.into());
     Ok(Pipes { input, messages })
@@ -199,23 +184,16 @@ impl Process {
             () = exited => None,
             () = sender.closed() => None,
         };
-        let (exit, _) = tokio::join!(
-            timeout(LINGER, self.child.wait()),
-            timeout(LINGER, collector)
-        );
-        let exit = exit
-            .ok()
-            .and_then(Result::ok)
-            .map(os::exit_of)
-            .unwrap_or_default();
+        let (exit, _) =
+            tokio::join!(timeout(LINGER, self.child.wait()), timeout(LINGER, collector));
+        let exit = exit.ok().and_then(Result::ok).map(os::exit_of).unwrap_or_default();
         let reason = match (fault, exit.code, exit.signal) {
             (Some(fault), ..) => fault,
             (_, Some(code), _) => format!("exited with status {code}"),
             (_, _, Some(signal)) => format!("was ended by signal {signal}"),
             _ => "closed its output".into(),
         };
-        self.health
-            .lose(Failure::Connection(self.stderr.after(&reason)));
+        self.health.lose(Failure::Connection(self.stderr.after(&reason)));
         drop((sender, self.group));
         let _ = self.child.wait().await;
     }
@@ -235,9 +213,7 @@ async fn forward(
                 return Err(format!("sent a line of over {} MiB", MAX_MESSAGE >> 20));
             }
             Ok(..LONG_LINE) => parse(&line),
-            Ok(_) => tokio::task::spawn_blocking(move || parse(&line))
-                .await
-                .unwrap_or_default(),
+            Ok(_) => tokio::task::spawn_blocking(move || parse(&line)).await.unwrap_or_default(),
         };
         match message {
             Some(message) => drop(sender.send(message).await),

@@ -52,10 +52,7 @@ pub fn build(server: &Arc<Server>, listed: &[Value]) -> (Vec<Arc<Tool>>, Vec<Str
             Ok(definition) => {
                 let same = current.iter().find(|tool| tool.definition == definition);
                 let server = Arc::downgrade(server);
-                tools.push(
-                    same.cloned()
-                        .unwrap_or_else(|| Arc::new(Tool { server, definition })),
-                );
+                tools.push(same.cloned().unwrap_or_else(|| Arc::new(Tool { server, definition })));
             }
             Err(reason) => flaws.push(format!("dropped the tool {name}, because {reason}")),
         }
@@ -66,11 +63,7 @@ pub fn build(server: &Arc<Server>, listed: &[Value]) -> (Vec<Arc<Tool>>, Vec<Str
 impl Definition {
     fn new(server: &str, name: &str, offered: String, tool: &Value) -> Result<Self, String> {
         let (parameters, renames) = schema::normalise(&tool["inputSchema"])?;
-        let texts = [
-            &tool["description"],
-            &tool["title"],
-            &tool["annotations"]["title"],
-        ];
+        let texts = [&tool["description"], &tool["title"], &tool["annotations"]["title"]];
         let mut texts = texts.into_iter().filter_map(Value::as_str).map(str::trim);
         let description = texts.find(|text| !text.is_empty()).unwrap_or(name);
         Ok(Self {

@@ -95,19 +95,13 @@ pub fn plain(line: &str) -> String {
 pub fn code(text: &str) -> String {
     let ticks = "`".repeat(longest_backtick_run(text) + 1);
     let pad = if text.contains('`') { " " } else { "" };
-    format!(
-        "{ticks}{pad}{}{pad}{ticks}",
-        text.replace(['\n', '\r'], " ")
-    )
+    format!("{ticks}{pad}{}{pad}{ticks}", text.replace(['\n', '\r'], " "))
 }
 
 /// A Markdown code block that nothing in `text` can close.
 pub fn fenced(language: &str, text: &str) -> String {
     let fence = "`".repeat(longest_backtick_run(text).max(2) + 1);
-    format!(
-        "{fence}{language}\n{}\n{fence}",
-        text.trim_end_matches('\n')
-    )
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
 /// The candidate that `word` is probably a misspelling of.

@@ -123,11 +123,7 @@ impl TodoStatus {
 
 impl Call {
     pub fn new(kind: CallKind, title: impl Into<String>) -> Self {
-        Self {
-            kind,
-            title: title.into(),
-            ..Self::default()
-        }
+        Self { kind, title: title.into(), ..Self::default() }
     }
 
     pub fn at(mut self, path: impl Into<PathBuf>, line: Option<u32>) -> Self {
@@ -142,10 +138,7 @@ impl Call {
             Some(CallDetail::Command { cwd, .. }) => Some(cwd.as_path()),
             _ => None,
         };
-        self.locations
-            .iter()
-            .filter_map(|place| place.path.parent())
-            .chain(cwd)
+        self.locations.iter().filter_map(|place| place.path.parent()).chain(cwd)
     }
 
     pub fn with(mut self, detail: CallDetail) -> Self {

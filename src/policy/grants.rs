@@ -27,10 +27,7 @@ const FAMILIES: &[(&str, &str)] = &[
     ("npm run", "_"),
     ("pnpm run", "_"),
     ("yarn run", "_"),
-    (
-        "",
-        "black ctest eslint jest mkdir mypy prettier pytest rspec touch tsc vitest",
-    ),
+    ("", "black ctest eslint jest mkdir mypy prettier pytest rspec touch tsc vitest"),
 ];
 
 /// Options by which a member of those families runs a program that the command line chooses.
@@ -64,18 +61,10 @@ impl Grant {
     pub fn label(&self) -> String {
         match self {
             Self::Prefix { words, .. } => format!("`{} …` in this project", words.join(" ")),
-            Self::Exact {
-                project,
-                folder,
-                line,
-            } if folder == project => {
+            Self::Exact { project, folder, line } if folder == project => {
                 format!("exactly `{line}` in this project")
             }
-            Self::Exact {
-                project,
-                folder,
-                line,
-            } => {
+            Self::Exact { project, folder, line } => {
                 let folder = folder.strip_prefix(project).unwrap_or(folder).display();
                 format!("exactly `{line}` in this project's {folder}")
             }

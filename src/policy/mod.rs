@@ -122,19 +122,11 @@ impl Policy {
                 (self.judge_tool(mode, name, *read_only), *read_only)
             }
             Effect::Web { host } => (self.judge_web(mode, host), true),
-            Effect::Command {
-                line,
-                cwd,
-                outside_sandbox,
-            } => {
+            Effect::Command { line, cwd, outside_sandbox } => {
                 return self.judge_command(mode, line, cwd, outside_sandbox.as_deref());
             }
         };
-        Verdict {
-            ruling,
-            confinement: Confinement::None,
-            read_only,
-        }
+        Verdict { ruling, confinement: Confinement::None, read_only }
     }
 
     /// The refusal, if a rule forbids this tool whatever it does.
@@ -179,10 +171,9 @@ impl Policy {
         match confinement {
             Confinement::None => Ok(None),
             // A recursive reader names none of what it reads, so rules cannot stop it by its words.
-            Confinement::ReadOnly => self
-                .places
-                .confine(command, true, self.deny.whole_reads())
-                .map(Some),
+            Confinement::ReadOnly => {
+                self.places.confine(command, true, self.deny.whole_reads()).map(Some)
+            }
             Confinement::Workspace => self.places.confine(command, false, Vec::new()).map(Some),
         }
     }
@@ -230,10 +221,7 @@ impl Policy {
         } else if !self.places.is_inside(&target.real) {
             ask(target.is(OUTSIDE))
         } else if mode == Mode::Default {
-            Ruling::Ask {
-                reason: None,
-                grant: None,
-            }
+            Ruling::Ask { reason: None, grant: None }
         } else {
             Ruling::Allow
         }
@@ -268,9 +256,7 @@ impl Policy {
             let what = "one of Talaria's databases, which opening it here could damage";
             return Some(Ruling::Deny(target.is(what)));
         }
-        target
-            .find(|path| rule(&self.deny, path))
-            .map(refuse_by_rule)
+        target.find(|path| rule(&self.deny, path)).map(refuse_by_rule)
     }
 
     fn may_read(&self, real: &Path) -> bool {
@@ -284,10 +270,7 @@ impl Policy {
     fn ask_unless_granted(&self, grant: Grant, reason: Option<String>) -> Ruling {
         match self.grants() {
             Ok(grants) if grants.contains(&grant) => Ruling::Allow,
-            Ok(_) => Ruling::Ask {
-                reason,
-                grant: Some(grant),
-            },
+            Ok(_) => Ruling::Ask { reason, grant: Some(grant) },
             Err(fault) => ask(format!("Saved permissions are not in use: {fault}.")),
         }
     }
@@ -305,10 +288,7 @@ struct Target {
 
 impl Target {
     fn at(path: &Path) -> Self {
-        Self {
-            named: paths::tidy(path),
-            real: resolve(path),
-        }
+        Self { named: paths::tidy(path), real: resolve(path) }
     }
 
     fn find<T>(&self, test: impl Fn(&Path) -> Option<T>) -> Option<T> {
@@ -331,18 +311,12 @@ fn judge_input(mode: Mode, confinement: Confinement) -> Ruling {
             Ruling::Allow
         }
         (Mode::Plan, _) => refuse_in_plan("Running commands cannot be given input"),
-        _ => Ruling::Ask {
-            reason: None,
-            grant: None,
-        },
+        _ => Ruling::Ask { reason: None, grant: None },
     }
 }
 
 fn ask(reason: String) -> Ruling {
-    Ruling::Ask {
-        reason: Some(reason),
-        grant: None,
-    }
+    Ruling::Ask { reason: Some(reason), grant: None }
 }
 
 fn refuse_by_rule(rule: &str) -> Ruling {

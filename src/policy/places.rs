@@ -142,11 +142,7 @@ impl Places {
     }
 
     pub fn write_protection(&self, path: &Path) -> Option<&'static str> {
-        let governs = || {
-            self.names(path)
-                .iter()
-                .any(|it| listed(GOVERNING_NAMES, it))
-        };
+        let governs = || self.names(path).iter().any(|it| listed(GOVERNING_NAMES, it));
         let governing = || governs().then_some("a file that decides what other programs run");
         let is_skill = self.is_in_skills(path) && (self.is_own(path) || !self.is_inside(path));
         let skill = is_skill.then_some("part of a skill, which every session can use");
@@ -166,8 +162,7 @@ impl Places {
         let name = real.file_name().unwrap_or_default();
         let name = name.to_string_lossy().to_lowercase();
         let is_in = |folder: &Path| {
-            real.parent()
-                .is_some_and(|it| starts_like(it, folder) && starts_like(folder, it))
+            real.parent().is_some_and(|it| starts_like(it, folder) && starts_like(folder, it))
         };
         name.starts_with("index.db") && is_in(&self.data)
             || name.contains(".db") && is_in(&resolve(&self.data.join("sessions")))
@@ -204,19 +199,12 @@ impl Places {
         if !read_only {
             // Temp space that holds a home cannot be granted whole.
             let temp = self.temp.iter().filter(|folder| {
-                let holds_home = self
-                    .user_home
-                    .as_ref()
-                    .is_some_and(|it| it.starts_with(folder));
+                let holds_home = self.user_home.as_ref().is_some_and(|it| it.starts_with(folder));
                 !holds_home && !self.holds_hidden(folder)
             });
             writable.extend(temp.chain(&self.roots).chain(&self.writable).cloned());
         }
-        if self
-            .temp
-            .first()
-            .is_none_or(|temp| writable.first() != Some(temp))
-        {
+        if self.temp.first().is_none_or(|temp| writable.first() != Some(temp)) {
             let private = self.private_temp();
             create_private_dir(&private)?;
             command.env("TMPDIR", &private);
@@ -231,9 +219,8 @@ impl Places {
             read_only,
         };
         let mut kept = lock(&self.last_cell);
-        if let Some((_, cell)) = kept
-            .as_ref()
-            .filter(|(same, cell)| *same == rules && cell.is_current())
+        if let Some((_, cell)) =
+            kept.as_ref().filter(|(same, cell)| *same == rules && cell.is_current())
         {
             return Ok(Arc::clone(cell));
         }
@@ -262,17 +249,13 @@ impl Places {
         let parent = parents.filter_map(|root| root.parent()).next();
         let within = parent.and_then(|it| path.strip_prefix(it).ok());
         let names = within.unwrap_or(path).iter().map(|it| it.to_string_lossy());
-        names
-            .map(|it| it.trim_end_matches(['.', ' ']).to_lowercase())
-            .collect()
+        names.map(|it| it.trim_end_matches(['.', ' ']).to_lowercase()).collect()
     }
 }
 
 /// Whether only its extension makes `name` look like a credential, as with `process.env`.
 pub fn has_credential_extension(name: &str) -> bool {
-    let extension = name
-        .rsplit_once('.')
-        .filter(|_| !listed(CREDENTIAL_NAMES, name));
+    let extension = name.rsplit_once('.').filter(|_| !listed(CREDENTIAL_NAMES, name));
     extension.is_some_and(|(_, it)| listed(CREDENTIAL_EXTENSIONS, it))
 }
 
@@ -288,9 +271,7 @@ fn is_credential(name: &str) -> bool {
 /// `starts_with`, whatever the case, since many file systems ignore it.
 fn starts_like(path: &Path, start: &Path) -> bool {
     let mut names = path.iter();
-    start
-        .iter()
-        .all(|name| names.next().is_some_and(|it| it.eq_ignore_ascii_case(name)))
+    start.iter().all(|name| names.next().is_some_and(|it| it.eq_ignore_ascii_case(name)))
 }
 
 /// A link must not be replaced, and its target must not be read.
@@ -299,10 +280,6 @@ fn link_and_target(path: &Path) -> [PathBuf; 2] {
         (Some(parent), Some(name)) => resolve(parent).join(name),
         _ => resolve(path),
     };
-    let target = if link.is_symlink() {
-        resolve(&link)
-    } else {
-        link.clone()
-    };
+    let target = if link.is_symlink() { resolve(&link) } else { link.clone() };
     [link, target]
 }

@@ -71,10 +71,7 @@ impl Rules {
     /// The files and folders that `read` rules name whole, with no pattern.
     pub fn whole_reads(&self) -> Vec<PathBuf> {
         let whole = |(_, rule): &(_, Rule)| match rule {
-            Rule::Read(PathPattern {
-                bases: [_, real],
-                rest: None,
-            }) => Some(real.clone()),
+            Rule::Read(PathPattern { bases: [_, real], rest: None }) => Some(real.clone()),
             _ => None,
         };
         self.rules.iter().filter_map(whole).collect()
@@ -151,10 +148,7 @@ impl PathPattern {
         let is_plain =
             |name: &&std::ffi::OsStr| !name.to_string_lossy().contains(['*', '?', '[', '{']);
         let start: PathBuf = pattern.iter().take_while(is_plain).collect();
-        let rest = pattern
-            .iter()
-            .skip_while(is_plain)
-            .map(|it| it.to_string_lossy());
+        let rest = pattern.iter().skip_while(is_plain).map(|it| it.to_string_lossy());
         let rest = rest.collect::<Vec<_>>().join("/");
         let base = tidy(&project.join(&start));
         // A project must not widen what is allowed by making `docs` a link to somewhere else.
@@ -164,22 +158,14 @@ impl PathPattern {
             let glob = GlobBuilder::new(&rest).literal_separator(true).build();
             glob.map_err(|error| format!("has a faulty pattern ({})", error.kind()))
         });
-        Ok(Self {
-            bases: [base, real],
-            rest: rest.transpose()?.map(|glob| glob.compile_matcher()),
-        })
+        Ok(Self { bases: [base, real], rest: rest.transpose()?.map(|glob| glob.compile_matcher()) })
     }
 
     /// A rule for a folder covers all that is in it.
     fn covers(&self, path: &Path) -> bool {
-        let mut within = self
-            .bases
-            .iter()
-            .filter_map(|it| path.strip_prefix(it).ok());
+        let mut within = self.bases.iter().filter_map(|it| path.strip_prefix(it).ok());
         within.any(|path| match &self.rest {
-            Some(rest) => path
-                .ancestors()
-                .any(|it| it != Path::new("") && rest.is_match(it)),
+            Some(rest) => path.ancestors().any(|it| it != Path::new("") && rest.is_match(it)),
             None => true,
         })
     }
@@ -234,11 +220,8 @@ fn has_option(args: &[String], wanted: &str) -> bool {
         let letters = word.strip_prefix('-');
         letters.filter(|it| !it.is_empty() && it.chars().all(char::is_alphabetic))
     }
-    let is_given = |letter| {
-        args.iter()
-            .filter_map(|it| letters(it))
-            .any(|it| it.contains::<char>(letter))
-    };
+    let is_given =
+        |letter| args.iter().filter_map(|it| letters(it)).any(|it| it.contains::<char>(letter));
     args.iter().any(|it| fits(wanted, it))
         || letters(wanted).is_some_and(|it| it.chars().all(is_given))
 }

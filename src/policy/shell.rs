@@ -46,11 +46,7 @@ impl Policy {
             Mode::Auto => Confinement::Workspace,
             _ => Confinement::None,
         };
-        Verdict {
-            ruling: self.rule_on(mode, &case, outside),
-            confinement,
-            read_only,
-        }
+        Verdict { ruling: self.rule_on(mode, &case, outside), confinement, read_only }
     }
 
     fn rule_on(&self, mode: Mode, case: &Case, outside: Option<&str>) -> Ruling {
@@ -67,9 +63,7 @@ impl Policy {
             );
         }
         let is_confined = mode == Mode::Auto && self.sandbox.is_ok() && outside.is_none();
-        let protected = self
-            .protected(case, is_confined)
-            .map(|(target, what)| target.is(what));
+        let protected = self.protected(case, is_confined).map(|(target, what)| target.is(what));
         if let Some(why) = outside {
             let also = protected.map(|it| it + " ").unwrap_or_default();
             return ask(format!(
@@ -94,10 +88,7 @@ impl Policy {
         }
         match self.grant_for(case) {
             Some(grant) => self.ask_unless_granted(grant, reason),
-            None => Ruling::Ask {
-                reason,
-                grant: None,
-            },
+            None => Ruling::Ask { reason, grant: None },
         }
     }
 
@@ -107,32 +98,17 @@ impl Policy {
         let reads = parts.as_ref().and_then(reach).map(|reach| reach.paths);
         let named = reads.clone().unwrap_or_else(|| self.mentions(line, cwd));
         let named = named.iter().map(|path| Target::at(path)).collect();
-        Case {
-            line,
-            cwd,
-            parts,
-            reads,
-            named,
-        }
+        Case { line, cwd, parts, reads, named }
     }
 
     fn mentions(&self, line: &str, cwd: &Path) -> BTreeSet<PathBuf> {
         let mut reach = Reach::new(self.user_home());
         let mut folders = vec![cwd.to_owned()];
-        let mut words = line
-            .split([' ', '\n', ';', '&', '('])
-            .filter(|it| !it.is_empty());
+        let mut words = line.split([' ', '\n', ';', '&', '(']).filter(|it| !it.is_empty());
         while words.any(|it| it == "cd" || it == "pushd") && folders.len() < 8 {
-            let target = words
-                .next()
-                .and_then(Word::expand)
-                .and_then(|mut it| it.pop());
+            let target = words.next().and_then(Word::expand).and_then(|mut it| it.pop());
             let target = target.and_then(|it| it.path(self.user_home()));
-            folders.extend(
-                target
-                    .zip(folders.last())
-                    .map(|(target, from)| from.join(target)),
-            );
+            folders.extend(target.zip(folders.last()).map(|(target, from)| from.join(target)));
         }
         let names = survey::names(line);
         for folder in folders {
@@ -172,9 +148,7 @@ impl Policy {
             None if is_confined => self.places.confined_protection(path),
             None => self.places.write_protection(path),
         };
-        case.named
-            .iter()
-            .find_map(|target| Some((target, target.find(protection)?)))
+        case.named.iter().find_map(|target| Some((target, target.find(protection)?)))
     }
 
     /// Why a command may not read all of `paths` unasked.
@@ -216,10 +190,9 @@ impl Policy {
         }
         let words = part.texts();
         Some(match grants::family(&words) {
-            Some(family) if self.keeps_inside(case, part) => Grant::Prefix {
-                project,
-                words: family.to_vec(),
-            },
+            Some(family) if self.keeps_inside(case, part) => {
+                Grant::Prefix { project, words: family.to_vec() }
+            }
             _ => Grant::Exact {
                 project,
                 folder,

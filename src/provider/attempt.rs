@@ -58,11 +58,7 @@ impl Attempt<'_> {
             messages: ask.messages,
             tools: ask.tools,
             allow_tools: ask.allow_tools,
-            effort: if model.reasoning == Some(false) {
-                Effort::Default
-            } else {
-                ask.effort
-            },
+            effort: if model.reasoning == Some(false) { Effort::Default } else { ask.effort },
             max_tokens: model.max_tokens,
             adaptive_thinking: model.adaptive_thinking,
             reasoning_model: model.reasoning == Some(true),
@@ -78,55 +74,30 @@ impl Attempt<'_> {
     async fn exchange(&self, body: bytes::Bytes, draft: &mut Draft) -> Result<Reply, ModelError> {
         let (provider, retry) = (&self.model.provider, &self.config.file.retry);
         let serves_weights = provider.preset.is_some_and(|preset| preset.local);
-        let default_wait = if provider.is_local() || serves_weights {
-            LOCAL_WAIT
-        } else {
-            HOSTED_WAIT
-        };
+        let default_wait =
+            if provider.is_local() || serves_weights { LOCAL_WAIT } else { HOSTED_WAIT };
         let wait = |setting: Option<Seconds>| setting.map_or(default_wait, |seconds| seconds.0);
         let first_token = Instant::now() + wait(retry.first_token_timeout);
-        let no_token = || {
-            timed_out(
-                "no reply began",
-                wait(retry.first_token_timeout),
-                "first_token_timeout",
-            )
-        };
-        let stalled = || {
-            timed_out(
-                "the reply stalled",
-                wait(retry.stall_timeout),
-                "stall_timeout",
-            )
-        };
+        let no_token =
+            || timed_out("no reply began", wait(retry.first_token_timeout), "first_token_timeout");
+        let stalled = || timed_out("the reply stalled", wait(retry.stall_timeout), "stall_timeout");
 
-        let response = timeout_at(first_token, self.send(body))
-            .await
-            .map_err(|_| no_token())??;
-        let tools = if self.ask.allow_tools {
-            self.ask.tools
-        } else {
-            &[]
-        };
+        let response = timeout_at(first_token, self.send(body)).await.map_err(|_| no_token())??;
+        let tools = if self.ask.allow_tools { self.ask.tools } else { &[] };
         let mut decoder = Decoder::new(provider.api_mode, &provider.quirks(), tools);
         let (mut body, mut deltas) = (Batches::of(response), Vec::new());
         let (stall, mut last_progress) = (wait(retry.stall_timeout), Instant::now());
         while !decoder.is_done() {
             let patience = (stall * KEPT_ALIVE).saturating_sub(last_progress.elapsed());
             let batch = match decoder.has_started() {
-                true => timeout(stall.min(patience), body.next())
-                    .await
-                    .map_err(|_| stalled())?,
-                false => timeout_at(first_token, body.next())
-                    .await
-                    .map_err(|_| no_token())?,
+                true => timeout(stall.min(patience), body.next()).await.map_err(|_| stalled())?,
+                false => timeout_at(first_token, body.next()).await.map_err(|_| no_token())?,
             };
             let Some(batch) = batch.map_err(|error| http::failure(&error))? else {
                 break;
             };
             if !decoder.has_started() && memchr::memmem::find(&batch, b"\"fp_ollama\"").is_some() {
-                self.client
-                    .learn(&self.model.id, |lessons| lessons.is_ollama = true);
+                self.client.learn(&self.model.id, |lessons| lessons.is_ollama = true);
             }
             let progress = decoder.progress();
             let decoded = decoder.push(&batch, &mut deltas);
@@ -149,11 +120,7 @@ impl Attempt<'_> {
             .post(wire::url(provider.api_mode, &provider.base_url))
             .header(CONTENT_TYPE, "application/json")
             .headers(http::headers(provider)?);
-        let response = request
-            .body(body)
-            .send()
-            .await
-            .map_err(|error| http::failure(&error))?;
+        let response = request.body(body).send().await.map_err(|error| http::failure(&error))?;
         if response.status().is_success() {
             return Ok(response);
         }

@@ -22,10 +22,7 @@ pub(super) struct Batches {
 impl Batches {
     pub fn of(response: Response) -> Self {
         let (sender, batches) = mpsc::channel(1);
-        Self {
-            batches,
-            _reader: AbortOnDropHandle::new(tokio::spawn(read(response, sender))),
-        }
+        Self { batches, _reader: AbortOnDropHandle::new(tokio::spawn(read(response, sender))) }
     }
 
     /// `None` at the end of the body.

@@ -81,9 +81,8 @@ impl Providers {
 
     pub fn http(&self, config: &Config) -> Result<reqwest::Client, String> {
         let mut cached = lock(&self.http);
-        if let Some((_, client)) = cached
-            .as_ref()
-            .filter(|(network, _)| *network == config.file.network)
+        if let Some((_, client)) =
+            cached.as_ref().filter(|(network, _)| *network == config.file.network)
         {
             return Ok(client.clone());
         }
@@ -118,18 +117,10 @@ impl Providers {
                         .take(MAX_LISTED),
                 );
             }
-            menu.extend(
-                names
-                    .into_iter()
-                    .map(|name| ModelId::new(&provider.name, name)),
-            );
+            menu.extend(names.into_iter().map(|name| ModelId::new(&provider.name, name)));
         }
         menu.extend(
-            config
-                .file
-                .fallback
-                .iter()
-                .filter_map(|text| config.parse_model(text, default).ok()),
+            config.file.fallback.iter().filter_map(|text| config.parse_model(text, default).ok()),
         );
         let mut seen = std::collections::HashSet::new();
         menu.retain(|id| seen.insert(id.to_string().trim_end_matches(":latest").to_owned()));
@@ -137,10 +128,7 @@ impl Providers {
     }
 
     pub fn known(&self, provider: &Provider) -> Arc<Survey> {
-        lock(&self.surveys)
-            .get(&provider.base_url)
-            .map(Surveyed::latest)
-            .unwrap_or_default()
+        lock(&self.surveys).get(&provider.base_url).map(Surveyed::latest).unwrap_or_default()
     }
 
     pub(super) fn survey_if_older(
@@ -153,10 +141,7 @@ impl Providers {
         let earlier = surveys.get(&provider.base_url);
         if let Some(earlier) = earlier {
             let was_down = |survey: &Arc<Survey>| {
-                survey
-                    .failure
-                    .as_ref()
-                    .is_some_and(|error| error.status.is_none())
+                survey.failure.as_ref().is_some_and(|error| error.status.is_none())
             };
             let answer = earlier.pending.peek();
             if answer.is_none_or(|survey| earlier.started.elapsed() < age && !was_down(survey)) {
@@ -176,11 +161,7 @@ impl Providers {
         let pending = take.boxed().shared();
         tokio::spawn(pending.clone());
         let previous = earlier.map(Surveyed::latest).unwrap_or_default();
-        let surveyed = Surveyed {
-            started: Instant::now(),
-            pending: pending.clone(),
-            previous,
-        };
+        let surveyed = Surveyed { started: Instant::now(), pending: pending.clone(), previous };
         surveys.insert(provider.base_url.clone(), surveyed);
         pending
     }
@@ -221,10 +202,8 @@ impl Client {
         let managed = lock(&self.server)
             .clone()
             .filter(|server| id.provider == MANAGED && server.model == id.name);
-        let Some(provider) = managed
-            .as_ref()
-            .map(|server| &server.provider)
-            .or(config.provider(&id.provider))
+        let Some(provider) =
+            managed.as_ref().map(|server| &server.provider).or(config.provider(&id.provider))
         else {
             let message = format!(
                 "the provider {} is not configured; choose another model with /model",
@@ -268,11 +247,7 @@ impl Client {
             return Ok(model);
         }
         // Ollama gives a model's window only once a request has loaded it.
-        let age = if model.is_ollama {
-            Duration::ZERO
-        } else {
-            SURVEY_LIFE
-        };
+        let age = if model.is_ollama { Duration::ZERO } else { SURVEY_LIFE };
         let survey = self.providers.survey_if_older(config, &model.provider, age);
         if !self.lessons(id).slow_survey && tokio::time::timeout(SURVEY_WAIT, survey).await.is_err()
         {

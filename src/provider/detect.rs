@@ -27,10 +27,7 @@ pub fn configured_model(config: &Config) -> Option<Choice> {
     let wanted = config.selection.model.as_deref();
     if let Some(name) = &config.selection.provider {
         let model = wanted.or(config.provider(name)?.default_model())?;
-        return Some(Choice {
-            id: ModelId::new(name, model),
-            note: None,
-        });
+        return Some(Choice { id: ModelId::new(name, model), note: None });
     }
     let usable = config.providers.iter().filter(|provider| {
         provider.configured && provider.missing().is_none() && !is_detectable(provider)
@@ -49,21 +46,14 @@ pub fn configured_model(config: &Config) -> Option<Choice> {
             (Some(_), Some(variable)) => format!("{variable} is set"),
             _ => "it is in config.toml".to_owned(),
         };
-        Some(Choice {
-            note: Some(format!("Using {id}, because {because}.")),
-            id,
-        })
+        Some(Choice { note: Some(format!("Using {id}, because {because}.")), id })
     })
 }
 
 impl Providers {
     /// The configured model, else one on a local server. An error says how to get one.
     pub async fn default_model(&self, config: &Config) -> Result<Choice, String> {
-        let named = config
-            .selection
-            .provider
-            .as_deref()
-            .and_then(|name| config.provider(name));
+        let named = config.selection.provider.as_deref().and_then(|name| config.provider(name));
         if let Some(missing) = named.and_then(|provider| provider.missing()) {
             return Err(missing);
         }
@@ -72,15 +62,9 @@ impl Providers {
         }
         let candidates: Vec<_> = match named {
             Some(provider) => vec![provider],
-            None => config
-                .providers
-                .iter()
-                .filter(|provider| is_detectable(provider))
-                .collect(),
+            None => config.providers.iter().filter(|provider| is_detectable(provider)).collect(),
         };
-        let surveys = candidates
-            .iter()
-            .map(|provider| self.survey(config, provider));
+        let surveys = candidates.iter().map(|provider| self.survey(config, provider));
         // Those that have not answered by then are passed over.
         let _ = tokio::time::timeout(DETECTION, join_all(surveys)).await;
         let wanted = config.selection.model.as_deref();
@@ -88,10 +72,7 @@ impl Providers {
             let survey = self.known(provider);
             let served = wanted.map_or(survey.models.first(), |wanted| survey.model(wanted))?;
             let id = ModelId::new(&provider.name, wanted.unwrap_or(&served.name));
-            Some(Choice {
-                note: Some(format!("Using {id}, found on a running server.")),
-                id,
-            })
+            Some(Choice { note: Some(format!("Using {id}, found on a running server.")), id })
         });
         found.ok_or_else(|| match (named, wanted) {
             (Some(provider), _) => {
@@ -106,7 +87,5 @@ impl Providers {
 }
 
 fn is_detectable(provider: &Provider) -> bool {
-    provider
-        .preset
-        .is_some_and(|preset| preset.local && preset.name == provider.name)
+    provider.preset.is_some_and(|preset| preset.local && preset.name == provider.name)
 }

@@ -27,10 +27,8 @@ pub fn pinned(
 
 fn builder(config: &Config) -> Result<ClientBuilder, String> {
     let network = &config.file.network;
-    let ca_file = network
-        .ca_file
-        .as_ref()
-        .map(|path| config.env.home.config.join(config.env.expand(path)));
+    let ca_file =
+        network.ca_file.as_ref().map(|path| config.env.home.config.join(config.env.expand(path)));
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("talaria/", env!("CARGO_PKG_VERSION")))
         .tls_backend_preconfigured(tls::config(ca_file.as_deref())?)
@@ -39,16 +37,8 @@ fn builder(config: &Config) -> Result<ClientBuilder, String> {
         .redirect(reqwest::redirect::Policy::none())
         .no_proxy();
 
-    let var = |name: &str| {
-        config
-            .env
-            .var(name)
-            .or_else(|| config.env.var(&name.to_lowercase()))
-    };
-    let exempt = format!(
-        "localhost,127.0.0.0/8,::1,{}",
-        var("NO_PROXY").unwrap_or_default()
-    );
+    let var = |name: &str| config.env.var(name).or_else(|| config.env.var(&name.to_lowercase()));
+    let exempt = format!("localhost,127.0.0.0/8,::1,{}", var("NO_PROXY").unwrap_or_default());
     let proxies = match &network.proxy {
         Some(url) => vec![Some(Proxy::all(url))],
         None => vec![
@@ -68,22 +58,13 @@ fn builder(config: &Config) -> Result<ClientBuilder, String> {
 }
 
 fn finish(builder: ClientBuilder) -> Result<reqwest::Client, String> {
-    builder
-        .build()
-        .map_err(|error| format!("the HTTP client cannot start: {error}"))
+    builder.build().map_err(|error| format!("the HTTP client cannot start: {error}"))
 }
 
 pub fn headers(provider: &Provider) -> Result<HeaderMap, ModelError> {
-    let standard = wire::headers(
-        provider.api_mode,
-        &provider.quirks(),
-        provider.key.as_deref(),
-    );
+    let standard = wire::headers(provider.api_mode, &provider.quirks(), provider.key.as_deref());
     let standard = standard.iter().map(|(name, value)| (*name, value));
-    let own = provider
-        .headers
-        .iter()
-        .map(|(name, value)| (name.as_str(), value));
+    let own = provider.headers.iter().map(|(name, value)| (name.as_str(), value));
     let mut headers = HeaderMap::new();
     for (name, value) in standard.chain(own) {
         let (Ok(header), Ok(mut value)) =
@@ -120,9 +101,7 @@ pub fn root_cause(error: &reqwest::Error) -> String {
 /// Names the root cause, and the address without its secrets.
 pub fn failure(error: &reqwest::Error) -> ModelError {
     let cause = root_cause(error);
-    let server = error.url().map_or("the server".into(), |url| {
-        url.origin().ascii_serialization()
-    });
+    let server = error.url().map_or("the server".into(), |url| url.origin().ascii_serialization());
     if cause.contains("certificate") {
         let message = format!(
             "{server} is not trusted ({cause}); set network.ca_file if it uses a private CA"

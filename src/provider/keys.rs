@@ -6,9 +6,7 @@ use crate::config::{Config, Environment, dotenv, source};
 use crate::workspace::atomic;
 
 pub fn store(env: &Environment, variable: &str, key: &str) -> Result<(), String> {
-    rewrite(env, |text| {
-        dotenv::without(text, &[variable]) + &dotenv::line(variable, key)
-    })
+    rewrite(env, |text| dotenv::without(text, &[variable]) + &dotenv::line(variable, key))
 }
 
 /// Other lines of the file stay.

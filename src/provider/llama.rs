@@ -34,10 +34,7 @@ pub struct LlamaServer {
 
 pub fn start(config: &Config, id: &ModelId, processes: &Processes) -> Result<LlamaServer, String> {
     let program = config.env.which("llama-server").ok_or_else(|| {
-        format!(
-            "{} needs llama-server, which is not on PATH; install llama.cpp",
-            id.name
-        )
+        format!("{} needs llama-server, which is not on PATH; install llama.cpp", id.name)
     })?;
     let mut command = Command::new(program);
     match id.name.strip_prefix("hf:") {
@@ -55,13 +52,7 @@ pub fn start(config: &Config, id: &ModelId, processes: &Processes) -> Result<Lla
         .and_then(|free| free.local_addr())
         .map_err(cannot_start)?
         .port();
-    command.args([
-        "--host",
-        "127.0.0.1",
-        "--port",
-        &port.to_string(),
-        "--jinja",
-    ]);
+    command.args(["--host", "127.0.0.1", "--port", &port.to_string(), "--jinja"]);
     let table = config.model_table(id).cloned().unwrap_or_default();
     if let Some(window) = config.window_setting(id) {
         command.args(["-c", &window.to_string()]);
@@ -88,11 +79,8 @@ pub fn start(config: &Config, id: &ModelId, processes: &Processes) -> Result<Lla
         let _ = child.wait().await;
         drop(on_exit);
     });
-    let mut provider = Provider::clone(
-        config
-            .provider(MANAGED)
-            .ok_or("the gguf provider is missing")?,
-    );
+    let mut provider =
+        Provider::clone(config.provider(MANAGED).ok_or("the gguf provider is missing")?);
     provider.base_url = format!("http://127.0.0.1:{port}/v1");
     provider.key = Some(key);
     Ok(LlamaServer {
@@ -115,11 +103,7 @@ impl LlamaServer {
         if self.is_loaded.load(Ordering::Relaxed) {
             return Ok(());
         }
-        host.emit(Event::info(format!(
-            "Loading {} with llama-server…",
-            self.model
-        )))
-        .await;
+        host.emit(Event::info(format!("Loading {} with llama-server…", self.model))).await;
         let health = format!("{}/health", self.provider.base_url.trim_end_matches("/v1"));
         let (started, mut next_report) = (Instant::now(), FIRST_REPORT);
         loop {
@@ -128,10 +112,7 @@ impl LlamaServer {
                 self.is_loaded.store(true, Ordering::Relaxed);
                 return Ok(());
             }
-            if tokio::time::timeout(POLL, self.exited.cancelled())
-                .await
-                .is_ok()
-            {
+            if tokio::time::timeout(POLL, self.exited.cancelled()).await.is_ok() {
                 return Err(format!(
                     "llama-server stopped while loading {}: {}",
                     self.model,
@@ -152,10 +133,8 @@ impl LlamaServer {
 
     fn last_lines(&self, count: usize) -> String {
         let log = lock(&self.log);
-        let lines: Vec<_> = log
-            .split(['\n', '\r'])
-            .filter(|line| !line.trim().is_empty())
-            .collect();
+        let lines: Vec<_> =
+            log.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).collect();
         text::one_line(&lines[lines.len().saturating_sub(count)..].join(" | "), 600)
     }
 }

@@ -80,24 +80,16 @@ impl Model {
             (survey.window_of(&id.name), WindowSource::Server),
             (entry.map(|entry| entry.window), WindowSource::Catalogue),
         ];
-        let known = windows
-            .into_iter()
-            .find_map(|(window, source)| Some((window?, source)));
+        let known = windows.into_iter().find_map(|(window, source)| Some((window?, source)));
         let runs_in_ollama =
             is_ollama && !id.name.ends_with("cloud") && !provider.base_url.contains("//ollama.com");
-        let default = if runs_in_ollama {
-            OLLAMA_WINDOW
-        } else {
-            DEFAULT_WINDOW
-        };
+        let default = if runs_in_ollama { OLLAMA_WINDOW } else { DEFAULT_WINDOW };
         let (window, window_source) = known.unwrap_or((default, WindowSource::Default));
         let window = window.clamp(*WINDOWS.start(), *WINDOWS.end());
 
         // Only Anthropic's format insists on a cap. Elsewhere one can only do harm.
         let required_cap = (provider.api_mode == ApiMode::AnthropicMessages).then(|| {
-            let most = served
-                .max_output
-                .or(entry.and_then(|entry| entry.max_output));
+            let most = served.max_output.or(entry.and_then(|entry| entry.max_output));
             most.unwrap_or(8_192).min(32_000).min(window / 5)
         });
         let own_price = table.input_price.zip(table.output_price);
@@ -117,14 +109,9 @@ impl Model {
                 .max_tokens
                 .or(table.max_output_tokens.map(u64::from))
                 .or(required_cap),
-            price: own_price
-                .or(served.price)
-                .or(entry.and_then(|entry| entry.price)),
+            price: own_price.or(served.price).or(entry.and_then(|entry| entry.price)),
             vision: !lessons.no_images
-                && table
-                    .vision
-                    .or(entry.map(|entry| entry.vision))
-                    .unwrap_or(true),
+                && table.vision.or(entry.map(|entry| entry.vision)).unwrap_or(true),
             reasoning: (lessons.no_effort.then_some(false)).or(entry.map(|entry| entry.reasoning)),
             adaptive_thinking: !lessons.no_effort
                 && entry.is_some_and(|entry| entry.adaptive_thinking),

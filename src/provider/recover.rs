@@ -27,28 +27,17 @@ pub struct Chain {
 
 impl Chain {
     pub fn new(config: &Config, first: ModelId) -> Self {
-        let default = config
-            .selection
-            .provider
-            .as_deref()
-            .unwrap_or(&first.provider);
+        let default = config.selection.provider.as_deref().unwrap_or(&first.provider);
         let fallbacks = config
             .file
             .fallback
             .iter()
             .filter_map(|text| config.parse_model(text, Some(default)).ok());
-        Self {
-            rest: fallbacks.filter(|id| *id != first).collect(),
-            ..Self::only(first)
-        }
+        Self { rest: fallbacks.filter(|id| *id != first).collect(), ..Self::only(first) }
     }
 
     pub fn only(model: ModelId) -> Self {
-        Self {
-            first: model.clone(),
-            current: model,
-            rest: VecDeque::new(),
-        }
+        Self { first: model.clone(), current: model, rest: VecDeque::new() }
     }
 
     pub fn is_at_end(&self) -> bool {
@@ -69,28 +58,20 @@ impl Client {
         let tools = self.within_limit(ask.tools, &chain.first, host).await;
         let ask = Ask { tools, ..ask };
         loop {
-            let mut error = match self
-                .with_retries(config, &chain.current, ask, host, draft)
-                .await
+            let mut error = match self.with_retries(config, &chain.current, ask, host, draft).await
             {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
             error.message = format!("{}: {}{}", chain.current, error.message, advice(&error));
-            let needs_new_history = matches!(
-                error.kind,
-                ErrorKind::Overflow { .. } | ErrorKind::StaleReasoning
-            );
+            let needs_new_history =
+                matches!(error.kind, ErrorKind::Overflow { .. } | ErrorKind::StaleReasoning);
             let Some(next) = chain.rest.pop_front_if(|_| !needs_new_history) else {
                 return Err(error);
             };
             let discarded = !std::mem::take(draft).is_empty();
-            host.emit(Event::Fallback {
-                to: next.to_string(),
-                cause: error.message,
-                discarded,
-            })
-            .await;
+            host.emit(Event::Fallback { to: next.to_string(), cause: error.message, discarded })
+                .await;
             chain.current = next;
         }
     }
@@ -127,45 +108,28 @@ impl Client {
         let mut retries = 0;
         for attempt in 1.. {
             let model = &self.prepare(config, id, host).await?;
-            let mut error = match (Attempt {
-                client: self,
-                config,
-                model,
-                ask,
-                host,
-            })
-            .run(draft)
-            .await
-            {
-                Ok(mut reply) => {
-                    if model.is_ollama || self.lessons(id).is_ollama {
-                        self.notice_truncation(config, model, ask, &mut reply, host)
-                            .await;
+            let mut error =
+                match (Attempt { client: self, config, model, ask, host }).run(draft).await {
+                    Ok(mut reply) => {
+                        if model.is_ollama || self.lessons(id).is_ollama {
+                            self.notice_truncation(config, model, ask, &mut reply, host).await;
+                        }
+                        return Ok(reply);
                     }
-                    return Ok(reply);
-                }
-                Err(error) => error,
-            };
+                    Err(error) => error,
+                };
             tracing::warn!(model = %id, attempt, "{error}");
-            let (delay, cause) = match (
-                self.mend(model, ask, &mut error),
-                backoff(config, &error, retries),
-            ) {
-                (Some(mended), _) => (Duration::ZERO, format!("{mended} ({error})")),
-                (None, Some(delay)) => {
-                    retries += 1;
-                    (delay, error.message)
-                }
-                (None, None) => return Err(error),
-            };
+            let (delay, cause) =
+                match (self.mend(model, ask, &mut error), backoff(config, &error, retries)) {
+                    (Some(mended), _) => (Duration::ZERO, format!("{mended} ({error})")),
+                    (None, Some(delay)) => {
+                        retries += 1;
+                        (delay, error.message)
+                    }
+                    (None, None) => return Err(error),
+                };
             let discarded = !std::mem::take(draft).is_empty();
-            host.emit(Event::Retry {
-                attempt,
-                delay,
-                cause,
-                discarded,
-            })
-            .await;
+            host.emit(Event::Retry { attempt, delay, cause, discarded }).await;
             tokio::time::sleep(delay).await;
         }
         Err(ModelError::new(ErrorKind::Fatal, "too many attempts"))
@@ -196,9 +160,7 @@ impl Client {
                     return None;
                 }
                 // Rounded down, so that a server which lowers its limit by one each time cannot keep us here.
-                self.learn(&model.id, |lessons| {
-                    lessons.max_tokens = Some(lower.min(sent * 3 / 4))
-                });
+                self.learn(&model.id, |lessons| lessons.max_tokens = Some(lower.min(sent * 3 / 4)));
                 Some("asking for a shorter reply")
             }
             ErrorKind::Overflow { limit: Some(limit) } => {
@@ -242,12 +204,7 @@ fn backoff(config: &Config, error: &ModelError, retries: u32) -> Option<Duration
     // Up to a quarter more, so that sessions which failed together do not return together.
     let jitter = 1.0 + f64::from(uuid::Uuid::new_v4().as_bytes()[0]) / 1024.0;
     Some(
-        retry
-            .initial_delay
-            .0
-            .saturating_mul(1 << retries.min(16))
-            .min(MAX_BACKOFF)
-            .mul_f64(jitter),
+        retry.initial_delay.0.saturating_mul(1 << retries.min(16)).min(MAX_BACKOFF).mul_f64(jitter),
     )
 }
 

@@ -10,9 +10,7 @@ use crate::workspace::logfile;
 const MAX_BYTES: u64 = 50 << 20;
 
 pub fn request(config: &Config, model: &Model, body: &[u8]) {
-    write(config, model, "request", || {
-        String::from_utf8_lossy(body).replace('\n', " ")
-    });
+    write(config, model, "request", || String::from_utf8_lossy(body).replace('\n', " "));
 }
 
 pub fn outcome(config: &Config, model: &Model, outcome: &Result<Reply, ModelError>) {
@@ -31,10 +29,7 @@ fn write(config: &Config, model: &Model, key: &str, json: impl FnOnce() -> Strin
     let mut secrets = config.secrets.clone();
     add_secrets(&model.extra_body, &mut secrets);
     let (time, model) = (jiff::Timestamp::now(), json!(model.id.to_string()));
-    let line = format!(
-        "{{\"time\":\"{time}\",\"model\":{model},\"{key}\":{}}}\n",
-        json()
-    );
+    let line = format!("{{\"time\":\"{time}\",\"model\":{model},\"{key}\":{}}}\n", json());
     let path = config.env.home.logs().join("requests.jsonl");
     if let Err(error) = logfile::append(&path, secrets.scrub(&line).as_bytes(), MAX_BYTES) {
         tracing::warn!("{} cannot be written: {error}", path.display());

@@ -11,15 +11,8 @@ use crate::config::{ApiMode, Provider};
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_BODY: usize = 8 << 20;
 /// Ids with these in them cannot hold a conversation.
-const NOT_CHAT: &[&str] = &[
-    "embed",
-    "rerank",
-    "whisper",
-    "tts",
-    "dall-e",
-    "moderation",
-    "transcribe",
-];
+const NOT_CHAT: &[&str] =
+    &["embed", "rerank", "whisper", "tts", "dall-e", "moderation", "transcribe"];
 
 #[derive(Default)]
 pub struct Survey {
@@ -48,9 +41,9 @@ impl Survey {
             let may_be = provider.preset_name() == preset
                 || (provider.preset.is_none() && provider.is_local());
             match may_be {
-                true => get(client, provider, &native_url(provider, path))
-                    .await
-                    .unwrap_or_default(),
+                true => {
+                    get(client, provider, &native_url(provider, path)).await.unwrap_or_default()
+                }
                 false => Value::Null,
             }
         };
@@ -69,20 +62,14 @@ impl Survey {
             native("ollama", "/api/ps"),
             native("lmstudio", "/api/v1/models"),
         );
-        let mut survey = Self::read(
-            list.as_ref().unwrap_or(&Value::Null),
-            &llama,
-            &ollama,
-            &studio,
-        );
+        let mut survey =
+            Self::read(list.as_ref().unwrap_or(&Value::Null), &llama, &ollama, &studio);
         survey.failure = list.err();
         survey
     }
 
     pub fn model(&self, name: &str) -> Option<&Served> {
-        self.models
-            .iter()
-            .find(|served| is_same_model(&served.name, name))
+        self.models.iter().find(|served| is_same_model(&served.name, name))
     }
 
     pub fn window_of(&self, name: &str) -> Option<u64> {
@@ -100,11 +87,8 @@ impl Survey {
         for (name, window) in in_ollama.chain(in_studio) {
             let Some(name) = name.as_str() else { continue };
             models.retain(|served| served.name != name);
-            let loaded = Served {
-                name: name.to_owned(),
-                window: tokens(window),
-                ..Served::default()
-            };
+            let loaded =
+                Served { name: name.to_owned(), window: tokens(window), ..Served::default() };
             models.insert(0, loaded);
         }
         models.retain(|served| !NOT_CHAT.iter().any(|word| served.name.contains(word)));
@@ -129,14 +113,8 @@ async fn get(
     provider: &Provider,
     url: &str,
 ) -> Result<Value, ModelError> {
-    let request = client
-        .get(url)
-        .headers(http::headers(provider)?)
-        .timeout(TIMEOUT);
-    let response = request
-        .send()
-        .await
-        .map_err(|error| http::failure(&error))?;
+    let request = client.get(url).headers(http::headers(provider)?).timeout(TIMEOUT);
+    let response = request.send().await.map_err(|error| http::failure(&error))?;
     let (status, headers) = (response.status(), response.headers().clone());
     let body = http::read_body(response, MAX_BODY).await;
     if !status.is_success() {
@@ -157,28 +135,19 @@ fn listed(model: &Value) -> Option<Served> {
         "/meta/n_ctx",
     ];
     const OUTPUTS: &[&str] = &["/top_provider/max_completion_tokens", "/max_tokens"];
-    let first = |places: &[&str]| {
-        places
-            .iter()
-            .find_map(|place| tokens(model.pointer(place)?))
-    };
+    let first = |places: &[&str]| places.iter().find_map(|place| tokens(model.pointer(place)?));
     let per_million = |field: &str| {
         let per_token = model["pricing"][field].as_str()?.parse::<f64>().ok()?;
         (0.0..1.0).contains(&per_token).then_some(per_token * 1e6)
     };
-    let price = per_million("prompt")
-        .zip(per_million("completion"))
-        .map(|(input, output)| Price {
-            input,
-            output,
-            cache_read: per_million("input_cache_read").unwrap_or(input),
-            cache_write: per_million("input_cache_write").unwrap_or(input),
-        });
+    let price = per_million("prompt").zip(per_million("completion")).map(|(input, output)| Price {
+        input,
+        output,
+        cache_read: per_million("input_cache_read").unwrap_or(input),
+        cache_write: per_million("input_cache_write").unwrap_or(input),
+    });
     Some(Served {
-        name: model["id"]
-            .as_str()?
-            .trim_start_matches("models/")
-            .to_owned(),
+        name: model["id"].as_str()?.trim_start_matches("models/").to_owned(),
         window: first(WINDOWS),
         max_output: first(OUTPUTS),
         price,

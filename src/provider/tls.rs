@@ -54,10 +54,7 @@ impl LazyVerifier {
     fn platform(&self) -> Result<&Verifier, Error> {
         let load =
             || Verifier::new_with_extra_roots(self.extra_roots.clone(), Arc::clone(&self.crypto));
-        self.platform
-            .get_or_init(load)
-            .as_ref()
-            .map_err(Clone::clone)
+        self.platform.get_or_init(load).as_ref().map_err(Clone::clone)
     }
 }
 
@@ -70,8 +67,7 @@ impl ServerCertVerifier for LazyVerifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        self.platform()?
-            .verify_server_cert(certificate, intermediates, name, ocsp, now)
+        self.platform()?.verify_server_cert(certificate, intermediates, name, ocsp, now)
     }
 
     fn verify_tls12_signature(
@@ -80,8 +76,7 @@ impl ServerCertVerifier for LazyVerifier {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.platform()?
-            .verify_tls12_signature(message, certificate, signed)
+        self.platform()?.verify_tls12_signature(message, certificate, signed)
     }
 
     fn verify_tls13_signature(
@@ -90,13 +85,10 @@ impl ServerCertVerifier for LazyVerifier {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.platform()?
-            .verify_tls13_signature(message, certificate, signed)
+        self.platform()?.verify_tls13_signature(message, certificate, signed)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.crypto
-            .signature_verification_algorithms
-            .supported_schemes()
+        self.crypto.signature_verification_algorithms.supported_schemes()
     }
 }

@@ -84,10 +84,7 @@ impl Job {
     /// Without a name, a job goes by the start of its prompt.
     pub fn named(self, name: Option<&str>) -> Self {
         let name = name.map(|name| text::one_line(name, MAX_NAME_CHARS));
-        Self {
-            name: name.filter(|name| !name.is_empty()).unwrap_or(self.name),
-            ..self
-        }
+        Self { name: name.filter(|name| !name.is_empty()).unwrap_or(self.name), ..self }
     }
 
     /// An id also names a folder.
@@ -113,9 +110,7 @@ impl Job {
     pub fn resume(&mut self, now: Timestamp) -> Result<(), String> {
         let Some(due) = self.next_run else {
             let id = &self.id;
-            return Err(format!(
-                "job {id} is done; `talaria cron run {id}` runs it again"
-            ));
+            return Err(format!("job {id} is done; `talaria cron run {id}` runs it again"));
         };
         if self.paused && due <= now {
             self.next_run = Some(self.schedule.first(&self.timezone, now)?);
@@ -131,9 +126,7 @@ impl Job {
             Err(format!("{folder} is not a folder"))
         } else if real != self.folder {
             let real = real.display();
-            Err(format!(
-                "{folder} now leads to {real}; add the job again to run it there"
-            ))
+            Err(format!("{folder} now leads to {real}; add the job again to run it there"))
         } else {
             Ok(())
         }
@@ -172,11 +165,9 @@ impl Job {
 /// A job that could add or start jobs could multiply with nobody watching.
 pub fn refuse_inside_job(env: &Environment) -> Result<(), String> {
     match env.var(RUNNING_JOB_VAR) {
-        Some(_) => Err(
-            "This is the run of a scheduled job, which cannot add, change or start \
+        Some(_) => Err("This is the run of a scheduled job, which cannot add, change or start \
             jobs. Do the job's work now."
-                .into(),
-        ),
+            .into()),
         None => Ok(()),
     }
 }
@@ -195,14 +186,9 @@ impl FromStr for Destination {
     fn from_str(typed: &str) -> Result<Self, String> {
         match typed.trim().split_once(':') {
             Some((platform @ "telegram", chat))
-                if chat
-                    .splitn(2, ':')
-                    .all(|number| number.parse::<i64>().is_ok()) =>
+                if chat.splitn(2, ':').all(|number| number.parse::<i64>().is_ok()) =>
             {
-                Ok(Self {
-                    platform: platform.into(),
-                    chat: chat.into(),
-                })
+                Ok(Self { platform: platform.into(), chat: chat.into() })
             }
             _ => Err(format!(
                 "results cannot be delivered to `{}`; use `local`, or a chat's number as in `telegram:123456`",

@@ -36,10 +36,7 @@ struct Contents<T> {
 
 impl Jobs {
     pub fn new(home: &Home) -> Self {
-        Self {
-            file: home.config.join("jobs.json"),
-            histories: home.data.join("cron"),
-        }
+        Self { file: home.config.join("jobs.json"), histories: home.data.join("cron") }
     }
 
     pub fn file(&self) -> &Path {
@@ -105,8 +102,7 @@ impl Jobs {
         let Some(claim) = self.begin(job)? else {
             return Ok(None);
         };
-        self.save(&jobs)
-            .inspect_err(|_| self.history(&claim.job).forget(claim.run.number))?;
+        self.save(&jobs).inspect_err(|_| self.history(&claim.job).forget(claim.run.number))?;
         Ok(Some(claim))
     }
 
@@ -114,8 +110,7 @@ impl Jobs {
     pub fn claim_now(&self, wanted: &str) -> Result<Claim, String> {
         let (_lock, mut jobs) = self.open()?;
         let job = pick(&mut jobs, wanted)?;
-        self.begin(job)?
-            .ok_or_else(|| format!("job {} is running now; wait for it to end", job.id))
+        self.begin(job)?.ok_or_else(|| format!("job {} is running now; wait for it to end", job.id))
     }
 
     /// Logs how a run ended, unless its job has been removed since.
@@ -185,23 +180,16 @@ impl Jobs {
 fn pick<'a>(jobs: &'a mut [Job], wanted: &str) -> Result<&'a mut Job, String> {
     let rank = |job: &Job| {
         let starts_id = !wanted.is_empty() && job.id.starts_with(wanted);
-        [job.id == wanted, job.name == wanted, starts_id]
-            .iter()
-            .position(|&fits| fits)
+        [job.id == wanted, job.name == wanted, starts_id].iter().position(|&fits| fits)
     };
     let shown = text::one_line(wanted, 80);
     let best = jobs.iter().filter_map(rank).min();
-    let mut found = jobs
-        .iter_mut()
-        .filter(|job| best.is_some() && rank(job) == best);
+    let mut found = jobs.iter_mut().filter(|job| best.is_some() && rank(job) == best);
     match (found.next(), found.next()) {
         (Some(job), None) => Ok(job),
-        (Some(one), Some(other)) => Err(format!(
-            "`{shown}` fits both {} and {}; give the whole id",
-            one.id, other.id
-        )),
-        (None, _) => Err(format!(
-            "there is no job `{shown}`; `talaria cron list` shows them"
-        )),
+        (Some(one), Some(other)) => {
+            Err(format!("`{shown}` fits both {} and {}; give the whole id", one.id, other.id))
+        }
+        (None, _) => Err(format!("there is no job `{shown}`; `talaria cron list` shows them")),
     }
 }

@@ -16,20 +16,13 @@ fn time(text: &str) -> Timestamp {
 fn check(typed: &str, zone_name: &str, now: &str, expected: &[&str]) {
     let zone = zone(zone_name);
     let schedule = Schedule::parse(typed, &zone, time(now)).unwrap();
-    assert_eq!(
-        Schedule::try_from(schedule.to_string()).as_ref(),
-        Ok(&schedule)
-    );
+    assert_eq!(Schedule::try_from(schedule.to_string()).as_ref(), Ok(&schedule));
     let late = jiff::SignedDuration::from_millis(1_500);
     let times = std::iter::successors(schedule.first(&zone, time(now)).ok(), |&due| {
         schedule.after(due, &zone, due + late).unwrap()
     });
     let shown = times.take(expected.len().max(2)).map(|it| zone.show(it));
-    assert_eq!(
-        shown.map(|it| it[5..].to_owned()).collect::<Vec<_>>(),
-        expected,
-        "{typed}"
-    );
+    assert_eq!(shown.map(|it| it[5..].to_owned()).collect::<Vec<_>>(), expected, "{typed}");
 }
 
 #[test]
@@ -45,10 +38,7 @@ fn every_form_is_read() {
     check("2030-02-01T09:00[Asia/Tokyo]", &["02-01 01:00:00 CET"]);
     check("Every  30m", &["01-04 12:30:00 CET", "01-04 13:00:00 CET"]);
     check("every hour", &["01-04 13:00:00 CET", "01-04 14:00:00 CET"]);
-    check(
-        "0 9 * * mon-fri",
-        &["01-07 09:00:00 CET", "01-08 09:00:00 CET"],
-    );
+    check("0 9 * * mon-fri", &["01-07 09:00:00 CET", "01-08 09:00:00 CET"]);
     check("0 0 31 * *", &["01-31 00:00:00 CET", "03-31 00:00:00 CET"]);
     check("0 0 5 * 7", &["01-05 00:00:00 CET", "01-06 00:00:00 CET"]);
     check("@daily", &["01-05 00:00:00 CET", "01-06 00:00:00 CET"]);
@@ -87,26 +77,11 @@ fn what_is_no_schedule_is_refused() {
 #[test]
 fn a_time_that_the_clocks_skip_runs_once_after_the_gap() {
     let check = |typed, expected: &[&str]| {
-        check(
-            typed,
-            "America/New_York",
-            "2030-03-10T01:10-05:00",
-            expected,
-        )
+        check(typed, "America/New_York", "2030-03-10T01:10-05:00", expected)
     };
     check("30 2 * * *", &["03-10 03:00:00 EDT", "03-11 02:30:00 EDT"]);
-    check(
-        "15,45 2 * * *",
-        &["03-10 03:00:00 EDT", "03-11 02:15:00 EDT"],
-    );
-    check(
-        "*/30 * * * *",
-        &[
-            "03-10 01:30:00 EST",
-            "03-10 03:00:00 EDT",
-            "03-10 03:30:00 EDT",
-        ],
-    );
+    check("15,45 2 * * *", &["03-10 03:00:00 EDT", "03-11 02:15:00 EDT"]);
+    check("*/30 * * * *", &["03-10 01:30:00 EST", "03-10 03:00:00 EDT", "03-10 03:30:00 EDT"]);
     check("every 1h", &["03-10 03:10:00 EDT", "03-10 04:10:00 EDT"]);
     check("2030-03-10T02:30", &["03-10 03:30:00 EDT"]);
 }
@@ -114,26 +89,11 @@ fn a_time_that_the_clocks_skip_runs_once_after_the_gap() {
 #[test]
 fn a_time_that_the_clocks_repeat_runs_once() {
     let early = |typed, expected: &[&str]| {
-        check(
-            typed,
-            "America/New_York",
-            "2030-11-03T00:50-04:00",
-            expected,
-        )
+        check(typed, "America/New_York", "2030-11-03T00:50-04:00", expected)
     };
     early("30 1 * * *", &["11-03 01:30:00 EDT", "11-04 01:30:00 EST"]);
-    early(
-        "30 1,13 * * *",
-        &["11-03 01:30:00 EDT", "11-03 13:30:00 EST"],
-    );
-    early(
-        "0 * * * *",
-        &[
-            "11-03 01:00:00 EDT",
-            "11-03 01:00:00 EST",
-            "11-03 02:00:00 EST",
-        ],
-    );
+    early("30 1,13 * * *", &["11-03 01:30:00 EDT", "11-03 13:30:00 EST"]);
+    early("0 * * * *", &["11-03 01:00:00 EDT", "11-03 01:00:00 EST", "11-03 02:00:00 EST"]);
     early("every 1h", &["11-03 01:50:00 EDT", "11-03 01:50:00 EST"]);
     early("2030-11-03T01:30", &["11-03 01:30:00 EDT"]);
 
@@ -147,28 +107,15 @@ fn a_time_that_the_clocks_repeat_runs_once() {
 #[test]
 fn changes_at_midnight_and_by_half_an_hour_are_handled() {
     let at_midnight = ["03-10 01:00:00 CDT", "03-11 00:00:00 CDT"];
-    check(
-        "0 0 * * *",
-        "America/Havana",
-        "2024-03-09T12:00Z",
-        &at_midnight,
-    );
+    check("0 0 * * *", "America/Havana", "2024-03-09T12:00Z", &at_midnight);
     let by_half = ["04-07 01:45:00 +11", "04-08 01:45:00 +1030"];
-    check(
-        "45 1 * * *",
-        "Australia/Lord_Howe",
-        "2024-04-06T00:00Z",
-        &by_half,
-    );
+    check("45 1 * * *", "Australia/Lord_Howe", "2024-04-06T00:00Z", &by_half);
 }
 
 #[test]
 fn missed_runs_collapse() {
     let (due, now) = (time("2030-01-01T09:00Z"), time("2031-06-01T09:10:00.5Z"));
-    for (stored, next) in [
-        ("every 30m", "2031-06-01T09:30Z"),
-        ("0 9 * * *", "2031-06-02T09:00Z"),
-    ] {
+    for (stored, next) in [("every 30m", "2031-06-01T09:30Z"), ("0 9 * * *", "2031-06-02T09:00Z")] {
         let schedule = Schedule::try_from(stored.to_owned()).unwrap();
         assert_eq!(schedule.after(due, &zone("UTC"), now), Ok(Some(time(next))));
     }
@@ -178,22 +125,10 @@ fn missed_runs_collapse() {
 fn the_log_keeps_the_latest_fifty_runs() {
     let folder = tempfile::tempdir().unwrap();
     let (jobs, now) = (Jobs::new(&Home::at(folder.path().into())), Timestamp::now());
-    let job = Job::new(
-        Schedule::Once(now),
-        zone("UTC"),
-        "Go",
-        folder.path(),
-        Mode::Plan,
-        now,
-    )
-    .unwrap();
+    let job =
+        Job::new(Schedule::Once(now), zone("UTC"), "Go", folder.path(), Mode::Plan, now).unwrap();
     jobs.add(job.clone()).unwrap();
     (0..52).for_each(|_| drop(jobs.claim_now("Go").unwrap()));
-    let numbers: Vec<_> = jobs
-        .runs(&job, 99)
-        .unwrap()
-        .iter()
-        .map(|run| run.number)
-        .collect();
+    let numbers: Vec<_> = jobs.runs(&job, 99).unwrap().iter().map(|run| run.number).collect();
     assert_eq!(numbers, (3..=52).rev().collect::<Vec<_>>());
 }

@@ -50,11 +50,9 @@ impl Schedule {
             return typed.to_owned().try_into();
         };
         match at.map_err(|_| format!("`{typed}` is too far away"))? {
-            at if now.duration_since(at) > GRACE => Err(format!(
-                "{} has passed; it is now {}",
-                zone.show(at),
-                zone.show(now)
-            )),
+            at if now.duration_since(at) > GRACE => {
+                Err(format!("{} has passed; it is now {}", zone.show(at), zone.show(now)))
+            }
             at => Ok(Self::Once(at)),
         }
     }
@@ -103,11 +101,7 @@ impl TryFrom<String> for Schedule {
         let lower = words.join(" ").to_lowercase();
         let shown = text::one_line(&stored, 80);
         if let Some(length) = lower.strip_prefix("every ") {
-            let one = if length.starts_with(char::is_alphabetic) {
-                "1 "
-            } else {
-                ""
-            };
+            let one = if length.starts_with(char::is_alphabetic) { "1 " } else { "" };
             let seconds = parse_seconds(&format!("{one}{length}"));
             return (seconds.map(Self::Every))
                 .map_err(|_| format!("`{shown}` is not a schedule; {FORMS}"));
@@ -120,9 +114,8 @@ impl TryFrom<String> for Schedule {
             return Err(format!("`{shown}` is not a schedule; {FORMS}"));
         }
         // A job with fixed times runs once when clocks skip or repeat them, as in Vixie cron.
-        let parser = CronParser::builder()
-            .fixed_time_rule(FixedTimeRule::NoWildcard)
-            .sloppy_ranges(true);
+        let parser =
+            CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).sloppy_ranges(true);
         match parser.build().parse(&lower) {
             Ok(cron) => Ok(Self::Cron(lower, Box::new(cron))),
             Err(error) => Err(format!("`{shown}` is not a schedule ({error}); {FORMS}")),

@@ -5,10 +5,6 @@ use super::SessionFile;
 impl SessionFile {
     pub fn child(&self, id: &str) -> Self {
         let path = self.outputs.join("agents").join(format!("{id}.db"));
-        Self {
-            marker: path.with_extension("lock"),
-            path,
-            ..self.clone()
-        }
+        Self { marker: path.with_extension("lock"), path, ..self.clone() }
     }
 }

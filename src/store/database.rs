@@ -39,27 +39,17 @@ impl Database {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(path, flags).on(path)?;
         connection.busy_timeout(Duration::from_secs(10)).on(path)?;
-        Ok(Self {
-            connection,
-            path: path.to_owned(),
-        })
+        Ok(Self { connection, path: path.to_owned() })
     }
 
     pub fn version(&self) -> Result<i64, StoreError> {
-        let version = self
-            .connection
-            .pragma_query_value(None, "user_version", |row| row.get(0));
+        let version = self.connection.pragma_query_value(None, "user_version", |row| row.get(0));
         match version.on(&self.path)? {
             version if version > VERSION => {
                 // Even folding in its write-ahead log would change a file that is not ours to change.
                 let leave_log = rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
-                self.connection
-                    .set_db_config(leave_log, true)
-                    .on(&self.path)?;
-                Err(StoreError::Newer {
-                    path: self.path.clone(),
-                    version,
-                })
+                self.connection.set_db_config(leave_log, true).on(&self.path)?;
+                Err(StoreError::Newer { path: self.path.clone(), version })
             }
             version => Ok(version),
         }
@@ -91,17 +81,12 @@ impl Database {
     }
 
     pub fn pragma(&self, name: &str, value: impl rusqlite::ToSql) -> Result<(), StoreError> {
-        self.connection
-            .pragma_update(None, name, value)
-            .on(&self.path)
+        self.connection.pragma_update(None, name, value).on(&self.path)
     }
 
     pub fn settings(&self) -> Result<Settings, StoreError> {
         let sql = "SELECT json_group_object(key, json(value)) FROM settings";
-        let json: String = self
-            .connection
-            .query_row(sql, [], |row| row.get(0))
-            .on(&self.path)?;
+        let json: String = self.connection.query_row(sql, [], |row| row.get(0)).on(&self.path)?;
         serde_json::from_str(&json).map_err(|error| self.damaged(format!("settings: {error}")))
     }
 
@@ -114,10 +99,7 @@ impl Database {
         let sql = "SELECT seq, body FROM records WHERE seq > ? ORDER BY seq LIMIT ?";
         let mut statement = self.connection.prepare(sql).on(path)?;
         let rows = statement.query_map([seq, limit], |row| {
-            Ok((
-                row.get(0)?,
-                serde_json::from_slice(row.get_ref(1)?.as_bytes()?),
-            ))
+            Ok((row.get(0)?, serde_json::from_slice(row.get_ref(1)?.as_bytes()?)))
         });
         let parsed = rows.on(path)?.map(|row| match row.on(path)? {
             (seq, Ok(record)) => Ok((seq, record)),
@@ -129,17 +111,12 @@ impl Database {
     /// The last record's place and time.
     pub fn last(&self) -> Result<Option<(Seq, i64)>, StoreError> {
         let sql = "SELECT seq, at FROM records ORDER BY seq DESC LIMIT 1";
-        self.connection
-            .query_row(sql, [], |row| row.try_into())
-            .optional()
-            .on(&self.path)
+        self.connection.query_row(sql, [], |row| row.try_into()).optional().on(&self.path)
     }
 
     pub fn times(&self) -> Result<Vec<i64>, StoreError> {
-        let mut statement = self
-            .connection
-            .prepare("SELECT at FROM records ORDER BY seq")
-            .on(&self.path)?;
+        let mut statement =
+            self.connection.prepare("SELECT at FROM records ORDER BY seq").on(&self.path)?;
         let times = statement.query_map([], |row| row.get(0));
         times.and_then(Iterator::collect).on(&self.path)
     }
@@ -156,21 +133,15 @@ impl Database {
                 .into_iter()
                 .map(|(at, record)| Ok((at, serde_json::to_string(record)?)))
                 .collect::<serde_json::Result<_>>()?;
-            Ok((
-                bodies,
-                serde_json::from_value(serde_json::to_value(settings)?)?,
-            ))
+            Ok((bodies, serde_json::from_value(serde_json::to_value(settings)?)?))
         };
         let (bodies, settings) = encode().map_err(std::io::Error::from).on(path)?;
         let mut insert = || -> rusqlite::Result<Vec<Seq>> {
-            let transaction = self
-                .connection
-                .transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let transaction =
+                self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             for (key, value) in settings.iter().filter(|(_, value)| !value.is_null()) {
                 let sql = "INSERT OR REPLACE INTO settings VALUES (?, ?)";
-                transaction
-                    .prepare_cached(sql)?
-                    .execute((key, value.to_string()))?;
+                transaction.prepare_cached(sql)?.execute((key, value.to_string()))?;
             }
             let sql = "INSERT INTO records (at, body) VALUES (?, ?)";
             let insert =
@@ -183,9 +154,6 @@ impl Database {
     }
 
     fn damaged(&self, cause: impl ToString) -> StoreError {
-        StoreError::Damaged {
-            path: self.path.clone(),
-            cause: cause.to_string(),
-        }
+        StoreError::Damaged { path: self.path.clone(), cause: cause.to_string() }
     }
 }

@@ -39,9 +39,7 @@ impl Foreign {
                 });
             }
         }
-        Err(io::Error::other(
-            "it keeps changing; stop the program that is writing it",
-        ))
+        Err(io::Error::other("it keeps changing; stop the program that is writing it"))
     }
 
     /// Each row as an object by column name, so that the caller can do without a missing column.

@@ -44,13 +44,8 @@ struct Progress {
 }
 
 impl Key {
-    const ROLES: [Role; 5] = [
-        Role::Title,
-        Role::User,
-        Role::Assistant,
-        Role::ToolCall,
-        Role::ToolResult,
-    ];
+    const ROLES: [Role; 5] =
+        [Role::Title, Role::User, Role::Assistant, Role::ToolCall, Role::ToolResult];
 
     pub fn all_of(session: i64) -> RangeInclusive<i64> {
         session << 32..=(session << 32 | 0xffff_ffff)
@@ -198,9 +193,7 @@ fn put(index: &Connection, Key(key): Key, text: &str) -> Result<()> {
     if !old.is_empty() {
         let sql = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)";
         run(sql, &words::indexed(&old))?;
-        index
-            .prepare_cached("DELETE FROM messages WHERE key = ?")?
-            .execute([key])?;
+        index.prepare_cached("DELETE FROM messages WHERE key = ?")?.execute([key])?;
     }
     if !text.is_empty() {
         run("INSERT INTO messages VALUES (?, ?)", text)?;
@@ -213,9 +206,7 @@ fn put(index: &Connection, Key(key): Key, text: &str) -> Result<()> {
 /// Empty if there is no such message.
 pub fn text_at(index: &Connection, Key(key): Key) -> Result<String> {
     let sql = "SELECT ifnull((SELECT text FROM messages WHERE key = ?), '')";
-    index
-        .prepare_cached(sql)?
-        .query_row([key], |row| row.get(0))
+    index.prepare_cached(sql)?.query_row([key], |row| row.get(0))
 }
 
 pub fn keys_of(index: &Connection, session: i64) -> Result<Vec<Key>> {
@@ -273,10 +264,9 @@ fn flatten(json: &Value, with_names: bool) -> String {
     let pieces: Vec<_> = match json {
         Value::String(text) => return text.clone(),
         Value::Array(items) => items.iter().map(|item| flatten(item, with_names)).collect(),
-        Value::Object(fields) if with_names => fields
-            .iter()
-            .map(|(name, field)| format!("{name}: {}", flatten(field, true)))
-            .collect(),
+        Value::Object(fields) if with_names => {
+            fields.iter().map(|(name, field)| format!("{name}: {}", flatten(field, true))).collect()
+        }
         Value::Object(fields) => fields.values().map(values).collect(),
         scalar => return scalar.to_string(),
     };

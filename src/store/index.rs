@@ -158,9 +158,7 @@ impl Store {
         if version.on(path)? != VERSION {
             // On another version's index this fails, which leads to a rebuild.
             transaction.execute_batch(SCHEMA).on(path)?;
-            transaction
-                .pragma_update(None, "user_version", VERSION)
-                .on(path)?;
+            transaction.pragma_update(None, "user_version", VERSION).on(path)?;
             stale.extend(self.stored_ids());
         }
         let claimed: Vec<_> = markers
@@ -227,9 +225,8 @@ fn forget_if_past(index: &Connection, ids: &[impl AsRef<str>], last: Seq) -> rus
     let sql = "DELETE FROM sessions WHERE id = ? AND indexed > ? RETURNING number";
     let mut numbers = Vec::new();
     for id in ids {
-        let number = index
-            .prepare_cached(sql)?
-            .query_row((id.as_ref(), last), |row| row.get::<_, i64>(0));
+        let number =
+            index.prepare_cached(sql)?.query_row((id.as_ref(), last), |row| row.get::<_, i64>(0));
         numbers.extend(number.optional()?);
     }
     fulltext::erase(index, numbers)
@@ -237,11 +234,7 @@ fn forget_if_past(index: &Connection, ids: &[impl AsRef<str>], last: Seq) -> rus
 
 /// The same for a folder with or without a trailing slash.
 pub(super) fn folder_key(folder: &Path) -> String {
-    folder
-        .components()
-        .collect::<PathBuf>()
-        .to_string_lossy()
-        .into_owned()
+    folder.components().collect::<PathBuf>().to_string_lossy().into_owned()
 }
 
 fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {

@@ -41,10 +41,10 @@ impl Store {
         };
         let has_more = sessions.len() > PAGE_SIZE;
         sessions.truncate(PAGE_SIZE);
-        let next = sessions.last().filter(|_| has_more).map(|last| Cursor {
-            updated: last.updated,
-            id: last.id.clone(),
-        });
+        let next = sessions
+            .last()
+            .filter(|_| has_more)
+            .map(|last| Cursor { updated: last.updated, id: last.id.clone() });
         // A file removed by hand leaves no marker.
         sessions.retain(|listing| self.session(&listing.id).is_ok_and(|file| file.exists()));
         Ok(Page { sessions, next })
@@ -76,10 +76,7 @@ impl FromStr for Cursor {
     fn from_str(text: &str) -> Result<Self, ()> {
         let mut pieces = text.split('.');
         let updated = pieces.next().and_then(|time| time.parse().ok()).ok_or(())?;
-        let cursor = Self {
-            updated,
-            id: pieces.next().ok_or(())?.to_owned(),
-        };
+        let cursor = Self { updated, id: pieces.next().ok_or(())?.to_owned() };
         (cursor.to_string() == text).then_some(cursor).ok_or(())
     }
 }
@@ -90,11 +87,7 @@ fn read(
     after: Option<&Cursor>,
     limit: i64,
 ) -> rusqlite::Result<Vec<Listing>> {
-    let in_folder = if cwd.is_some() {
-        "cwd = ?1"
-    } else {
-        "?1 IS NULL"
-    };
+    let in_folder = if cwd.is_some() { "cwd = ?1" } else { "?1 IS NULL" };
     let mut statement = index.prepare(&format!(
         "SELECT id, folders, title, updated FROM sessions WHERE {in_folder} AND (updated, id) < (?2, ?3)
          ORDER BY updated DESC, id DESC LIMIT ?4"

@@ -16,12 +16,7 @@ pub struct TurnLock(File);
 
 pub fn mark(path: &Path) -> Result<File, StoreError> {
     os::create_private_dir(path.parent().unwrap_or(path)).on(path)?;
-    os::private_file()
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .open(path)
-        .on(path)
+    os::private_file().write(true).create(true).truncate(false).open(path).on(path)
 }
 
 pub fn lock(path: &Path) -> Result<TurnLock, StoreError> {

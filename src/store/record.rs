@@ -140,10 +140,7 @@ impl Record {
 
     /// It changes which earlier records count.
     pub fn rewinds(&self) -> bool {
-        matches!(
-            self,
-            Self::Refused { .. } | Self::Undone { .. } | Self::Redone { .. }
-        )
+        matches!(self, Self::Refused { .. } | Self::Undone { .. } | Self::Redone { .. })
     }
 }
 

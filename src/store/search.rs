@@ -59,11 +59,7 @@ impl Store {
         }
         self.with_whole_index(|index| {
             let hidden = asking.map(|id| question(index, id)).transpose()?;
-            let search = Search {
-                index,
-                query,
-                hidden: hidden.unwrap_or_default(),
-            };
+            let search = Search { index, query, hidden: hidden.unwrap_or_default() };
             search.run(limit)
         })
     }
@@ -166,10 +162,7 @@ impl Search<'_> {
     }
 
     fn found(&self, session: i64, hits: &[Key]) -> Result<Found> {
-        let mut best: Vec<_> = hits
-            .iter()
-            .filter(|hit| hit.role() != Role::Title)
-            .collect();
+        let mut best: Vec<_> = hits.iter().filter(|hit| hit.role() != Role::Title).collect();
         best.sort_by_key(|hit| Reverse(weight(hit)));
         let mut shown = Vec::new();
         for hit in best.into_iter().take(HITS_PER_SESSION) {
@@ -212,20 +205,15 @@ impl Search<'_> {
     fn excerpt(&self, key: Key, matches: bool) -> Result<Excerpt> {
         let whole = fulltext::text_at(self.index, key)?;
         let text = if matches {
-            let (before, after) = whole
-                .split_at_checked(self.query.place_in(&whole))
-                .unwrap_or(("", &whole));
+            let (before, after) =
+                whole.split_at_checked(self.query.place_in(&whole)).unwrap_or(("", &whole));
             let cut = if before.len() > LEAD_BYTES { "…" } else { "" };
             let lead = text::tail(before, LEAD_BYTES);
             text::one_line(&format!("{cut}{lead}{after}"), SNIPPET_CHARS)
         } else {
             text::one_line(&whole, NEIGHBOUR_CHARS)
         };
-        Ok(Excerpt {
-            role: key.role(),
-            text,
-            matches,
-        })
+        Ok(Excerpt { role: key.role(), text, matches })
     }
 }
 

@@ -77,11 +77,7 @@ impl SessionFile {
         }
         database.migrate()?;
         database.pragma("synchronous", "NORMAL")?;
-        Ok(Writer {
-            database,
-            created: created || is_empty,
-            _lock: lock,
-        })
+        Ok(Writer { database, created: created || is_empty, _lock: lock })
     }
 
     /// Stores a whole session from elsewhere, with its records' own times. It appears complete or
@@ -170,17 +166,12 @@ impl Writer {
         settings: &Settings,
     ) -> Result<Vec<Seq>, StoreError> {
         let now = jiff::Timestamp::now().as_millisecond();
-        self.database
-            .write(records.iter().map(|record| (now, record)), settings)
+        self.database.write(records.iter().map(|record| (now, record)), settings)
     }
 
     /// Makes all that was appended survive a power cut too, and gives up the lock.
     pub fn finish(self) -> Result<(), StoreError> {
-        let Self {
-            database,
-            created,
-            _lock,
-        } = self;
+        let Self { database, created, _lock } = self;
         let path = database.path.clone();
         database.sync_and_close()?;
         if created {

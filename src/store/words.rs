@@ -43,10 +43,7 @@ impl Query {
                 break;
             }
         }
-        Self {
-            terms,
-            words: sought,
-        }
+        Self { terms, words: sought }
     }
 
     /// The byte at which `text` most resembles a term. Only a start need agree, as stems do.
@@ -65,8 +62,7 @@ impl Query {
             terms.iter().map(of_term).max()
         };
         let best = (0..found.len()).rev().max_by_key(|start| likeness(*start));
-        best.and_then(|start| found.get(start))
-            .map_or(0, |(at, _)| *at)
+        best.and_then(|start| found.get(start)).map_or(0, |(at, _)| *at)
     }
 }
 
@@ -75,9 +71,7 @@ impl Query {
 pub fn indexed(text: &str) -> String {
     let whole = words(text).map(|(_, word)| word);
     let camels = whole.clone().filter(|word| humps(word).nth(1).is_some());
-    whole
-        .chain(camels.flat_map(humps))
-        .fold(String::new(), |all, word| all + &fold(word) + " ")
+    whole.chain(camels.flat_map(humps)).fold(String::new(), |all, word| all + &fold(word) + " ")
 }
 
 /// Runs of letters and digits with their offsets. In a script without spaces each character is a
@@ -150,11 +144,7 @@ fn is_emoji(c: char) -> bool {
 
 /// Part of the character before it: an accent, the rest of a Hangul syllable or a voicing mark.
 fn is_attached(c: char) -> bool {
-    is_accent(c)
-        || matches!(
-            c as u32,
-            0x1160..=0x11ff | 0x3099 | 0x309a | 0xff9e | 0xff9f
-        )
+    is_accent(c) || matches!(c as u32, 0x1160..=0x11ff | 0x3099 | 0x309a | 0xff9e | 0xff9f)
 }
 
 /// With the optional vowels of Hebrew and Arabic.

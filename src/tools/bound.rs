@@ -36,14 +36,7 @@ impl Context {
 
 impl<'a> Bounded<'a> {
     pub fn new(cap: usize, folder: &'a Path) -> Self {
-        Self {
-            cap,
-            folder,
-            head: String::new(),
-            tail: String::new(),
-            total: 0,
-            kept: None,
-        }
+        Self { cap, folder, head: String::new(), tail: String::new(), total: 0, kept: None }
     }
 
     pub fn push(&mut self, text: &str) {
@@ -69,21 +62,13 @@ impl<'a> Bounded<'a> {
         let Some(kept) = self.kept else {
             return self.head;
         };
-        let part = if self.total > MAX_KEPT {
-            "first 20 MB are"
-        } else {
-            "whole output is"
-        };
+        let part = if self.total > MAX_KEPT { "first 20 MB are" } else { "whole output is" };
         let note = match kept.and_then(|kept| kept.persist(self.folder)) {
             Ok(path) => format!("\n[The {part} in {}]", path.display()),
             Err(error) => format!("\n[The whole output could not be kept: {error}]"),
         };
-        text::join_ends(
-            &self.head,
-            &self.tail,
-            self.total,
-            self.cap.saturating_sub(note.len()),
-        ) + &note
+        text::join_ends(&self.head, &self.tail, self.total, self.cap.saturating_sub(note.len()))
+            + &note
     }
 
     fn keep(&mut self, text: &str) {
@@ -100,10 +85,7 @@ impl<'a> Bounded<'a> {
 impl Kept {
     fn create(folder: &Path) -> io::Result<Self> {
         os::create_private_dir(folder)?;
-        Ok(Self {
-            file: NamedTempFile::new_in(folder)?,
-            digest: blake3::Hasher::new(),
-        })
+        Ok(Self { file: NamedTempFile::new_in(folder)?, digest: blake3::Hasher::new() })
     }
 
     /// Named by its content, so that the same output makes the same result.

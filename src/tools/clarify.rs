@@ -34,12 +34,9 @@ impl BuiltIn for Clarify {
 
     fn into_action(mut self, _: &Context) -> Result<Box<dyn Action>, String> {
         let mut distinct = std::collections::HashSet::new();
-        self.choices
-            .retain(|choice| !choice.trim().is_empty() && distinct.insert(choice.clone()));
+        self.choices.retain(|choice| !choice.trim().is_empty() && distinct.insert(choice.clone()));
         if self.question.trim().is_empty() || self.choices.len() > MAX_CHOICES {
-            return Err(format!(
-                "it needs a question, and at most {MAX_CHOICES} choices"
-            ));
+            return Err(format!("it needs a question, and at most {MAX_CHOICES} choices"));
         }
         Ok(Box::new(self))
     }
@@ -49,13 +46,9 @@ impl BuiltIn for Clarify {
 impl Action for Clarify {
     fn call(&self) -> Call {
         let title = text::one_line(&self.question, 80);
-        let whole = (title != self.question).then(|| CallDetail::Markdown {
-            text: self.question.clone(),
-        });
-        Call {
-            detail: whole,
-            ..Call::new(CallKind::Other, title)
-        }
+        let whole =
+            (title != self.question).then(|| CallDetail::Markdown { text: self.question.clone() });
+        Call { detail: whole, ..Call::new(CallKind::Other, title) }
     }
 
     fn effect(&self) -> Effect {
@@ -63,11 +56,8 @@ impl Action for Clarify {
     }
 
     async fn run(&mut self, cx: &Context, run: Run<'_>) -> Result<Output, String> {
-        let question = Question {
-            call_id: run.call_id,
-            text: &self.question,
-            choices: &self.choices,
-        };
+        let question =
+            Question { call_id: run.call_id, text: &self.question, choices: &self.choices };
         Ok(Output::text(match cx.bench.host.clarify(&question).await {
             Answer::Text(answer) => format!("The user answered: {answer}"),
             Answer::Declined => {

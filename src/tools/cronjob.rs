@@ -80,10 +80,7 @@ impl CronJob {
         let mut job = match self.action {
             Verb::Create => self.new_job(cx)?,
             _ => {
-                let wanted = self
-                    .job_id
-                    .clone()
-                    .ok_or("Give job_id; `list` shows them.")?;
+                let wanted = self.job_id.clone().ok_or("Give job_id; `list` shows them.")?;
                 let jobs = Jobs::new(&cx.config.env.home);
                 blocking(move || jobs.find(&wanted)).await?
             }
@@ -108,10 +105,7 @@ impl CronJob {
         let zone = self.timezone.as_deref().filter(|name| !name.is_empty());
         let (zone, now) = (Zone::choose(zone, &cx.config.env)?, Timestamp::now());
         let schedule = Schedule::parse(schedule, &zone, now)?;
-        let (prompt, mode) = (
-            cx.config.secrets.scrub(prompt),
-            self.mode.unwrap_or(cx.mode),
-        );
+        let (prompt, mode) = (cx.config.secrets.scrub(prompt), self.mode.unwrap_or(cx.mode));
         Ok(Job {
             deliver: Destination::parse_optional(self.deliver.as_deref())?,
             ..Job::new(schedule, zone, &prompt, &cx.cwd, mode, now)?.named(self.name.as_deref())
@@ -187,9 +181,7 @@ fn list(jobs: &Jobs) -> Result<String, String> {
 
 fn line(job: &Job) -> String {
     let facts = job.facts().into_iter();
-    let facts: String = facts
-        .map(|(label, value)| format!("; {label}: {value}"))
-        .collect();
+    let facts: String = facts.map(|(label, value)| format!("; {label}: {value}")).collect();
     format!("job {} ({}){facts}", job.id, job.name)
 }
 

@@ -49,29 +49,19 @@ impl BuiltIn for DelegateTask {
     fn into_action(mut self, _: &Context) -> Result<Box<dyn Action>, String> {
         let mut context = self.context;
         match self.goal.filter(|goal| !goal.trim().is_empty()) {
-            Some(goal) if self.tasks.is_empty() => self.tasks.push(Task {
-                goal,
-                context: None,
-            }),
+            Some(goal) if self.tasks.is_empty() => self.tasks.push(Task { goal, context: None }),
             Some(goal) => {
-                context = Some(format!(
-                    "This is one part of: {goal}\n{}",
-                    context.unwrap_or_default()
-                ))
+                context =
+                    Some(format!("This is one part of: {goal}\n{}", context.unwrap_or_default()))
             }
             None => {}
         }
         if !(1..=MAX_TASKS).contains(&self.tasks.len())
             || self.tasks.iter().any(|task| task.goal.trim().is_empty())
         {
-            return Err(format!(
-                "give a goal, or up to {MAX_TASKS} tasks that each have one"
-            ));
+            return Err(format!("give a goal, or up to {MAX_TASKS} tasks that each have one"));
         }
-        Ok(Box::new(Delegation {
-            tasks: self.tasks,
-            context,
-        }))
+        Ok(Box::new(Delegation { tasks: self.tasks, context }))
     }
 }
 
@@ -85,9 +75,7 @@ impl Action for Delegation {
         let goals = (1..)
             .zip(&self.tasks)
             .map(|(number, task)| format!("{number}. {}\n", text::one_line(&task.goal, 500)));
-        Call::new(CallKind::Think, title).with(CallDetail::Markdown {
-            text: goals.collect(),
-        })
+        Call::new(CallKind::Think, title).with(CallDetail::Markdown { text: goals.collect() })
     }
 
     fn effect(&self) -> Effect {
@@ -123,10 +111,7 @@ impl Action for Delegation {
                 _ => format!("## Task {number}\n{report}"),
             }
         });
-        Ok(Output {
-            failed,
-            ..Output::text(sections.collect::<Vec<_>>().join("\n\n"))
-        })
+        Ok(Output { failed, ..Output::text(sections.collect::<Vec<_>>().join("\n\n")) })
     }
 }
 
@@ -142,16 +127,10 @@ impl Delegation {
         if cx.cancel.is_cancelled() {
             return Err("[Not started: the user cancelled the turn.]".into());
         }
-        let brief = [
-            Some(&task.goal),
-            task.context.as_ref(),
-            self.context.as_ref(),
-        ];
+        let brief = [Some(&task.goal), task.context.as_ref(), self.context.as_ref()];
         let brief: Vec<_> = brief.into_iter().flatten().map(String::as_str).collect();
         relay.show(&text::one_line(&task.goal, 80)).await;
-        let ended = subagents
-            .run(&brief.join("\n\n"), relay.clone(), &cx.cancel)
-            .await;
+        let ended = subagents.run(&brief.join("\n\n"), relay.clone(), &cx.cancel).await;
         let why = match ended {
             Ok(StopReason::EndTurn) => {
                 relay.show("Done").await;
@@ -163,9 +142,6 @@ impl Delegation {
             Err(cause) => cause,
         };
         relay.show(&format!("Stopped: {why}")).await;
-        Err(format!(
-            "[Unfinished, and it may have had effects: {why}]\n{}",
-            relay.last_reply()
-        ))
+        Err(format!("[Unfinished, and it may have had effects: {why}]\n{}", relay.last_reply()))
     }
 }

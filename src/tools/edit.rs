@@ -53,13 +53,7 @@ impl<R: Rewrite> Edit<R> {
         let path = cx.path(path);
         let name = cx.display(&path);
         let call = Call::new(CallKind::Edit, format!("{} {name}", R::VERB)).at(&path, None);
-        Ok(Box::new(Self {
-            rewrite: Arc::new(rewrite),
-            path,
-            name,
-            call,
-            planned: None,
-        }))
+        Ok(Box::new(Self { rewrite: Arc::new(rewrite), path, name, call, planned: None }))
     }
 
     async fn load(&self, cx: &Context) -> Result<Loaded, String> {
@@ -75,11 +69,8 @@ impl<R: Rewrite> Edit<R> {
         let line = text::head(new, same_start).matches('\n').count() + 1;
         let (old, new) = excerpt(old, new, same_start);
         let scrub = |text| cx.config.secrets.scrub(text).into_owned();
-        let diff = CallDetail::Diff {
-            path: self.path.clone(),
-            old: old.map(scrub),
-            new: scrub(new),
-        };
+        let diff =
+            CallDetail::Diff { path: self.path.clone(), old: old.map(scrub), new: scrub(new) };
         self.call = Call::new(CallKind::Edit, &self.call.title)
             .at(&self.path, line.try_into().ok())
             .with(diff);
@@ -98,22 +89,14 @@ impl<R: Rewrite> Action for Edit<R> {
 
     async fn preview(&mut self, cx: &Context, _: &Verdict) -> Result<(), String> {
         let current = self.load(cx).await?;
-        let (rewrite, name, seen) = (
-            Arc::clone(&self.rewrite),
-            self.name.clone(),
-            cx.seen.get(&current.real).cloned(),
-        );
+        let (rewrite, name, seen) =
+            (Arc::clone(&self.rewrite), self.name.clone(), cx.seen.get(&current.real).cloned());
         let planned = blocking(move || {
             let is_as_seen = seen
                 .zip(current.file.as_ref())
                 .is_none_or(|(seen, file)| seen == file_digest(file));
             let (next, report) = rewrite.apply(&name, current.file.as_ref(), is_as_seen)?;
-            Ok::<_, String>(Planned {
-                current,
-                next,
-                report,
-                is_as_seen,
-            })
+            Ok::<_, String>(Planned { current, next, report, is_as_seen })
         });
         let planned = planned.await?;
         let masks = |file: &TextFile| file.text().matches(MASK).count();
@@ -145,19 +128,13 @@ impl<R: Rewrite> Action for Edit<R> {
             self.show(cx, current.file.as_ref(), &written);
         }
         // A change that the model has not read stays unseen, so that `write_file` still spares it.
-        let seen = planned
-            .is_as_seen
-            .then(|| (current.real.clone(), file_digest(&written)));
+        let seen = planned.is_as_seen.then(|| (current.real.clone(), file_digest(&written)));
         let changes = checkpoint(cx, move |store| {
             let before = current.file.as_ref().map(TextFile::bytes);
             store.edit(&current.real, before, written.bytes(), &new_folders)
         })
         .await;
-        Ok(Output {
-            seen,
-            changes,
-            ..Output::text(report)
-        })
+        Ok(Output { seen, changes, ..Output::text(report) })
     }
 }
 
@@ -178,9 +155,7 @@ pub async fn checkpoint(
         Err(cause) => {
             cx.bench
                 .host
-                .emit(Event::warning(format!(
-                    "/undo will not cover this edit: {cause}"
-                )))
+                .emit(Event::warning(format!("/undo will not cover this edit: {cause}")))
                 .await;
             Vec::new()
         }
@@ -208,17 +183,13 @@ fn excerpt<'a>(
     if before.len().max(new.len()) <= MAX_DIFF_BYTES {
         return (old, new);
     }
-    let same_end = common_bytes(
-        before.bytes().skip(same_start).rev(),
-        new.bytes().skip(same_start).rev(),
-    );
+    let same_end =
+        common_bytes(before.bytes().skip(same_start).rev(), new.bytes().skip(same_start).rev());
     let changed_part = |whole: &'a str| {
         let without_end = text::head(whole, whole.len() - same_end.saturating_sub(EXCERPT_MARGIN));
         let part = text::tail(
             without_end,
-            without_end
-                .len()
-                .saturating_sub(same_start.saturating_sub(EXCERPT_MARGIN)),
+            without_end.len().saturating_sub(same_start.saturating_sub(EXCERPT_MARGIN)),
         );
         text::head(part, 8 * MAX_DIFF_BYTES)
     };

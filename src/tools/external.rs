@@ -25,18 +25,12 @@ impl Action for External {
     }
 
     fn effect(&self) -> Effect {
-        Effect::Tool {
-            name: self.tool.spec().name.clone(),
-            read_only: self.tool.read_only(),
-        }
+        Effect::Tool { name: self.tool.spec().name.clone(), read_only: self.tool.read_only() }
     }
 
     async fn run(&mut self, _: &Context, _: Run<'_>) -> Result<Output, String> {
         let parts = self.tool.call(self.arguments.clone()).await?;
-        Ok(Output {
-            content: blocking(move || checked(&parts)).await,
-            ..Output::default()
-        })
+        Ok(Output { content: blocking(move || checked(&parts)).await, ..Output::default() })
     }
 }
 

@@ -74,19 +74,14 @@ impl Context {
             true => self.bench.host.read_buffer(path).await,
             false => None,
         };
-        let state = buffer.as_ref().map_or(Buffer::Clean, |buffer| {
-            self.bench.files.judge(&real, buffer, disk.as_ref())
-        });
+        let state = buffer
+            .as_ref()
+            .map_or(Buffer::Clean, |buffer| self.bench.files.judge(&real, buffer, disk.as_ref()));
         let file = match state {
             Buffer::Unsaved => buffer.map(TextFile::from_text),
             _ => disk.map(|disk| disk.file),
         };
-        Ok(Loaded {
-            file,
-            real,
-            buffer: state,
-            hazard,
-        })
+        Ok(Loaded { file, real, buffer: state, hazard })
     }
 
     /// Replaces `current` with `next`, and returns what the file then holds: an editor may format it.
@@ -100,9 +95,7 @@ impl Context {
         let cannot = |error: io::Error| format!("{name} was not written: {error}.");
         if self.goes_through_editor(path, current, &next)? {
             let parent = current.real.parent().unwrap_or(path).to_owned();
-            blocking(move || std::fs::create_dir_all(parent))
-                .await
-                .map_err(cannot)?;
+            blocking(move || std::fs::create_dir_all(parent)).await.map_err(cannot)?;
             let written = self
                 .cancel
                 .run_until_cancelled(self.bench.host.write_buffer(path, next.text()))
@@ -120,9 +113,7 @@ impl Context {
             }
         }
         let real = current.real.clone();
-        blocking(move || atomic::write(&real, next.bytes()).map(|()| next))
-            .await
-            .map_err(cannot)
+        blocking(move || atomic::write(&real, next.bytes()).map(|()| next)).await.map_err(cannot)
     }
 
     /// An `Err` is the reason that neither the editor nor the disk can take this write safely.
@@ -133,9 +124,7 @@ impl Context {
         next: &TextFile,
     ) -> Result<bool, String> {
         let obstacle = match current.hazard.or(next.editor_hazard()) {
-            Some(hazard) => Some(format!(
-                "writing through the editor could alter it ({hazard})"
-            )),
+            Some(hazard) => Some(format!("writing through the editor could alter it ({hazard})")),
             None if !self.bench.host.writes_buffers()
                 || !self.editor_may_have(path, Some(next)) =>
             {
@@ -157,18 +146,12 @@ impl Context {
     }
 
     async fn read_back(&self, path: &Path) -> Option<TextFile> {
-        self.cancel
-            .run_until_cancelled(self.load(path))
-            .await?
-            .ok()?
-            .file
+        self.cancel.run_until_cancelled(self.load(path)).await?.ok()?.file
     }
 
     fn editor_may_have(&self, path: &Path, file: Option<&TextFile>) -> bool {
         // An editor may resolve `..` otherwise than the file system does.
-        let is_direct = !path
-            .components()
-            .any(|part| part == std::path::Component::ParentDir);
+        let is_direct = !path.components().any(|part| part == std::path::Component::ParentDir);
         is_direct
             && file.is_none_or(|file| file.bytes().len() <= MAX_BUFFER_BYTES)
             && self.policy.contains(path)
@@ -206,17 +189,12 @@ impl Files {
             }
         }
         observed.insert(real.to_owned(), now);
-        if is_clean {
-            Buffer::Clean
-        } else {
-            Buffer::Unsaved
-        }
+        if is_clean { Buffer::Clean } else { Buffer::Unsaved }
     }
 
     fn command_just_wrote(&self, modified: SystemTime) -> bool {
-        let during_command = lock(&self.last_command)
-            .as_ref()
-            .is_some_and(|during| during.contains(&modified));
+        let during_command =
+            lock(&self.last_command).as_ref().is_some_and(|during| during.contains(&modified));
         during_command && modified.elapsed().is_ok_and(|age| age < RELOAD_LAG)
     }
 }
@@ -259,19 +237,13 @@ fn read_disk(path: &Path, name: &str) -> Result<Option<OnDisk>, LoadError> {
     }
     let mut bytes = Vec::new();
     let opened = std::fs::File::open(path).map_err(unreadable)?;
-    if opened
-        .take(MAX_FILE_BYTES + 1)
-        .read_to_end(&mut bytes)
-        .map_err(unreadable)? as u64
+    if opened.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64
         > MAX_FILE_BYTES
     {
         return Err(too_large());
     }
     match TextFile::decode(bytes) {
-        Ok(file) => Ok(Some(OnDisk {
-            file,
-            modified: metadata.modified().ok(),
-        })),
+        Ok(file) => Ok(Some(OnDisk { file, modified: metadata.modified().ok() })),
         Err(binary) => Err(LoadError::Binary(binary.0)),
     }
 }

@@ -102,14 +102,9 @@ impl Action for Generate {
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
         let (name, approved) = (&self.name, self.vacancy().await?);
         let client = cx.bench.providers.http(&cx.config)?;
-        let fetcher = Fetcher {
-            config: &cx.config,
-            may_visit: &|host| unless_denied(cx, host),
-        };
+        let fetcher = Fetcher { config: &cx.config, may_visit: &|host| unless_denied(cx, host) };
         let size = self.size.as_deref();
-        let painting = self
-            .painter
-            .paint(&client, &fetcher, &self.prompt, size, self.format);
+        let painting = self.painter.paint(&client, &fetcher, &self.prompt, size, self.format);
         let painting = cx.cancel.run_until_cancelled(painting).await;
         let painting = painting.ok_or("Cancelled before anything was saved.")??;
         if self.vacancy().await? != approved {
@@ -148,10 +143,7 @@ fn unless_denied(cx: &Context, host: &str) -> Result<(), String> {
 async fn save(cx: &Context, path: PathBuf, bytes: Vec<u8>) -> std::io::Result<Vec<Change>> {
     let (new_folders, written) = (edit::missing_parents(&path), path.clone());
     let bytes = blocking(move || atomic::write(&written, &bytes).map(|()| bytes)).await?;
-    Ok(edit::checkpoint(cx, move |store| {
-        store.edit(&path, None, &bytes, &new_folders)
-    })
-    .await)
+    Ok(edit::checkpoint(cx, move |store| store.edit(&path, None, &bytes, &new_folders)).await)
 }
 
 /// The digest tells apart prompts that start alike.

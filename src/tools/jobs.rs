@@ -118,10 +118,7 @@ impl Job {
 
     pub async fn write(&self, data: &str) -> Result<(), String> {
         let mut stdin = self.stdin.lock().await;
-        let pipe = stdin
-            .as_mut()
-            .filter(|_| self.is_running())
-            .ok_or("Its input is closed.")?;
+        let pipe = stdin.as_mut().filter(|_| self.is_running()).ok_or("Its input is closed.")?;
         match tokio::time::timeout(WRITE_WAIT, pipe.write_all(data.as_bytes())).await {
             Ok(written) => written.map_err(|error| format!("It did not take the input: {error}.")),
             Err(_) => Err("It is not reading its input; only part was written.".into()),

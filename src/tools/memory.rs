@@ -85,9 +85,7 @@ impl Action for Memory {
         let call = Call::new(CallKind::Think, title);
         match lines.is_empty() {
             true => call,
-            false => call.with(CallDetail::Markdown {
-                text: lines.join("\n\n"),
-            }),
+            false => call.with(CallDetail::Markdown { text: lines.join("\n\n") }),
         }
     }
 
@@ -101,9 +99,7 @@ impl Action for Memory {
             return Err("Memory cannot be changed in plan mode. Save this afterwards.".into());
         }
         if self.content.contains(MASK) {
-            return Err(
-                "Not saved: the entry holds a secret. Say where it is kept instead.".into(),
-            );
+            return Err("Not saved: the entry holds a secret. Say where it is kept instead.".into());
         }
         match self.content.chars().find(|c| is_invisible(*c)) {
             Some(c) => Err(format!(
@@ -161,9 +157,6 @@ fn is_invisible(c: char) -> bool {
 fn refusal(cause: &str, notes: &Notes) -> String {
     match notes.entries.is_empty() {
         true => format!("Nothing was changed: {cause}. There are no entries."),
-        false => format!(
-            "Nothing was changed: {cause}. The entries are:\n{}",
-            notes.text()
-        ),
+        false => format!("Nothing was changed: {cause}. The entries are:\n{}", notes.text()),
     }
 }

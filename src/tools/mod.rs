@@ -137,10 +137,7 @@ pub struct Context {
 
 impl Output {
     pub fn text(text: impl Into<String>) -> Self {
-        Self {
-            content: vec![Part::text(text)],
-            ..Self::default()
-        }
+        Self { content: vec![Part::text(text)], ..Self::default() }
     }
 
     pub fn finished(&self, call: Call) -> Event {
@@ -153,25 +150,17 @@ impl Output {
     }
 
     pub fn failure(text: impl Into<String>) -> Self {
-        Self {
-            failed: true,
-            ..Self::text(text)
-        }
+        Self { failed: true, ..Self::text(text) }
     }
 }
 
 impl Context {
     /// A path from the model, made absolute. `..` stays, since only the file system can resolve it.
     pub fn path(&self, path: &str) -> PathBuf {
-        let from_uri = path
-            .starts_with("file://")
-            .then(|| url::Url::parse(path).ok()?.to_file_path().ok());
+        let from_uri =
+            path.starts_with("file://").then(|| url::Url::parse(path).ok()?.to_file_path().ok());
         self.cwd
-            .join(
-                from_uri
-                    .flatten()
-                    .unwrap_or_else(|| self.config.env.expand(Path::new(path))),
-            )
+            .join(from_uri.flatten().unwrap_or_else(|| self.config.env.expand(Path::new(path))))
             .components()
             .collect()
     }

@@ -54,10 +54,7 @@ impl Rewrite for Patch {
         let patched = file.patch(&self.old_string, &self.new_string, self.replace_all)?;
         let report = match patched.replacements {
             1 => format!("Patched {name} at line {}.", patched.first_line),
-            count => format!(
-                "Patched {name} in {count} places, from line {}.",
-                patched.first_line
-            ),
+            count => format!("Patched {name} in {count} places, from line {}.", patched.first_line),
         };
         Ok((patched.file, report))
     }

@@ -96,12 +96,7 @@ impl Action for List {
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
         let describe = |job: &Arc<Job>| {
-            format!(
-                "{} [{}] {}",
-                job.id,
-                job.status(),
-                text::one_line(&job.line, 200)
-            )
+            format!("{} [{}] {}", job.id, job.status(), text::one_line(&job.line, 200))
         };
         let lines: Vec<_> = cx.bench.jobs.all().iter().map(describe).collect();
         Ok(Output::text(if lines.is_empty() {
@@ -123,21 +118,16 @@ impl Action for Control {
             Verb::Kill => "Stop",
         };
         Call {
-            detail: self.writes().then(|| CallDetail::Markdown {
-                text: text::fenced("", &self.data),
-            }),
-            ..Call::new(
-                CallKind::Other,
-                format!("{verb} {}", text::one_line(&self.job.line, 80)),
-            )
+            detail: self
+                .writes()
+                .then(|| CallDetail::Markdown { text: text::fenced("", &self.data) }),
+            ..Call::new(CallKind::Other, format!("{verb} {}", text::one_line(&self.job.line, 80)))
         }
     }
 
     fn effect(&self) -> Effect {
         match self.writes() {
-            true => Effect::Input {
-                confinement: self.job.confinement,
-            },
+            true => Effect::Input { confinement: self.job.confinement },
             false => Effect::None,
         }
     }

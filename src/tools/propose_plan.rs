@@ -31,9 +31,8 @@ impl BuiltIn for ProposePlan {
 #[async_trait]
 impl Action for ProposePlan {
     fn call(&self) -> Call {
-        Call::new(CallKind::SwitchMode, "Go ahead with this plan?").with(CallDetail::Markdown {
-            text: self.plan.clone(),
-        })
+        Call::new(CallKind::SwitchMode, "Go ahead with this plan?")
+            .with(CallDetail::Markdown { text: self.plan.clone() })
     }
 
     fn effect(&self) -> Effect {
@@ -43,19 +42,13 @@ impl Action for ProposePlan {
     async fn preview(&mut self, cx: &Context, _: &Verdict) -> Result<(), String> {
         match cx.mode {
             Mode::Plan => Ok(()),
-            _ => Err(
-                "This is not plan mode, so there is nothing to approve. Go on with the task."
-                    .into(),
-            ),
+            _ => Err("This is not plan mode, so there is nothing to approve. Go on with the task."
+                .into()),
         }
     }
 
     fn question(&self) -> Option<[&'static str; 3]> {
-        Some([
-            "Yes, and ask before edits",
-            "Yes, and accept edits",
-            "No, keep planning",
-        ])
+        Some(["Yes, and ask before edits", "Yes, and accept edits", "No, keep planning"])
     }
 
     async fn run(&mut self, _: &Context, run: Run<'_>) -> Result<Output, String> {

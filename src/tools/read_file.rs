@@ -51,16 +51,9 @@ impl BuiltIn for ReadFile {
 
     fn into_action(self, cx: &Context) -> Result<Box<dyn Action>, String> {
         let path = cx.path(&self.path);
-        let (first, count) = (
-            self.offset.unwrap_or(1).max(1),
-            self.limit.filter(|limit| *limit > 0),
-        );
-        Ok(Box::new(Read {
-            name: cx.display(&path),
-            path,
-            first,
-            count,
-        }))
+        let (first, count) =
+            (self.offset.unwrap_or(1).max(1), self.limit.filter(|limit| *limit > 0));
+        Ok(Box::new(Read { name: cx.display(&path), path, first, count }))
     }
 }
 
@@ -88,14 +81,8 @@ impl Action for Read {
                 let image = fitted.map_err(|cause| {
                     format!("{name} is a binary image file that cannot be shown: {cause}")
                 })?;
-                let content = vec![
-                    Part::text(format!("{name} is an image.")),
-                    Part::Image(image),
-                ];
-                return Ok(Output {
-                    content,
-                    ..Output::default()
-                });
+                let content = vec![Part::text(format!("{name} is an image.")), Part::Image(image)];
+                return Ok(Output { content, ..Output::default() });
             }
             loaded => loaded.map_err(|error| error.explain(name))?,
         };
@@ -110,10 +97,8 @@ impl Action for Read {
             listing.push_str("[This is the text on disk. The editor has other, unsaved text.]");
         }
         // A change since the last read may lie outside a range.
-        let is_whole = self.first == 1
-            && self
-                .count
-                .is_none_or(|count| count >= lines(file.text()).count());
+        let is_whole =
+            self.first == 1 && self.count.is_none_or(|count| count >= lines(file.text()).count());
         let is_news = is_whole || !cx.seen.contains_key(&loaded.real);
         Ok(Output {
             seen: is_news.then(|| (loaded.real, file_digest(&file))),
@@ -136,10 +121,8 @@ impl Read {
         }
         let mut listing = String::new();
         let mut last = self.first;
-        for (number, line) in (1..)
-            .zip(lines(text))
-            .skip(self.first - 1)
-            .take(self.count.unwrap_or(DEFAULT_LINES))
+        for (number, line) in
+            (1..).zip(lines(text)).skip(self.first - 1).take(self.count.unwrap_or(DEFAULT_LINES))
         {
             let shown = text::head(line, MAX_LINE_BYTES.min(cap / 2));
             if !listing.is_empty() && listing.len() + shown.len() > cap {
@@ -147,10 +130,7 @@ impl Read {
             }
             let _ = match line.len() - shown.len() {
                 0 => writeln!(listing, "{number}|{shown}"),
-                rest => writeln!(
-                    listing,
-                    "{number}|{shown}[… {rest} more bytes on this line]"
-                ),
+                rest => writeln!(listing, "{number}|{shown}[… {rest} more bytes on this line]"),
             };
             last = number;
         }

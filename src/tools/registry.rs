@@ -145,10 +145,7 @@ impl Registry {
                 }
                 Toolset::Terminal => registry.add::<terminal::Terminal>(config, toolset),
                 Toolset::Process if toolsets.contains(&Toolset::Terminal) => {
-                    registry
-                        .specs
-                        .iter_mut()
-                        .for_each(terminal::offer_background);
+                    registry.specs.iter_mut().for_each(terminal::offer_background);
                     registry.add::<process::Process>(config, toolset);
                 }
                 Toolset::Process => {}
@@ -177,25 +174,18 @@ impl Registry {
     pub fn add_external(&mut self, toolset: Option<Toolset>, tools: &[Arc<dyn host::Tool>]) {
         for tool in tools {
             // A name is offered once, and the later tool has it.
-            if let Some(taken) = self
-                .specs
-                .iter()
-                .position(|spec| spec.name == tool.spec().name)
-            {
+            if let Some(taken) = self.specs.iter().position(|spec| spec.name == tool.spec().name) {
                 self.specs.remove(taken);
                 self.entries.remove(taken);
             }
             self.specs.push(tool.spec().clone());
-            self.entries
-                .push((toolset, Parser::External(Arc::clone(tool))));
+            self.entries.push((toolset, Parser::External(Arc::clone(tool))));
         }
     }
 
     /// Each tool, with its toolset.
     pub fn tools(&self) -> impl Iterator<Item = (&ToolSpec, Option<Toolset>)> {
-        self.specs
-            .iter()
-            .zip(self.entries.iter().map(|entry| entry.0))
+        self.specs.iter().zip(self.entries.iter().map(|entry| entry.0))
     }
 
     pub fn specs(&self) -> &[ToolSpec] {
@@ -217,22 +207,16 @@ impl Registry {
         match parser {
             Parser::BuiltIn(parse) => parse(loosen(arguments, &spec.parameters), cx)
                 .map_err(|cause| self.invalid(name, &cause)),
-            Parser::External(tool) => Ok(Box::new(external::External {
-                tool: Arc::clone(tool),
-                arguments,
-            })),
+            Parser::External(tool) => {
+                Ok(Box::new(external::External { tool: Arc::clone(tool), arguments }))
+            }
         }
     }
 
     pub fn invalid(&self, name: &str, cause: &str) -> String {
         let spec = self.specs.iter().find(|spec| spec.name == name);
-        let schema = spec
-            .map(|spec| format!(" It takes: {}", spec.parameters))
-            .unwrap_or_default();
-        format!(
-            "Invalid arguments for {name}: {}.{schema}",
-            text::one_line(cause, 300)
-        )
+        let schema = spec.map(|spec| format!(" It takes: {}", spec.parameters)).unwrap_or_default();
+        format!("Invalid arguments for {name}: {}.{schema}", text::one_line(cause, 300))
     }
 
     fn add<T: BuiltIn>(&mut self, config: &Config, toolset: Toolset) {
@@ -260,9 +244,7 @@ fn loosen(mut arguments: Map<String, Value>, schema: &Value) -> Map<String, Valu
         let wanted = &schema["properties"][name]["type"];
         if !wanted.is_null()
             && wanted != "string"
-            && let Some(unquoted) = value
-                .as_str()
-                .and_then(|text| serde_json::from_str(text).ok())
+            && let Some(unquoted) = value.as_str().and_then(|text| serde_json::from_str(text).ok())
         {
             *value = unquoted;
         }

@@ -41,23 +41,14 @@ impl Card {
             if text.is_empty() {
                 return;
             }
-            self.host
-                .emit(Event::ToolProgress {
-                    id: self.id.clone(),
-                    text,
-                })
-                .await;
+            self.host.emit(Event::ToolProgress { id: self.id.clone(), text }).await;
         }
     }
 }
 
 impl Relay {
     pub fn new(card: &Arc<Card>, number: usize) -> Self {
-        Self {
-            card: Arc::clone(card),
-            number,
-            reply: Mutex::default(),
-        }
+        Self { card: Arc::clone(card), number, reply: Mutex::default() }
     }
 
     pub fn last_reply(&self) -> String {
@@ -80,16 +71,8 @@ impl Host for Relay {
         lock(&self.reply).follow(&event);
         match event {
             Event::ToolAnnounced(call) => self.show(&call.title).await,
-            Event::ToolFinished {
-                failed: true,
-                output,
-                ..
-            } => {
-                self.show(&format!(
-                    "Failed: {}",
-                    output.lines().last().unwrap_or_default()
-                ))
-                .await
+            Event::ToolFinished { failed: true, output, .. } => {
+                self.show(&format!("Failed: {}", output.lines().last().unwrap_or_default())).await
             }
             event if let Some(notice) = event.as_notice() => match notice.level {
                 Level::Info => self.show(&notice.text).await,
@@ -97,10 +80,7 @@ impl Host for Relay {
                 Level::Warning => {
                     self.card
                         .host
-                        .emit(Event::warning(format!(
-                            "Subagent {}: {}",
-                            self.number, notice.text
-                        )))
+                        .emit(Event::warning(format!("Subagent {}: {}", self.number, notice.text)))
                         .await
                 }
             },
@@ -112,26 +92,12 @@ impl Host for Relay {
         let card = &self.card;
         let _asking = card.asking.lock().await;
         card.flush().await;
-        let call = Call {
-            id: card.id.clone(),
-            ..approval.call.clone()
-        };
-        let reason = format!(
-            "Subagent {} asks. {}",
-            self.number,
-            approval.reason.unwrap_or_default()
-        );
-        let asked = Approval {
-            call: &call,
-            reason: Some(reason.trim_end()),
-            ..*approval
-        };
+        let call = Call { id: card.id.clone(), ..approval.call.clone() };
+        let reason =
+            format!("Subagent {} asks. {}", self.number, approval.reason.unwrap_or_default());
+        let asked = Approval { call: &call, reason: Some(reason.trim_end()), ..*approval };
         let decision = card.host.approve(&asked).await;
-        card.host
-            .emit(Event::ToolStarted {
-                id: card.id.clone(),
-            })
-            .await;
+        card.host.emit(Event::ToolStarted { id: card.id.clone() }).await;
         card.flush().await;
         decision
     }

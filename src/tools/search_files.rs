@@ -80,15 +80,10 @@ impl BuiltIn for SearchFiles {
     fn into_action(self, cx: &Context) -> Result<Box<dyn Action>, String> {
         let root = cx.path(self.path.as_deref().unwrap_or("."));
         let pattern = text::one_line(&self.pattern, 80);
-        let place = if root == cx.cwd {
-            String::new()
-        } else {
-            format!(" in {}", cx.display(&root))
-        };
+        let place =
+            if root == cx.cwd { String::new() } else { format!(" in {}", cx.display(&root)) };
         let globs = self.file_glob.iter().filter(|glob| !glob.is_empty());
-        let mut names = globs
-            .map(|glob| NameFilter::new(glob))
-            .collect::<Result<Vec<_>, _>>()?;
+        let mut names = globs.map(|glob| NameFilter::new(glob)).collect::<Result<Vec<_>, _>>()?;
         let (title, content) = match self.target {
             Target::Content => {
                 let matcher = RegexMatcherBuilder::new()
@@ -111,12 +106,7 @@ impl BuiltIn for SearchFiles {
                 (format!("Find {pattern}{place}"), None)
             }
         };
-        Ok(Box::new(Search {
-            title,
-            root,
-            content,
-            names,
-        }))
+        Ok(Box::new(Search { title, root, content, names }))
     }
 }
 
@@ -148,9 +138,7 @@ impl Search {
         let may_read_all = cx.mode == Mode::FullAccess || cx.policy.is_protected(&real_root);
         let hits = Mutex::new(Vec::new());
         let mut walk = WalkBuilder::new(&self.root);
-        walk.hidden(false)
-            .require_git(false)
-            .filter_entry(|entry| entry.file_name() != ".git");
+        walk.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
         walk.build_parallel().run(|| {
             let mut searcher = SearcherBuilder::new()
                 .binary_detection(BinaryDetection::quit(0))
@@ -168,11 +156,7 @@ impl Search {
                 };
                 let path = entry.path();
                 let relative = path.strip_prefix(&self.root).unwrap_or(path);
-                if !self
-                    .names
-                    .iter()
-                    .all(|filter| filter.admits(path, relative))
-                {
+                if !self.names.iter().all(|filter| filter.admits(path, relative)) {
                     return WalkState::Continue;
                 }
                 let real = real_root.join(relative);
@@ -189,11 +173,7 @@ impl Search {
                 }
                 let mut hits = lock(hits);
                 hits.extend(found);
-                if hits.len() < MAX_COLLECTED {
-                    WalkState::Continue
-                } else {
-                    WalkState::Quit
-                }
+                if hits.len() < MAX_COLLECTED { WalkState::Continue } else { WalkState::Quit }
             })
         });
         std::mem::take(&mut lock(&hits))
@@ -205,19 +185,14 @@ impl NameFilter {
         let pattern = glob.trim_start_matches('!').trim_start_matches("./");
         let built = GlobBuilder::new(pattern).literal_separator(true).build();
         let matcher = built.map_err(|error| error.to_string())?.compile_matcher();
-        Ok(Self {
-            glob: matcher,
-            excludes: glob.starts_with('!'),
-        })
+        Ok(Self { glob: matcher, excludes: glob.starts_with('!') })
     }
 
     fn admits(&self, path: &Path, relative: &Path) -> bool {
         // Brackets may be part of a name, as in `app/[id]/page.tsx`.
         let matches = self.glob.is_match(relative)
             || path.ends_with(self.glob.glob().glob())
-            || path
-                .file_name()
-                .is_some_and(|name| self.glob.is_match(name));
+            || path.file_name().is_some_and(|name| self.glob.is_match(name));
         matches != self.excludes
     }
 }
@@ -233,11 +208,7 @@ fn matching_lines(
         // Secrets go first, since an excerpt could hold half of one.
         let line = String::from_utf8_lossy(line);
         let line = cx.config.secrets.scrub(line.trim_end());
-        let at = matcher
-            .find(line.as_bytes())
-            .ok()
-            .flatten()
-            .map_or(0, |found| found.start());
+        let at = matcher.find(line.as_bytes()).ok().flatten().map_or(0, |found| found.start());
         hits.push((path.to_owned(), Some((number, around(&line, at)))));
         Ok(hits.len() < MAX_COLLECTED)
     });
@@ -260,20 +231,12 @@ fn report(hits: &[Hit], cx: &Context) -> String {
         Some((number, text)) => format!("{}:{number}:{text}", cx.display(path)),
         None => cx.display(path),
     });
-    let fits = |line: &String| {
-        room.checked_sub(line.len() + 1)
-            .map(|left| room = left)
-            .is_some()
-    };
+    let fits = |line: &String| room.checked_sub(line.len() + 1).map(|left| room = left).is_some();
     let mut lines: Vec<_> = lines.take_while(fits).collect();
     if hits.is_empty() {
         lines.push("No matches.".into());
     } else if lines.len() < hits.len() {
-        let at_least = if hits.len() >= MAX_COLLECTED {
-            "at least "
-        } else {
-            ""
-        };
+        let at_least = if hits.len() >= MAX_COLLECTED { "at least " } else { "" };
         lines.push(format!(
             "[{} of {at_least}{} matches shown. Narrow the search.]",
             lines.len(),

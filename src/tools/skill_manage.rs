@@ -99,10 +99,8 @@ impl SkillManage {
             };
             return Edit::action(path, Checked { rewrite, skill }, cx);
         }
-        let rewrite = WriteFile {
-            path: path.into(),
-            content: self.content.ok_or("content is needed")?,
-        };
+        let rewrite =
+            WriteFile { path: path.into(), content: self.content.ok_or("content is needed")? };
         Edit::action(path, Checked { rewrite, skill }, cx)
     }
 
@@ -135,10 +133,7 @@ impl SkillManage {
         // A SKILL.md in a category's folder would hide the skills below it.
         let folder = skills::home_folder(&cx.config.env.home).join(&self.name);
         if folder.read_dir().is_ok_and(|mut it| it.next().is_some()) {
-            return Err(format!(
-                "{} is in use; choose another name",
-                folder.display()
-            ));
+            return Err(format!("{} is in use; choose another name", folder.display()));
         }
         Ok(folder.join(MAIN_FILE))
     }
@@ -151,10 +146,7 @@ impl SkillManage {
 #[async_trait]
 impl Action for Titled {
     fn call(&self) -> Call {
-        Call {
-            title: self.title.clone(),
-            ..self.edit.call()
-        }
+        Call { title: self.title.clone(), ..self.edit.call() }
     }
 
     fn effect(&self) -> Effect {

@@ -66,10 +66,7 @@ impl SkillView {
         let name = text::one_line(&self.name, 80);
         match skills.find(&self.name) {
             None if name.is_empty() => Ok(listing(&skills, cx)),
-            None => Err(format!(
-                "There is no skill `{name}`. {}",
-                listing(&skills, cx)
-            )),
+            None => Err(format!("There is no skill `{name}`. {}", listing(&skills, cx))),
             Some(skill) if self.file_path.is_empty() => Ok(skill.text()),
             Some(skill) => support_file(skill, &self.file_path, cx)
                 .map_err(|cause| format!("{cause}.\n{}", skill.heading())),
@@ -90,9 +87,7 @@ fn listing(skills: &Skills, cx: &Context) -> String {
 fn support_file(skill: &Skill, name: &str, cx: &Context) -> Result<String, String> {
     let real = policy::resolve(&skill.file(name)?);
     if cx.policy.is_protected(&real) {
-        return Err(format!(
-            "{name} is protected, so only read_file can ask for it"
-        ));
+        return Err(format!("{name} is protected, so only read_file can ask for it"));
     }
     match source::read(&real)? {
         None => Err(format!("{name} does not exist")),

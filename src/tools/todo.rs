@@ -49,10 +49,7 @@ impl BuiltIn for TodoList {
             return Err(format!("the list may have at most {MAX_ITEMS} items"));
         }
         let todos = (1..).zip(self.todos).map(|(number, item): (u32, _)| Todo {
-            id: item
-                .id
-                .as_str()
-                .map_or_else(|| number.to_string(), String::from),
+            id: item.id.as_str().map_or_else(|| number.to_string(), String::from),
             content: text::one_line(&item.content, MAX_CHARS),
             status: item.status,
         });
@@ -71,15 +68,8 @@ impl Action for SetPlan {
     }
 
     async fn run(&mut self, _: &Context, _: Run<'_>) -> Result<Output, String> {
-        let done = self
-            .0
-            .iter()
-            .filter(|todo| todo.status == TodoStatus::Completed)
-            .count();
+        let done = self.0.iter().filter(|todo| todo.status == TodoStatus::Completed).count();
         let report = format!("Plan updated: {done} of {} done.", self.0.len());
-        Ok(Output {
-            plan: Some(self.0.clone()),
-            ..Output::text(report)
-        })
+        Ok(Output { plan: Some(self.0.clone()), ..Output::text(report) })
     }
 }

@@ -105,20 +105,14 @@ impl Action for Extract {
             )),
             _ => Ok(()),
         };
-        let fetcher = Fetcher {
-            config: &cx.config,
-            may_visit: &may_visit,
-        };
+        let fetcher = Fetcher { config: &cx.config, may_visit: &may_visit };
         let pages = join_all(self.urls.iter().map(|url| read_page(&fetcher, url))).await;
         let failed = pages.iter().all(Result::is_err);
         let report = |(page, url): (Result<_, _>, _)| {
             page.unwrap_or_else(|cause| format!("{url} was not read. {cause}"))
         };
         let pages: Vec<_> = pages.into_iter().zip(&self.urls).map(report).collect();
-        Ok(Output {
-            failed,
-            ..Output::text(share_cap(&pages, cx))
-        })
+        Ok(Output { failed, ..Output::text(share_cap(&pages, cx)) })
     }
 }
 

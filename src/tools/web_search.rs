@@ -73,9 +73,7 @@ impl Action for Search {
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
         let client = cx.bench.providers.http(&cx.config)?;
-        let found = self
-            .searcher
-            .search(&cx.config, &client, &self.query, self.limit);
+        let found = self.searcher.search(&cx.config, &client, &self.query, self.limit);
         found.await.map(Output::text)
     }
 }

@@ -28,7 +28,7 @@ impl BuiltIn for WriteFile {
     fn into_action(self, cx: &Context) -> Result<Box<dyn Action>, String> {
         if self.path.ends_with(std::path::is_separator) {
             return Err(
-                "path names a folder; give a file's path, and its folders are made too".into(),
+                "path names a folder; give a file's path, and its folders are made too".into()
             );
         }
         Edit::action(&self.path.clone(), self, cx)
@@ -56,14 +56,10 @@ impl Rewrite for WriteFile {
         let lines = self.content.lines().count();
         let size = format!("{lines} line{}", if lines == 1 { "" } else { "s" });
         Ok(match current {
-            Some(file) => (
-                file.rewrite(&self.content)?,
-                format!("Replaced {name} ({size})."),
-            ),
-            None => (
-                TextFile::from_text(self.content.clone()),
-                format!("Created {name} ({size})."),
-            ),
+            Some(file) => (file.rewrite(&self.content)?, format!("Replaced {name} ({size}).")),
+            None => {
+                (TextFile::from_text(self.content.clone()), format!("Created {name} ({size})."))
+            }
         })
     }
 }

@@ -8,9 +8,8 @@ const GUESS_BYTES: usize = 512 << 10;
 
 /// `content_type` is in lower case.
 pub fn decode(bytes: &[u8], content_type: &str) -> String {
-    let encoding = named(content_type, "charset")
-        .or_else(|| declared(bytes))
-        .unwrap_or_else(|| guess(bytes));
+    let encoding =
+        named(content_type, "charset").or_else(|| declared(bytes)).unwrap_or_else(|| guess(bytes));
     encoding.decode(bytes).0.into_owned()
 }
 

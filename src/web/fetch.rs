@@ -98,10 +98,8 @@ impl Fetcher<'_> {
             guard::check(host, &found, &self.config.file.web.allow_private)?;
         }
         let client = http::pinned(self.config, url.host_str().unwrap_or(host), &addresses)?;
-        let request = client
-            .get(url.clone())
-            .header(ACCEPT, PREFERRED_TYPES)
-            .header(ACCEPT_ENCODING, "gzip");
+        let request =
+            client.get(url.clone()).header(ACCEPT, PREFERRED_TYPES).header(ACCEPT_ENCODING, "gzip");
         request.send().await.map_err(|error| {
             let cause = http::root_cause(&error);
             match addresses.is_empty() && error.is_connect() {

@@ -10,9 +10,8 @@ use url::Url;
 use super::nesting;
 use crate::message::text::{fenced, one_line};
 
-const UNSEEN: [&str; 9] = [
-    "head", "title", "script", "style", "template", "svg", "iframe", "canvas", "select",
-];
+const UNSEEN: [&str; 9] =
+    ["head", "title", "script", "style", "template", "svg", "iframe", "canvas", "select"];
 const STACK_BYTES: usize = 32 << 20;
 
 /// It runs on a thread of its own, for the sake of a stack that holds the deepest page.
@@ -65,10 +64,9 @@ fn converter(base: Url) -> HtmlToMarkdown {
     HtmlToMarkdown::builder()
         .options(options)
         .skip_tags(UNSEEN.into())
-        .add_handler(
-            vec!["a", "img"],
-            move |all: &dyn Handlers, element: &Element| reference(all, element, &base),
-        )
+        .add_handler(vec!["a", "img"], move |all: &dyn Handlers, element: &Element| {
+            reference(all, element, &base)
+        })
         .add_handler(vec!["pre"], code_block)
         .add_handler(vec!["table"], table)
         .build()
@@ -118,12 +116,8 @@ fn table(all: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
         let content = all.walk_children_content(element.node, element.context);
         return Some(format!("\n\n{}\n\n", content.trim()).into());
     }
-    let words = |node: Node| {
-        one_line(
-            &all.walk_children_content(&node, Context::BLOCK),
-            usize::MAX,
-        )
-    };
+    let words =
+        |node: Node| one_line(&all.walk_children_content(&node, Context::BLOCK), usize::MAX);
     let cells = |row: Node| {
         let cells = children(&row, &["th", "td"]);
         Vec::from_iter(cells.map(|cell| words(cell).replace('|', "\\|")))

@@ -43,11 +43,7 @@ impl Painter {
         };
         let usual = || BaseUrl::try_from(OPENAI.to_owned()).ok();
         let base = table.base_url.clone().or_else(usual)?;
-        Some(Self {
-            model,
-            endpoint: base.at("/images/generations"),
-            key,
-        })
+        Some(Self { model, endpoint: base.at("/images/generations"), key })
     }
 
     pub fn host(&self) -> &str {
@@ -122,9 +118,5 @@ fn convert(mut bytes: Vec<u8>, format: ImageFormat) -> Result<Painting, ImageErr
         bytes.clear();
         picture.write_to(Cursor::new(&mut bytes), format)?;
     }
-    Ok(Painting {
-        bytes,
-        width: picture.width(),
-        height: picture.height(),
-    })
+    Ok(Painting { bytes, width: picture.width(), height: picture.height() })
 }

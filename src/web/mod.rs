@@ -29,9 +29,7 @@ const TAG: &str = "untrusted_web_content";
 
 /// Marks a stranger's text as data, in a way that the text cannot undo.
 pub fn untrusted(source: &str, text: &str) -> String {
-    let text = text
-        .trim_end()
-        .replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
+    let text = text.trim_end().replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
     let mut body = format!("Source: {source}\n{text}");
     for (start, _) in body.to_ascii_lowercase().match_indices(TAG) {
         body.replace_range(start..start + TAG.len(), &TAG.replace('_', " "));

@@ -29,10 +29,7 @@ pub fn flatten(html: &str) -> String {
             open.extend((open.len() < MAX_OPEN).then_some(name));
         } else if name.starts_with(|c: char| c.is_ascii_alphabetic())
             && !UNCOUNTED.split(' ').any(is_same)
-            && !rest
-                .split_inclusive('>')
-                .take(1)
-                .any(|it| it.ends_with("/>"))
+            && !rest.split_inclusive('>').take(1).any(|it| it.ends_with("/>"))
         {
             match open.len() < MAX_OPEN {
                 true => open.push(name),

@@ -101,11 +101,7 @@ impl Searcher {
             }
             _ => format!("The user should check the key in {}.", self.key_var),
         };
-        Service {
-            name: name.into(),
-            limit_mb: MAX_ANSWER_MB,
-            if_denied,
-        }
+        Service { name: name.into(), limit_mb: MAX_ANSWER_MB, if_denied }
     }
 
     fn request(
@@ -136,10 +132,9 @@ impl Searcher {
         let field = |name| result[name].as_str().unwrap_or_default();
         let (title, snippet) = match self.engine {
             // Its titles are text, but its descriptions are HTML.
-            Engine::Brave => (
-                field("title"),
-                &*html::plain(head(field("description"), 4 * MAX_SNIPPET_CHARS)),
-            ),
+            Engine::Brave => {
+                (field("title"), &*html::plain(head(field("description"), 4 * MAX_SNIPPET_CHARS)))
+            }
             _ => (field("title"), field("content")),
         };
         Some(format!(

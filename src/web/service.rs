@@ -9,14 +9,8 @@ use crate::message::text::one_line;
 use crate::provider::http;
 
 /// Where Brave, Tavily, OpenAI and SearXNG put the reason for a failure, and then others.
-const REASONS: [&str; 6] = [
-    "/error/detail",
-    "/detail/error",
-    "/error/message",
-    "/error",
-    "/detail",
-    "/message",
-];
+const REASONS: [&str; 6] =
+    ["/error/detail", "/detail/error", "/error/message", "/error", "/detail", "/message"];
 
 pub struct Service {
     pub name: String,

@@ -108,9 +108,8 @@ fn swap_in(
     };
     options.write(true).create_new(true);
     // The name does not include the file's own, which may be as long as a name can be.
-    let mut copy = tempfile::Builder::new()
-        .prefix(".talaria-")
-        .make_in(folder, |path| options.open(path))?;
+    let mut copy =
+        tempfile::Builder::new().prefix(".talaria-").make_in(folder, |path| options.open(path))?;
     copy.as_file_mut().write_all(bytes)?;
     prepare(copy.as_file())?;
     copy.as_file().sync_all()?;
@@ -200,9 +199,7 @@ mod platform {
             len => vec![0; len?],
         };
         flistxattr(file, &mut names)?;
-        let names = names
-            .split(|&byte| byte == 0)
-            .filter(|name| !name.is_empty());
+        let names = names.split(|&byte| byte == 0).filter(|name| !name.is_empty());
         names
             .map(|name| {
                 let mut value = vec![0; fgetxattr_query(file, name)?];

@@ -54,13 +54,8 @@ pub fn fit_base64(data: &str) -> Result<Image, String> {
     if data.len() > MAX_INPUT_BYTES / 3 * 4 + (1 << 20) {
         return Err(TOO_LARGE.into());
     }
-    let unwrapped: Vec<u8> = data
-        .bytes()
-        .filter(|byte| !byte.is_ascii_whitespace())
-        .collect();
-    fit(&BASE64_STANDARD
-        .decode(unwrapped)
-        .map_err(|_| "the data is not valid base64")?)
+    let unwrapped: Vec<u8> = data.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
+    fit(&BASE64_STANDARD.decode(unwrapped).map_err(|_| "the data is not valid base64")?)
 }
 
 fn format_of(bytes: &[u8]) -> Option<ImageFormat> {
@@ -97,10 +92,7 @@ fn on_white(picture: &DynamicImage) -> RgbImage {
 }
 
 fn package(format: ImageFormat, bytes: &[u8]) -> Image {
-    Image {
-        mime_type: format.to_mime_type().into(),
-        data: BASE64_STANDARD.encode(bytes),
-    }
+    Image { mime_type: format.to_mime_type().into(), data: BASE64_STANDARD.encode(bytes) }
 }
 
 #[cfg(test)]
@@ -112,9 +104,7 @@ mod tests {
     fn sample(width: u32, height: u32, format: ImageFormat) -> Vec<u8> {
         let mut bytes = Vec::new();
         let picture = RgbImage::from_pixel(width, height, Rgb([200, 30, 30]));
-        picture
-            .write_to(&mut Cursor::new(&mut bytes), format)
-            .unwrap();
+        picture.write_to(&mut Cursor::new(&mut bytes), format).unwrap();
         bytes
     }
 

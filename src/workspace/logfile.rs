@@ -15,9 +15,5 @@ pub fn append(path: &Path, bytes: &[u8], max_bytes: u64) -> io::Result<()> {
         Ok(_) => {}
         Err(_) => os::create_private_dir(path.parent().unwrap_or(path))?,
     }
-    os::private_file()
-        .append(true)
-        .create(true)
-        .open(path)?
-        .write_all(bytes)
+    os::private_file().append(true).create(true).open(path)?.write_all(bytes)
 }

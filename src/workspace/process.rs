@@ -36,11 +36,7 @@ impl Processes {
     /// Starts `command` in a group of its own, with no controlling terminal. The caller sets the
     /// environment and all three streams: ours carry the protocol and must not be inherited.
     pub fn spawn(&self, mut command: Command) -> io::Result<(Child, Group)> {
-        self.watch(|watchdog| {
-            watchdog
-                .spawn(&mut command)
-                .map(|child| (child.id(), child))
-        })
+        self.watch(|watchdog| watchdog.spawn(&mut command).map(|child| (child.id(), child)))
     }
 
     /// Like `spawn`, with another way to start the child, which also gives its id.
@@ -88,9 +84,7 @@ impl Processes {
     }
 
     fn is_alive(&self, id: u32) -> bool {
-        let alive = lock(&self.0)
-            .watchdog_of(id)
-            .is_some_and(|watchdog| watchdog.group_exists(id));
+        let alive = lock(&self.0).watchdog_of(id).is_some_and(|watchdog| watchdog.group_exists(id));
         if !alive {
             self.forget(id);
         }

@@ -77,25 +77,15 @@ impl Shell {
     pub fn find(env: &Environment) -> Self {
         let (other, other_args) = os::OTHER_SHELL;
         match os::find_bash(env) {
-            Some(program) => Self {
-                program,
-                args: &["--noprofile", "--norc", "-c", "--"],
-                is_bash: true,
-            },
-            None => Self {
-                program: other.into(),
-                args: other_args,
-                is_bash: false,
-            },
+            Some(program) => {
+                Self { program, args: &["--noprofile", "--norc", "-c", "--"], is_bash: true }
+            }
+            None => Self { program: other.into(), args: other_args, is_bash: false },
         }
     }
 
     pub fn name(&self) -> String {
-        self.program
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
+        self.program.file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     pub fn command(&self, line: &str, cwd: &Path, env: &BTreeMap<OsString, OsString>) -> Command {
@@ -105,11 +95,7 @@ impl Shell {
         });
         let mut command = Command::new(&self.program);
         command.args(self.args).arg(line).current_dir(cwd);
-        command
-            .env_clear()
-            .envs(inherited)
-            .envs(UNATTENDED.iter().copied())
-            .env("PWD", cwd);
+        command.env_clear().envs(inherited).envs(UNATTENDED.iter().copied()).env("PWD", cwd);
         command
     }
 }
@@ -169,9 +155,7 @@ impl Running {
             let bytes = &self.buffer[..read.unwrap_or(0)];
             self.is_output_open = !bytes.is_empty();
             let mut text = String::with_capacity(bytes.len() * 3 + 8);
-            let _ = self
-                .decoder
-                .decode_to_string(bytes, &mut text, !self.is_output_open);
+            let _ = self.decoder.decode_to_string(bytes, &mut text, !self.is_output_open);
             if !text.is_empty() {
                 return Progress::Output(text);
             }
@@ -180,12 +164,7 @@ impl Running {
 
     /// Stops the whole group, and returns once the shell is gone.
     pub async fn stop(self) {
-        let Self {
-            mut child,
-            group,
-            output,
-            ..
-        } = self;
+        let Self { mut child, group, output, .. } = self;
         drop((group, output));
         let _ = tokio::time::timeout(Duration::from_secs(2), child.wait()).await;
     }

@@ -50,10 +50,7 @@ pub fn write(path: &Path, contents: &impl Serialize) -> Result<(), String> {
 }
 
 pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> String {
-    format!(
-        "{} is damaged ({cause}); mend it, or move it away",
-        path.display()
-    )
+    format!("{} is damaged ({cause}); mend it, or move it away", path.display())
 }
 
 impl Lock {

@@ -13,10 +13,7 @@ use crate::support::*;
 fn a_narrow_or_resized_window_shows_every_line_once() {
     let (world, gate) = (World::new().with("NO_COLOR", "1"), Gate::default());
     let code: String = (0..40).map(|n| format!("code {n};\n")).collect();
-    let text = format!(
-        "{}\n\n```\n{code}```\n\nThe `end` of it all",
-        "漢".repeat(30)
-    );
+    let text = format!("{}\n\n```\n{code}```\n\nThe `end` of it all", "漢".repeat(30));
     world.model.script([say(&text).waiting_at(&gate)]);
     let mut chat = Pty::start_with(&world, &["chat"], (40, 12), |_| {});
     chat.wait_for(IDLE);
@@ -28,10 +25,7 @@ fn a_narrow_or_resized_window_shows_every_line_once() {
     chat.wait_for("The `end` of it all");
     gate.open();
     let shown = answered(&mut chat, "The `end` of it all");
-    assert_has(
-        &shown,
-        &[&format!("\n{}\n{}\n", "漢".repeat(19), "漢".repeat(11))],
-    );
+    assert_has(&shown, &[&format!("\n{}\n{}\n", "漢".repeat(19), "漢".repeat(11))]);
     for part in code.lines().chain(["The `end`", "scripted"]) {
         assert_eq!(shown.matches(part).count(), 1, "{part} in:\n{shown}");
     }
@@ -47,10 +41,7 @@ fn control_codes_never_reach_the_terminal() {
     world.write("codes", codes);
     let first = say(&format!("{codes} &#27;[?1049h"))
         .thinking(codes)
-        .and(
-            "terminal",
-            json!({ "command": format!("cat codes # {codes}") }),
-        )
+        .and("terminal", json!({ "command": format!("cat codes # {codes}") }))
         .and("write_file", json!({ "path": "b", "content": codes }))
         .and("read_file", json!({ "path": codes }));
     world.model.script([first, say("Over.")]);
@@ -58,20 +49,12 @@ fn control_codes_never_reach_the_terminal() {
     chat.press(&format!("\x1b[200~{codes}\x1b[201~\r"));
     answered(&mut chat, "Over.");
     let written = String::from_utf8_lossy(&chat.written);
-    assert_lacks(
-        &written,
-        &["\x1b]", "\x07", "\x1b[?1049", "\u{9b}", "\u{202e}"],
-    );
+    assert_lacks(&written, &["\x1b]", "\x07", "\x1b[?1049", "\u{9b}", "\u{202e}"]);
 }
 
 #[test]
 fn a_signal_or_a_hang_up_stops_the_command_and_restores_the_terminal() {
-    for signal in [
-        Some(Signal::TERM),
-        Some(Signal::INT),
-        Some(Signal::HUP),
-        None,
-    ] {
+    for signal in [Some(Signal::TERM), Some(Signal::INT), Some(Signal::HUP), None] {
         let world = World::new().mode("full_access");
         let command = json!({ "command": "echo $$ > pid; echo begun$((1 + 1)); sleep 600" });
         world.model.script([call("terminal", command)]);

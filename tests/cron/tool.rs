@@ -11,9 +11,7 @@ fn creation(mode: Option<&str>) -> Value {
 
 /// A turn with one call, and what the model is told of it.
 fn attempt(world: &World, client: &mut Client, arguments: Value) -> (Turn, String) {
-    world
-        .model
-        .script([call("cronjob", arguments), say("Done.")]);
+    world.model.script([call("cronjob", arguments), say("Done.")]);
     (client.prompt("Go"), world.model.last().last_result())
 }
 
@@ -30,41 +28,22 @@ fn it_shows_the_whole_job_and_asks_in_every_mode_but_full_access() {
         let (turn, _) = attempt(&world, &mut client, creation(None));
         let asked = turn.approvals()[0];
         let folder = world.project.to_str().unwrap();
-        let facts = [
-            "every 2h",
-            folder,
-            &format!("Mode: `{mode}`"),
-            "Run the tests",
-        ];
+        let facts = ["every 2h", folder, &format!("Mode: `{mode}`"), "Run the tests"];
         assert_has(&asked["toolCall"]["content"].to_string(), &facts);
         assert_lacks(&asked["options"].to_string(), &["allow_always"]);
         let job = &cron_json(&world, &["list"])[index];
-        assert_eq!(
-            (&job["mode"], &job["folder"]),
-            (&json!(mode), &json!(folder))
-        );
+        assert_eq!((&job["mode"], &job["folder"]), (&json!(mode), &json!(folder)));
     }
     client.editor.approve = Approve::Never;
-    assert_has(
-        &attempt(&world, &mut client, creation(None)).1,
-        &["refused"],
-    );
+    assert_has(&attempt(&world, &mut client, creation(None)).1, &["refused"]);
     client.set("mode", "plan");
     let (turn, told) = attempt(&world, &mut client, creation(None));
-    assert!(
-        turn.approvals().is_empty() && told.contains("plan mode"),
-        "{told}"
-    );
+    assert!(turn.approvals().is_empty() && told.contains("plan mode"), "{told}");
     let (listing, _) = attempt(&world, &mut client, json!({ "action": "list" }));
     assert_eq!(listing.approvals().len(), 1);
     assert_eq!(job_count(&world), 3);
     client.set("mode", "full_access");
-    assert!(
-        attempt(&world, &mut client, creation(Some("plan")))
-            .0
-            .approvals()
-            .is_empty()
-    );
+    assert!(attempt(&world, &mut client, creation(Some("plan"))).0.approvals().is_empty());
     assert_eq!(cron_json(&world, &["list"])[3]["mode"], "plan");
 }
 
@@ -76,30 +55,16 @@ fn a_call_that_cannot_run_asks_nobody() {
     let mut client = world.session();
     for (arguments, cause) in [
         (creation(Some("auto")), "freer than this session"),
-        (
-            json!({ "action": "resume", "job_id": free }),
-            "freer than this session",
-        ),
-        (
-            json!({ "action": "create", "schedule": "soon", "prompt": "Go" }),
-            "not a schedule",
-        ),
+        (json!({ "action": "resume", "job_id": free }), "freer than this session"),
+        (json!({ "action": "create", "schedule": "soon", "prompt": "Go" }), "not a schedule"),
         (json!({ "action": "create" }), "schedule and prompt"),
         (json!({ "action": "remove", "job_id": "" }), "no job"),
     ] {
         let (turn, told) = attempt(&world, &mut client, arguments);
-        assert!(
-            turn.approvals().is_empty() && told.contains(cause),
-            "{told}"
-        );
+        assert!(turn.approvals().is_empty() && told.contains(cause), "{told}");
     }
-    let world = world
-        .config("permissions.deny = ['tool(cronjob)']")
-        .mode("full_access");
-    assert_has(
-        &attempt(&world, &mut world.session(), creation(None)).1,
-        &["forbid"],
-    );
+    let world = world.config("permissions.deny = ['tool(cronjob)']").mode("full_access");
+    assert_has(&attempt(&world, &mut world.session(), creation(None)).1, &["forbid"]);
     assert_eq!(job_count(&world), 1);
     assert_eq!(cron_json(&world, &["list"])[0]["paused"], true);
 }
@@ -117,11 +82,7 @@ fn it_lists_pauses_resumes_and_removes() {
         ("list", "no jobs"),
     ];
     for (action, said) in steps {
-        let (turn, told) = attempt(
-            &world,
-            &mut client,
-            json!({ "action": action, "job_id": id }),
-        );
+        let (turn, told) = attempt(&world, &mut client, json!({ "action": action, "job_id": id }));
         assert!(turn.approvals().len() == 1 && told.contains(said), "{told}");
     }
 }
@@ -159,9 +120,6 @@ fn the_jobs_file_is_guarded_even_inside_the_project() {
     let before = world.read("home/jobs.json");
     let patch = json!({ "path": "home/jobs.json", "old_string": "accept_edits", "new_string": "full_access" });
     world.model.script([call("patch", patch), say("Tried.")]);
-    assert_has(
-        &cron(&world, &["run", &id], 0),
-        &["one of Talaria's own files"],
-    );
+    assert_has(&cron(&world, &["run", &id], 0), &["one of Talaria's own files"]);
     assert_eq!(world.read("home/jobs.json"), before);
 }

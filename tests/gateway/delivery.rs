@@ -15,18 +15,7 @@ fn cron(world: &World, args: &[&str]) -> String {
 
 fn add_job(world: &World, schedule: &str) {
     let to = format!("telegram:{ANN}");
-    cron(
-        world,
-        &[
-            "add",
-            schedule,
-            "report",
-            "--name",
-            "news",
-            "--deliver",
-            &to,
-        ],
-    );
+    cron(world, &["add", schedule, "report", "--name", "news", "--deliver", &to]);
     world.model.respond(|_| say("All **well** <here>."));
 }
 
@@ -57,10 +46,7 @@ fn a_tick_delivers_with_no_gateway_running() {
 fn a_failed_delivery_names_its_cause_and_not_the_token() {
     let (world, _telegram) = with_telegram();
     let refused = world.with("TELEGRAM_BOT_TOKEN", "1:a-wrong-secret");
-    for (world, cause) in [
-        (refused, "Unauthorized"),
-        (World::new(), "[gateway.telegram]"),
-    ] {
+    for (world, cause) in [(refused, "Unauthorized"), (World::new(), "[gateway.telegram]")] {
         add_job(&world, "1h");
         let said = cron(&world, &["run", "news"]) + &cron(&world, &["log", "--json"]);
         assert_has(&said, &[cause]);

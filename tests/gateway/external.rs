@@ -33,9 +33,7 @@ fn external_openai_client_uses_the_endpoint() {
         say("Never finished").waiting_at(&gate),
     ]);
     let url = format!("http://{}/v1", gateway.address());
-    let status = node("openai_client.mjs")
-        .args([&url, HTTP_TOKEN, &png])
-        .status();
+    let status = node("openai_client.mjs").args([&url, HTTP_TOKEN, &png]).status();
     assert!(status.unwrap().success());
     gate.wait_for_hangup();
     let requests = world.model.requests();
@@ -53,14 +51,9 @@ fn external_telegram_emulator_holds_a_conversation() {
     let mut lines = BufReader::new(user.stdout.take().unwrap()).lines();
     let url = lines.next().unwrap().unwrap();
     let toml = format!("[gateway.telegram]\nbase_url = '{url}'\nallowed_users = [{ANN}]");
-    let world = World::new()
-        .with("TELEGRAM_BOT_TOKEN", BOT_TOKEN)
-        .config(&toml);
+    let world = World::new().with("TELEGRAM_BOT_TOKEN", BOT_TOKEN).config(&toml);
     world.model.script([
-        call(
-            "write_file",
-            json!({ "path": "a.txt", "content": "alpha\n" }),
-        ),
+        call("write_file", json!({ "path": "a.txt", "content": "alpha\n" })),
         say("Wrote **a.txt** & <more>."),
         say(&"word ".repeat(1000)),
     ]);

@@ -28,16 +28,10 @@ fn only_health_is_open_without_the_token() {
     assert_eq!(get("GET /health", "").json(), json!({ "status": "ok" }));
     for target in ["GET /v1/models", "POST /v1/chat/completions", "GET /other"] {
         for token in ["", &HTTP_TOKEN[1..]] {
-            assert_eq!(
-                get(target, token).json()["error"]["code"],
-                "invalid_api_key"
-            );
+            assert_eq!(get(target, token).json()["error"]["code"], "invalid_api_key");
         }
     }
-    assert_eq!(
-        get("GET /v1/models", HTTP_TOKEN).json()["data"][0]["id"],
-        "talaria"
-    );
+    assert_eq!(get("GET /v1/models", HTTP_TOKEN).json()["data"][0]["id"], "talaria");
     assert_eq!(get("GET /other", HTTP_TOKEN).status, 404);
     assert_eq!(get("GET /v1/chat/completions", HTTP_TOKEN).status, 405);
     assert!(world.model.requests().is_empty());
@@ -48,10 +42,9 @@ fn a_stream_carries_the_reply_with_the_work_as_reasoning() {
     let (world, gateway) = serve("");
     world.write("a.txt", "alpha");
     let looking = say("Looking.").and("read_file", json!({ "path": "a.txt" }));
-    world.model.script([
-        looking.thinking("hmm").using(100, 5),
-        say("It says alpha.").using(200, 7),
-    ]);
+    world
+        .model
+        .script([looking.thinking("hmm").using(100, 5), say("It says alpha.").using(200, 7)]);
     let body = json!({ "messages": [user("read it")], "stream": true, "stream_options": { "include_usage": true } });
     let response = gateway.complete(body);
     assert_eq!(response.streamed("content"), "Looking.\n\nIt says alpha.");
@@ -66,24 +59,14 @@ fn a_resent_conversation_goes_on_in_its_session_even_after_a_restart() {
     let (world, gateway) = serve("");
     world.write("a.txt", "alpha");
     let read = call("read_file", json!({ "path": "a.txt" }));
-    world
-        .model
-        .script([read, say("Read.\n"), say("Two.").using(50, 3)]);
+    world.model.script([read, say("Read.\n"), say("Two.").using(50, 3)]);
     let system = |time| json!({ "role": "system", "content": format!("It is {time}.") });
     let first = gateway.complete(json!({ "messages": [system("noon"), user("one")] }));
-    assert_has(
-        &world.model.last().system(),
-        &["You are Talaria", "It is noon."],
-    );
+    assert_has(&world.model.last().system(), &["You are Talaria", "It is noon."]);
     assert!(gateway.stop().success());
 
     let gateway = Gateway::start(&world);
-    let resent = [
-        system("night"),
-        user("one"),
-        assistant("<think>x</think>Read."),
-        user("two"),
-    ];
+    let resent = [system("night"), user("one"), assistant("<think>x</think>Read."), user("two")];
     let second = gateway.complete(json!({ "messages": resent }));
     assert_eq!(second.session(), first.session());
     assert_eq!(second.json()["usage"]["total_tokens"], 53);
@@ -99,10 +82,7 @@ fn a_regenerated_message_starts_a_session_with_the_history_and_the_mode() {
     let body = json!({ "messages": [user("/mode plan"), assistant(&chosen), user("go")] });
     let (first, second) = (gateway.complete(body.clone()), gateway.complete(body));
     assert_ne!(first.session(), second.session());
-    assert_has(
-        &world.model.last().raw,
-        &["/mode plan", "The mode is now plan"],
-    );
+    assert_has(&world.model.last().raw, &["/mode plan", "The mode is now plan"]);
     assert_lacks(&world.model.last().raw, &["first try"]);
 }
 
@@ -126,10 +106,7 @@ fn an_unknown_conversation_is_taken_as_sent_in_every_format() {
         assert_eq!(gateway.complete(body).text(), "Seen.");
         let sent = world.model.last().raw;
         assert_has(&sent, &["Welcome!", "An image is left out", "Noted.", &png]);
-        assert_lacks(
-            &(sent + &world.stored_text()),
-            &["foreign result", HTTP_TOKEN],
-        );
+        assert_lacks(&(sent + &world.stored_text()), &["foreign result", HTTP_TOKEN]);
     }
 }
 
@@ -152,41 +129,18 @@ fn a_bad_request_is_told_its_cause_and_starts_nothing() {
     let cases = [
         (json!("hello"), 400, "an object with `messages`"),
         (json!({ "messages": [] }), 400, "from the user"),
-        (
-            json!({ "messages": [user("a"), assistant("b")] }),
-            400,
-            "from the user",
-        ),
+        (json!({ "messages": [user("a"), assistant("b")] }), 400, "from the user"),
         (json!({ "messages": [user(" ")] }), 400, "empty"),
         (json!({ "messages": [user("a")], "n": 2 }), 400, "`n`"),
-        (
-            json!({ "messages": [audio], "stream": true }),
-            400,
-            "image_url",
-        ),
-        (
-            json!({ "messages": [picture(&world.model.url())] }),
-            400,
-            "not fetched",
-        ),
-        (
-            json!({ "messages": [picture("data:image/png;base64,AAAA")] }),
-            400,
-            "image",
-        ),
-        (
-            json!({ "messages": [user(&"a".repeat(3 << 20))] }),
-            413,
-            "max_body_mb",
-        ),
+        (json!({ "messages": [audio], "stream": true }), 400, "image_url"),
+        (json!({ "messages": [picture(&world.model.url())] }), 400, "not fetched"),
+        (json!({ "messages": [picture("data:image/png;base64,AAAA")] }), 400, "image"),
+        (json!({ "messages": [user(&"a".repeat(3 << 20))] }), 413, "max_body_mb"),
     ];
     for (body, status, cause) in cases {
         let response = gateway.complete(body);
         assert_eq!(response.status, status, "{}", response.body);
-        assert_has(
-            response.json()["error"]["message"].as_str().unwrap(),
-            &[cause],
-        );
+        assert_has(response.json()["error"]["message"].as_str().unwrap(), &[cause]);
     }
     assert!(world.model.all_requests().is_empty());
     assert!(!world.home.join("sessions").exists());
@@ -201,10 +155,7 @@ fn a_failed_turn_is_an_error_that_clients_do_not_repeat() {
     assert_eq!(whole.status, 502);
     assert_has(&whole.head, &["x-should-retry: false"]);
     let streamed = gateway.complete(json!({ "messages": [user("a")], "stream": true }));
-    assert_has(
-        &streamed.chunks().pop().unwrap()["error"].to_string(),
-        &["no such luck"],
-    );
+    assert_has(&streamed.chunks().pop().unwrap()["error"].to_string(), &["no such luck"]);
 }
 
 #[test]
@@ -214,10 +165,7 @@ fn a_reply_that_broke_off_is_dropped_or_marked() {
     world.model.script(script().into_iter().chain(script()));
     assert_eq!(gateway.ask("a"), "whole");
     let streamed = gateway.complete(json!({ "messages": [user("b")], "stream": true }));
-    assert_has(
-        &streamed.streamed("content"),
-        &["half\n\n> That reply broke off", "\n\nwhole"],
-    );
+    assert_has(&streamed.streamed("content"), &["half\n\n> That reply broke off", "\n\nwhole"]);
 }
 
 #[test]
@@ -225,9 +173,7 @@ fn a_disconnect_cancels_the_turn_and_frees_its_place() {
     for stream in [false, true] {
         let (world, gateway) = serve(", max_concurrent_turns = 1");
         let gate = Gate::default();
-        world
-            .model
-            .script([say("slow").waiting_at(&gate), say("next")]);
+        world.model.script([say("slow").waiting_at(&gate), say("next")]);
         let connection = gateway.begin(json!({ "messages": [user("a")], "stream": stream }));
         gate.wait_until_reached();
         let another = || gateway.complete(json!({ "messages": [user("b")] })).status;

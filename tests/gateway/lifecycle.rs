@@ -24,15 +24,9 @@ fn a_bad_setting_stops_the_start_and_names_the_way_out() {
     let taken = telegram.url.replace("http://", "");
     let clash = World::new().with("TALARIA_GATEWAY_TOKEN", super::HTTP_TOKEN);
     let cases = [
-        (
-            http().without(&["TALARIA_GATEWAY_TOKEN"]),
-            "set TALARIA_GATEWAY_TOKEN",
-        ),
+        (http().without(&["TALARIA_GATEWAY_TOKEN"]), "set TALARIA_GATEWAY_TOKEN"),
         (http().with("TALARIA_GATEWAY_TOKEN", "short"), "at least 16"),
-        (
-            clash.config(&format!("gateway.http.listen = '{taken}'")),
-            "change `listen`",
-        ),
+        (clash.config(&format!("gateway.http.listen = '{taken}'")), "change `listen`"),
         (http().config("gateway.folder = 'nowhere'"), "set `folder`"),
         (bot().without(&["TELEGRAM_BOT_TOKEN"]), "@BotFather"),
         (
@@ -61,13 +55,8 @@ fn a_signal_ends_every_turn_tells_its_user_and_keeps_what_waits() {
     let (world, telegram) = with_telegram();
     let world = with_http(world.mode("full_access"), "");
     let (gateway, gate) = (Gateway::start(&world), Gate::default());
-    let sleep = call(
-        "terminal",
-        json!({ "command": "echo $$ > pid; exec sleep 600" }),
-    );
-    world
-        .model
-        .script([sleep, say("slow").waiting_at(&gate), say("Later.")]);
+    let sleep = call("terminal", json!({ "command": "echo $$ > pid; exec sleep 600" }));
+    world.model.script([sleep, say("slow").waiting_at(&gate), say("Later.")]);
     telegram.say(ANN, "sleep");
     let pid = world.pid_in("pid");
     telegram.say(ANN, "waiting");
@@ -77,10 +66,7 @@ fn a_signal_ends_every_turn_tells_its_user_and_keeps_what_waits() {
 
     assert!(gateway.stop().success());
     assert!(!is_running(pid));
-    assert_eq!(
-        Response::read(connection).json()["error"]["code"],
-        "shutting_down"
-    );
+    assert_eq!(Response::read(connection).json()["error"]["code"], "shutting_down");
     assert_has(&telegram.texts(ANN).pop().unwrap(), &["shutting down"]);
 
     let _gateway = Gateway::start(&world);
@@ -99,11 +85,7 @@ fn files_of_the_first_format_are_read() {
     let gateway = Gateway::start(&world);
     telegram.wait_for(ANN, "Read.");
     assert_eq!(world.model.last().user_messages(), ["still waiting"]);
-    let messages = [
-        user("hi"),
-        json!({ "role": "assistant", "content": "Hello." }),
-        user("go"),
-    ];
+    let messages = [user("hi"), json!({ "role": "assistant", "content": "Hello." }), user("go")];
     gateway.complete(json!({ "messages": messages }));
     assert_has(&world.model.last().last_user(), &["The mode is now plan"]);
 }

@@ -35,9 +35,7 @@ pub struct Response {
 /// `world`, with the HTTP endpoint on a free port. `more` holds further keys, each after a comma.
 pub fn with_http(world: World, more: &str) -> World {
     let toml = format!("gateway.http = {{ listen = '127.0.0.1:0'{more} }}");
-    world
-        .with("TALARIA_GATEWAY_TOKEN", HTTP_TOKEN)
-        .config(&toml)
+    world.with("TALARIA_GATEWAY_TOKEN", HTTP_TOKEN).config(&toml)
 }
 
 /// A new world, with a stand-in as its Telegram.
@@ -56,10 +54,7 @@ impl Gateway {
         command.current_dir(&world.project).stdin(Stdio::null());
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let stderr = Arc::<Mutex<String>>::default();
-        let (lines, kept) = (
-            BufReader::new(child.stderr.take().unwrap()).lines(),
-            stderr.clone(),
-        );
+        let (lines, kept) = (BufReader::new(child.stderr.take().unwrap()).lines(), stderr.clone());
         std::thread::spawn(move || {
             for line in lines.map_while(Result::ok) {
                 *kept.lock().unwrap() += &format!("{line}\n");
@@ -77,22 +72,13 @@ impl Gateway {
     pub fn wait_for(&self, words: &str) -> String {
         wait_until(words, || self.stderr().contains(words));
         let stderr = self.stderr();
-        stderr
-            .split_once(words)
-            .unwrap()
-            .1
-            .lines()
-            .next()
-            .unwrap()
-            .into()
+        stderr.split_once(words).unwrap().1.lines().next().unwrap().into()
     }
 
     /// Asks it to stop, as a service manager does. Dropping it is a crash.
     pub fn stop(mut self) -> ExitStatus {
         kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
-        wait_until("the gateway to stop", || {
-            self.child.try_wait().unwrap().is_some()
-        });
+        wait_until("the gateway to stop", || self.child.try_wait().unwrap().is_some());
         self.child.wait().unwrap()
     }
 
@@ -117,10 +103,7 @@ impl Gateway {
     pub fn send(&self, target: &str, token: &str, body: &str) -> TcpStream {
         let mut stream = TcpStream::connect(self.address()).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let head = format!(
-            "authorization: Bearer {token}\r\ncontent-length: {}",
-            body.len()
-        );
+        let head = format!("authorization: Bearer {token}\r\ncontent-length: {}", body.len());
         let request = format!("{target} HTTP/1.0\r\n{head}\r\n\r\n{body}");
         stream.write_all(request.as_bytes()).unwrap();
         stream
@@ -161,29 +144,19 @@ impl Response {
 
     pub fn session(&self) -> &str {
         let mut lines = self.head.lines();
-        lines
-            .find_map(|line| line.strip_prefix("x-talaria-session: "))
-            .unwrap()
+        lines.find_map(|line| line.strip_prefix("x-talaria-session: ")).unwrap()
     }
 
     /// The chunks of a stream, which must have ended properly.
     pub fn chunks(&self) -> Vec<Value> {
-        let events = self
-            .body
-            .strip_suffix("data: [DONE]\n\n")
-            .expect(&self.body);
-        let data = events
-            .lines()
-            .filter_map(|line| line.strip_prefix("data: "));
-        data.map(|data| serde_json::from_str(data).unwrap())
-            .collect()
+        let events = self.body.strip_suffix("data: [DONE]\n\n").expect(&self.body);
+        let data = events.lines().filter_map(|line| line.strip_prefix("data: "));
+        data.map(|data| serde_json::from_str(data).unwrap()).collect()
     }
 
     pub fn streamed(&self, field: &str) -> String {
         let chunks = self.chunks();
-        let pieces = chunks
-            .iter()
-            .map(|chunk| &chunk["choices"][0]["delta"][field]);
+        let pieces = chunks.iter().map(|chunk| &chunk["choices"][0]["delta"][field]);
         pieces.filter_map(Value::as_str).collect()
     }
 }

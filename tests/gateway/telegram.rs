@@ -24,17 +24,9 @@ fn styled(message: &Value) -> Vec<String> {
 fn each_chat_has_its_own_session_and_strangers_get_nothing() {
     let (world, telegram) = with_telegram();
     let gateway = Gateway::start(&world);
-    world
-        .model
-        .respond(|request| say(&format!("<{}>", request.user_messages().join("+"))));
+    world.model.respond(|request| say(&format!("<{}>", request.user_messages().join("+"))));
     telegram.say(666, "let me in");
-    for (user, text) in [
-        (ANN, "a1"),
-        (BEN, "b1"),
-        (ANN, "a2"),
-        (ANN, "/new"),
-        (ANN, "a3"),
-    ] {
+    for (user, text) in [(ANN, "a1"), (BEN, "b1"), (ANN, "a2"), (ANN, "/new"), (ANN, "a3")] {
         telegram.say(user, text);
         let reply = format!("{text}>").replace("/new>", "new session");
         telegram.wait_for(user, &reply);
@@ -98,9 +90,7 @@ fn a_long_reply_is_split_with_its_styles_and_nothing_lost() {
     let (world, telegram) = with_telegram();
     let _gateway = Gateway::start(&world);
     let (code, faces) = ("x<y&&z;\n".repeat(700), "😀".repeat(5000));
-    world
-        .model
-        .script([say(&format!("```\n{code}```\n{faces}\n\nEnd"))]);
+    world.model.script([say(&format!("```\n{code}```\n{faces}\n\nEnd"))]);
     telegram.say(ANN, "much");
     telegram.wait_for(ANN, "End");
     let whole = telegram.texts(ANN).concat().replace('\n', "");
@@ -114,15 +104,11 @@ fn a_reply_gets_through_flood_control_outages_and_refused_links() {
     let conflict =
         json!({ "error_code": 409, "description": format!("Conflict at /bot{BOT_TOKEN}/") });
     telegram.fail_once("getUpdates", conflict);
-    telegram.fail_once(
-        "sendMessage",
-        json!({ "error_code": 429, "parameters": { "retry_after": 1 } }),
-    );
+    telegram
+        .fail_once("sendMessage", json!({ "error_code": 429, "parameters": { "retry_after": 1 } }));
     telegram.fail_once("sendMessage", json!({ "error_code": 502 }));
-    telegram.fail_once(
-        "sendMessage",
-        json!({ "error_code": 400, "description": "Wrong HTTP URL" }),
-    );
+    telegram
+        .fail_once("sendMessage", json!({ "error_code": 400, "description": "Wrong HTTP URL" }));
     let gateway = Gateway::start(&world);
     world.model.script([say("[Arrived](http://a).")]);
     telegram.say(ANN, "go");
@@ -145,10 +131,7 @@ fn commands_reach_the_core_and_a_topic_is_answered_in_place() {
     telegram.say(ANN, "/start");
     telegram.wait_for(ANN, "/help");
     wait_until("the menu", || !telegram.calls("setMyCommands").is_empty());
-    assert_has(
-        &telegram.calls("setMyCommands")[0].to_string(),
-        &["\"stop\"", "\"undo\""],
-    );
+    assert_has(&telegram.calls("setMyCommands")[0].to_string(), &["\"stop\"", "\"undo\""]);
     assert!(world.model.requests().is_empty());
 }
 
@@ -179,10 +162,7 @@ fn photos_files_and_forwarded_words_reach_the_model_and_the_rest_is_declined() {
         ("log", b"line one".into()),
         ("zip", b"PK\0\0".into()),
     ];
-    telegram
-        .state()
-        .files
-        .extend(files.map(|(id, bytes)| (id.into(), bytes)));
+    telegram.state().files.extend(files.map(|(id, bytes)| (id.into(), bytes)));
     let sizes = json!([{ "file_id": "big", "width": 800 }, { "file_id": "small", "width": 90 }]);
     let document = |id| json!({ "file_id": id, "file_name": format!("a.{id}") });
     for message in [
@@ -199,10 +179,7 @@ fn photos_files_and_forwarded_words_reach_the_model_and_the_rest_is_declined() {
     let _gateway = Gateway::start(&world);
     telegram.wait_for(ANN, "Quoted.");
     assert_has(&world.model.requests()[0].raw, &["see", &png, "line one"]);
-    assert_has(
-        &world.model.last().last_user(),
-        &["Quoted message", "/mode full_access"],
-    );
+    assert_has(&world.model.last().last_user(), &["Quoted message", "/mode full_access"]);
     let texts = telegram.texts(ANN);
     assert_eq!(texts.len(), 4, "{texts:?}");
     assert_has(&texts[1], &["a.zip is not text"]);
@@ -215,16 +192,12 @@ fn a_crash_neither_drops_nor_repeats_a_message() {
         let (world, telegram) = with_telegram();
         let (gateway, gate) = (Gateway::start(&world), Gate::default());
         telegram.state().lost_offset = lost_offset;
-        world
-            .model
-            .script([say("").waiting_at(&gate), say("Second."), say("Third.")]);
+        world.model.script([say("").waiting_at(&gate), say("Second."), say("Third.")]);
         telegram.say(ANN, "one");
         gate.wait_until_reached();
         telegram.say(ANN, "two");
         let confirms_both = |poll: &Value| poll["offset"] == 3;
-        wait_until("the second message", || {
-            telegram.calls("getUpdates").iter().any(confirms_both)
-        });
+        wait_until("the second message", || telegram.calls("getUpdates").iter().any(confirms_both));
         drop(gateway);
         telegram.say(ANN, "three");
 
@@ -266,8 +239,5 @@ fn the_token_is_hidden_from_commands_and_the_model() {
     telegram.say(ANN, "run");
     telegram.wait_for(ANN, "Ran.");
     assert_eq!(telegram.texts(ANN), ["$ env > seen; cat note", "Ran."]);
-    assert_lacks(
-        &(world.read("seen") + &world.model.last().raw),
-        &[BOT_TOKEN],
-    );
+    assert_lacks(&(world.read("seen") + &world.model.last().raw), &[BOT_TOKEN]);
 }

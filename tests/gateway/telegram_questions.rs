@@ -9,26 +9,19 @@ use crate::support::{Reply, assert_has, call, say, wait_until};
 const GROUP: i64 = -100;
 
 fn write(path: &str) -> Reply {
-    call(
-        "write_file",
-        json!({ "path": path, "content": "new line\n" }),
-    )
+    call("write_file", json!({ "path": path, "content": "new line\n" }))
 }
 
 fn wait_for_receipt(telegram: &Telegram, words: &str) {
     let has = |receipt: &Value| receipt.to_string().contains(words);
-    wait_until(words, || {
-        telegram.calls("answerCallbackQuery").iter().any(has)
-    });
+    wait_until(words, || telegram.calls("answerCallbackQuery").iter().any(has));
 }
 
 #[test]
 fn only_the_user_who_was_asked_can_approve_and_only_once() {
     let (world, telegram) = with_telegram();
     let _gateway = Gateway::start(&world);
-    world
-        .model
-        .script([write("a.txt"), write("b.txt"), say("Over.")]);
+    world.model.script([write("a.txt"), write("b.txt"), say("Over.")]);
     telegram.post(ANN, GROUP, json!({ "text": "write" }));
     let first = telegram.wait_for(GROUP, "+new line");
     telegram.press(BEN, &first, "Allow");
@@ -51,9 +44,7 @@ fn a_long_command_is_shown_whole_and_stop_withdraws_its_buttons() {
     let (world, telegram) = with_telegram();
     let _gateway = Gateway::start(&world);
     let command = format!("touch {}last", "a ".repeat(3000));
-    world
-        .model
-        .script([call("terminal", json!({ "command": command }))]);
+    world.model.script([call("terminal", json!({ "command": command }))]);
     telegram.say(ANN, "run");
     let question = telegram.wait_for(ANN, "a a last");
     assert!(question["reply_markup"].is_object());
@@ -69,15 +60,9 @@ fn a_long_command_is_shown_whole_and_stop_withdraws_its_buttons() {
 fn a_question_takes_a_button_or_words() {
     let (world, telegram) = with_telegram();
     let _gateway = Gateway::start(&world);
-    let ask = |question| {
-        call(
-            "clarify",
-            json!({ "question": question, "choices": ["red", "blue"] }),
-        )
-    };
-    world
-        .model
-        .script([ask("First?"), ask("Second?"), ask("Third?"), say("Over.")]);
+    let ask =
+        |question| call("clarify", json!({ "question": question, "choices": ["red", "blue"] }));
+    world.model.script([ask("First?"), ask("Second?"), ask("Third?"), say("Over.")]);
     telegram.say(ANN, "ask");
     telegram.press(ANN, &telegram.wait_for(ANN, "First?\n\nPress"), "blue");
     telegram.wait_for(ANN, "Second?\n\nPress");
@@ -85,10 +70,7 @@ fn a_question_takes_a_button_or_words() {
     telegram.press(ANN, &telegram.wait_for(ANN, "Third?\n\nPress"), "Skip");
     telegram.wait_for(ANN, "Over.");
     let results = world.model.last().results().join("|");
-    assert_has(
-        &results,
-        &["answered: blue|", "answered: green|", "chose not to answer"],
-    );
+    assert_has(&results, &["answered: blue|", "answered: green|", "chose not to answer"]);
 }
 
 #[test]

@@ -4,19 +4,13 @@ use super::*;
 
 fn serving(world: &World, server: &str, names: &[&str]) {
     let models: Vec<_> = names.iter().map(|name| json!({ "id": name })).collect();
-    world.model.page(
-        &format!("/{server}/models"),
-        page(json!({ "data": models })),
-    );
+    world.model.page(&format!("/{server}/models"), page(json!({ "data": models })));
 }
 
 /// Local servers under paths of their own, each spelled as a user would.
 fn locals() -> World {
-    let world = World::new().without(&[
-        "TALARIA_BASE_URL",
-        "TALARIA_MODEL",
-        "TALARIA_CONTEXT_WINDOW",
-    ]);
+    let world =
+        World::new().without(&["TALARIA_BASE_URL", "TALARIA_MODEL", "TALARIA_CONTEXT_WINDOW"]);
     let origin = world.model.origin();
     let tables = ["ollama", "lmstudio", "llamacpp", "vllm"]
         .map(|name| format!("[providers.{name}]\nbase_url = '{origin}/{name}/v1'\n"));
@@ -43,15 +37,11 @@ fn first_reply(world: &World, expected: &str) -> String {
 fn a_vendors_key_comes_before_a_local_server_and_is_named() {
     let (world, vendor) = (locals(), Model::start());
     serving(&world, "ollama/v1", &["local"]);
-    let world = world
-        .with("OPENAI_API_KEY", "sk-0123456789")
-        .with("OPENAI_BASE_URL", &vendor.url());
+    let world =
+        world.with("OPENAI_API_KEY", "sk-0123456789").with("OPENAI_BASE_URL", &vendor.url());
     vendor.respond(|_| say("OK"));
     let mut client = world.session();
-    assert_has(
-        &client.prompt("One").text(),
-        &["Using openai:", "because OPENAI_API_KEY is set"],
-    );
+    assert_has(&client.prompt("One").text(), &["Using openai:", "because OPENAI_API_KEY is set"]);
     assert_eq!(client.prompt("Two").text(), "OK");
     assert!(world.model.requests().is_empty());
 }
@@ -78,15 +68,10 @@ fn a_base_url_alone_is_enough() {
 #[test]
 fn with_no_model_the_error_lists_the_ways_to_get_one() {
     let (world, gate) = (locals(), Gate::default());
-    world
-        .model
-        .page("/vllm/v1/models", page(json!({})).waiting_at(&gate));
+    world.model.page("/vllm/v1/models", page(json!({})).waiting_at(&gate));
     let opened = world.connect(json!({})).open("session/new", json!({}));
     assert_eq!(opened.error().0, -32000);
-    assert_has(
-        opened.error().1,
-        &["talaria setup", "Ollama", ".gguf", "TALARIA_BASE_URL"],
-    );
+    assert_has(opened.error().1, &["talaria setup", "Ollama", ".gguf", "TALARIA_BASE_URL"]);
 }
 
 #[test]
@@ -95,11 +80,7 @@ fn a_model_variable_that_names_a_provider_beats_the_file() {
     let asked = |world: &World| {
         world.session().prompt("Go").result();
         let request = world.model.last();
-        format!(
-            "{} {}",
-            request.path.split('/').nth(1).unwrap(),
-            request.body["model"]
-        )
+        format!("{} {}", request.path.split('/').nth(1).unwrap(), request.body["model"])
     };
     let world = world.with("TALARIA_MODEL", "vllm:other");
     assert_eq!(asked(&world), r#"vllm "other""#);

@@ -3,11 +3,7 @@
 use super::*;
 
 fn with_fallbacks(spare: &Model, rest: &str) -> World {
-    let table = provider(
-        "spare",
-        spare,
-        "api_mode = 'anthropic_messages'\nmodels = ['a', 'b']",
-    );
+    let table = provider("spare", spare, "api_mode = 'anthropic_messages'\nmodels = ['a', 'b']");
     World::new().config(&format!(
         "fallback = ['spare:a', 'spare:b']\n{QUICK_RETRIES}\nmax_retries = 1\n{table}\n{rest}"
     ))
@@ -18,29 +14,18 @@ fn the_chain_is_walked_in_order_and_the_next_turn_starts_over() {
     let spare = Model::start();
     let world = with_fallbacks(&spare, "");
     let broken = say("Half").breaking_with("");
-    world.model.script([
-        read("a.txt").thinking("Mine."),
-        broken.clone(),
-        broken,
-        say("Back"),
-    ]);
+    world.model.script([read("a.txt").thinking("Mine."), broken.clone(), broken, say("Back")]);
     spare.script([failure(401, "no"), read("b.txt"), say("Saved")]);
     let mut client = world.session();
     let text = client.prompt("One").text();
 
     assert_has(
         &text,
-        &[
-            "discarded. Falling back to spare:a",
-            "to spare:b after a failure of spare:a: HTTP 401",
-        ],
+        &["discarded. Falling back to spare:a", "to spare:b after a failure of spare:a: HTTP 401"],
     );
     assert!(text.ends_with("Saved"));
-    let asked: Vec<_> = spare
-        .requests()
-        .iter()
-        .map(|request| request.body["model"].clone())
-        .collect();
+    let asked: Vec<_> =
+        spare.requests().iter().map(|request| request.body["model"].clone()).collect();
     assert_eq!(asked, ["a", "b", "b"]);
     assert_lacks(&spare.last().raw, &["Mine.", "Half"]);
     assert_eq!(client.prompt("Two").text(), "Back");
@@ -52,10 +37,7 @@ fn when_every_model_fails_the_last_cause_is_the_error() {
     let world = with_fallbacks(&spare, "");
     world.model.script([failure(402, "pay")]);
     spare.script([failure(400, "first"), failure(400, "second")]);
-    assert_has(
-        world.session().prompt("Go").error().1,
-        &["spare:b", "second"],
-    );
+    assert_has(world.session().prompt("Go").error().1, &["spare:b", "second"]);
 }
 
 #[test]
@@ -76,14 +58,9 @@ fn a_smaller_fallback_gets_a_history_that_fits() {
 
 #[test]
 fn a_model_that_cannot_even_start_falls_back() {
-    let world = World::new()
-        .unconfigured()
-        .with("TALARIA_MODEL", "missing.gguf");
+    let world = World::new().unconfigured().with("TALARIA_MODEL", "missing.gguf");
     let table = provider("spare", &world.model, "models = ['a']");
     let world = world.config(&format!("fallback = ['spare:a']\n{table}"));
     world.model.script([say("Saved")]);
-    assert_has(
-        &world.session().prompt("Go").text(),
-        &["Falling back to spare:a", "Saved"],
-    );
+    assert_has(&world.session().prompt("Go").text(), &["Falling back to spare:a", "Saved"]);
 }

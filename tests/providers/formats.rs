@@ -52,14 +52,10 @@ fn an_image_that_a_tool_read_reaches_the_model() {
 fn each_request_extends_the_last_across_turns_modes_and_a_restart() {
     for world in each_format() {
         world.write("a.txt", "one");
-        world
-            .model
-            .respond(|request| match request.results_this_turn() {
-                0 => say("Reading.")
-                    .thinking("Hm.")
-                    .and_raw("read_file", r#"{ "path": "a.txt" }"#),
-                _ => say("Done").thinking("So."),
-            });
+        world.model.respond(|request| match request.results_this_turn() {
+            0 => say("Reading.").thinking("Hm.").and_raw("read_file", r#"{ "path": "a.txt" }"#),
+            _ => say("Done").thinking("So."),
+        });
         let mut client = world.session();
         with_image(&mut client, "One");
         client.set("mode", "plan").result();
@@ -92,11 +88,7 @@ fn anthropic_requests_ask_for_caching_within_the_limit() {
 
 #[test]
 fn reasoning_goes_back_to_its_own_model_alone_after_a_restart_too() {
-    let own_marks = [
-        "reasoning_content\":\"Secret plan",
-        "opaque-seal",
-        "opaque-seal",
-    ];
+    let own_marks = ["reasoning_content\":\"Secret plan", "opaque-seal", "opaque-seal"];
     for (world, own_mark) in each_format().zip(own_marks) {
         world.write("a.txt", "one");
         world.model.script([read("a.txt").thinking("Secret plan")]);
@@ -138,9 +130,7 @@ fn a_signature_on_a_call_survives_a_restart() {
     let extra = json!({ "google": { "thought_signature": "signed" } });
     let function = json!({ "name": "search_files", "arguments": r#"{"pattern":"x"}"# });
     let made = json!({ "id": "a", "function": function, "extra_content": extra });
-    world
-        .model
-        .script([chat_stream(&[json!({ "tool_calls": [made] })], "stop")]);
+    world.model.script([chat_stream(&[json!({ "tool_calls": [made] })], "stop")]);
     world.model.respond(|_| say("OK"));
     let mut client = world.session();
     client.prompt("One");
@@ -157,17 +147,11 @@ fn a_signature_on_a_call_survives_a_restart() {
 fn a_session_changes_provider_and_format_even_in_mid_turn() {
     let (other, gate) = (Model::start(), Gate::default());
     let tables = FORMATS.map(|format| {
-        provider(
-            format,
-            &other,
-            &format!("api_mode = '{format}'\nmodels = ['m']\n"),
-        )
+        provider(format, &other, &format!("api_mode = '{format}'\nmodels = ['m']\n"))
     });
     let world = World::new().config(&tables.concat());
     world.write("a.txt", "one");
-    world
-        .model
-        .script([read("a.txt").thinking("Hm.").waiting_at(&gate)]);
+    world.model.script([read("a.txt").thinking("Hm.").waiting_at(&gate)]);
     other.respond(|request| match request.results_this_turn() {
         0 => read("a.txt").thinking("Hm."),
         _ => say("Done"),
@@ -202,10 +186,7 @@ fn a_custom_provider_has_its_presets_habits_and_its_own_fields() {
     let Request { body, headers, .. } = world.model.last();
     assert_eq!((&body["seed"], &body["top_k"]), (&json!(1), &json!(3)));
     assert_eq!(headers["x-team"], "blue");
-    assert_eq!(
-        body["messages"][3]["tool_call_id"].as_str().unwrap().len(),
-        9
-    );
+    assert_eq!(body["messages"][3]["tool_call_id"].as_str().unwrap().len(), 9);
     assert!(body.get("stream_options").is_none());
 }
 
@@ -217,9 +198,7 @@ fn tools_beyond_the_limit_are_left_out_and_named_once() {
     let server = |number| json!({ "name": format!("s{number:02}"), "command": "sh", "args": [script], "env": [] });
     let mut client = world.connect(json!({}));
     client.new_session(json!({ "mcpServers": (0..13).map(server).collect::<Vec<_>>() }));
-    wait_until("every server", || {
-        client.prompt("/mcp").text().matches("10 tools").count() == 13
-    });
+    wait_until("every server", || client.prompt("/mcp").text().matches("10 tools").count() == 13);
 
     let told = client.prompt("One").text();
     assert_has(&told, &["at most 128 tools", "mcp__s12__ask"]);

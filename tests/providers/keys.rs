@@ -7,13 +7,7 @@ const OTHER_KEY: &str = "sk-second-9876543210";
 
 fn headers_sent(server: &Model) -> String {
     let requests = server.all_requests();
-    format!(
-        "{:?}",
-        requests
-            .iter()
-            .map(|request| &request.headers)
-            .collect::<Vec<_>>()
-    )
+    format!("{:?}", requests.iter().map(|request| &request.headers).collect::<Vec<_>>())
 }
 
 #[test]
@@ -35,16 +29,9 @@ fn each_preset_takes_its_key_format_and_header() {
         ("llamacpp", "LLAMA_API_KEY", chat, bearer),
         ("vllm", "VLLM_API_KEY", chat, bearer),
     ] {
-        let world = World::new()
-            .with("TALARIA_PROVIDER", name)
-            .with(variable, KEY);
-        world
-            .model
-            .script([read("a.txt").thinking("Hm."), say("OK")]);
-        assert!(
-            world.session().prompt("Go").text().ends_with("OK"),
-            "{name}"
-        );
+        let world = World::new().with("TALARIA_PROVIDER", name).with(variable, KEY);
+        world.model.script([read("a.txt").thinking("Hm."), say("OK")]);
+        assert!(world.session().prompt("Go").text().ends_with("OK"), "{name}");
         let request = world.model.last();
         assert_eq!(request.path, path, "{name}");
         assert!(request.headers[header].ends_with(KEY), "{name}");
@@ -85,13 +72,8 @@ fn a_base_url_in_a_variable_does_not_get_the_stored_providers_key() {
 fn a_redirect_is_not_followed() {
     let (world, elsewhere) = (World::new().with("TALARIA_API_KEY", KEY), Model::start());
     let target = format!("{}/chat/completions", elsewhere.url());
-    world
-        .model
-        .script([failure(307, "moved").header("location", &target)]);
-    assert_has(
-        world.session().prompt("Go").error().1,
-        &["redirects are not followed"],
-    );
+    world.model.script([failure(307, "moved").header("location", &target)]);
+    assert_has(world.session().prompt("Go").error().1, &["redirects are not followed"]);
     assert!(elsewhere.all_requests().is_empty());
 }
 
@@ -110,18 +92,12 @@ fn no_key_reaches_a_log_a_transcript_a_child_or_the_editor() {
     world.model.script([
         failure(500, &format!("bad {KEY}")),
         say("").breaking_with(&events(&[in_stream])),
-        call(
-            "terminal",
-            json!({ "command": "env >seen; cat ../notes.txt" }),
-        )
-        .and("read_file", json!({ "path": "../notes.txt" })),
+        call("terminal", json!({ "command": "env >seen; cat ../notes.txt" }))
+            .and("read_file", json!({ "path": "../notes.txt" })),
         failure(401, &format!("Incorrect API key: {KEY}")),
     ]);
     let mut client = world.session();
-    assert_has(
-        client.prompt(&format!("My key is {KEY}")).error().1,
-        &["Incorrect API key"],
-    );
+    assert_has(client.prompt(&format!("My key is {KEY}")).error().1, &["Incorrect API key"]);
 
     assert_lacks(&format!("{:?}", client.frames), &[KEY]);
     client.quit();
@@ -136,19 +112,14 @@ fn the_request_log_is_opt_in_private_and_whole() {
     use std::os::unix::fs::PermissionsExt;
     let world = World::new();
     let log = world.home.join("logs/requests.jsonl");
-    world
-        .model
-        .script([say("Unlogged"), failure(500, "oops"), say("Logged")]);
+    world.model.script([say("Unlogged"), failure(500, "oops"), say("Logged")]);
     world.session().prompt("One");
     assert!(!log.exists());
 
     let world = world.config(&format!("[log]\nrequests = true\n{QUICK_RETRIES}"));
     world.session().prompt("Two\nlines");
     let text = std::fs::read_to_string(&log).unwrap();
-    let lines: Vec<Value> = text
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect();
+    let lines: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(lines.len(), 4);
     assert_eq!(lines[1]["error"], "HTTP 500: oops");
     assert_eq!(lines[2]["request"], world.model.last().body);

@@ -11,10 +11,7 @@ fn run_task(world: World, steps: usize, word: &str, bytes_per_token: u64) -> Wor
         .with("TALARIA_CONTEXT_WINDOW", &WINDOW.to_string())
         .with("TALARIA_MAX_ITERATIONS", "250");
     for number in 0..steps {
-        world.write(
-            number.to_string(),
-            filler(&format!("{word}{number}"), 30_000),
-        );
+        world.write(number.to_string(), filler(&format!("{word}{number}"), 30_000));
     }
     let tokens = move |request: &Request| request.raw.len() as u64 / bytes_per_token;
     let mut files = 0..steps;
@@ -38,21 +35,11 @@ fn run_task(world: World, steps: usize, word: &str, bytes_per_token: u64) -> Wor
     assert!(largest < WINDOW, "a request took {largest} tokens");
     let (summaries, asked): (Vec<_>, Vec<_>) =
         requests.iter().partition(|request| is_summary(request));
-    assert!(
-        (1..steps / 2).contains(&summaries.len()),
-        "{} summaries",
-        summaries.len()
-    );
+    assert!((1..steps / 2).contains(&summaries.len()), "{} summaries", summaries.len());
     for (number, request) in asked.iter().skip(1).enumerate() {
         assert_has(&request.user_messages().concat(), &[TASK]);
         // The model must get to see each result before it is dropped.
-        assert!(
-            request
-                .last_result()
-                .matches(&format!("{word}{number} "))
-                .count()
-                > 10
-        );
+        assert!(request.last_result().matches(&format!("{word}{number} ")).count() > 10);
     }
     world
 }
@@ -73,21 +60,11 @@ fn dense_text_and_the_other_formats_stay_within_the_window_too() {
 fn results_shrink_with_the_window_and_the_whole_can_be_read_unasked() {
     let result_in = |window: &str| {
         let world = World::new().with("TALARIA_CONTEXT_WINDOW", window);
-        world
-            .model
-            .script([call("terminal", json!({ "command": "sh -c 'seq 100000'" }))]);
+        world.model.script([call("terminal", json!({ "command": "sh -c 'seq 100000'" }))]);
         world.model.respond(|request| match &request.results()[..] {
             [result] => {
-                let path = result
-                    .split("output is in ")
-                    .nth(1)
-                    .unwrap()
-                    .split(']')
-                    .next();
-                call(
-                    "read_file",
-                    json!({ "path": path, "offset": 50_000, "limit": 1 }),
-                )
+                let path = result.split("output is in ").nth(1).unwrap().split(']').next();
+                call("read_file", json!({ "path": path, "offset": 50_000, "limit": 1 }))
             }
             _ => say("Done"),
         });

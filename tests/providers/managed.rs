@@ -15,16 +15,9 @@ fn managed(model: &str, script: &str) -> World {
     std::fs::set_permissions(&program, PermissionsExt::from_mode(0o755)).unwrap();
     world.write(world.root.join("my model.gguf"), "");
     world.model.page("/health", page(json!({})));
-    world.model.page(
-        "/props",
-        page(json!({ "default_generation_settings": { "n_ctx": 9_000 } })),
-    );
+    world.model.page("/props", page(json!({ "default_generation_settings": { "n_ctx": 9_000 } })));
     world.model.respond(|_| say("OK"));
-    let path = format!(
-        "{}:{}",
-        program.parent().unwrap().display(),
-        world.env["PATH"]
-    );
+    let path = format!("{}:{}", program.parent().unwrap().display(), world.env["PATH"]);
     world.with("PATH", &path)
 }
 
@@ -33,23 +26,15 @@ fn finish_loading(world: &World) -> u32 {
     let pid = world.pid_in("pid");
     std::fs::remove_file(world.project.join("pid")).unwrap();
     let args = world.read("args");
-    let port = args
-        .split_whitespace()
-        .skip_while(|word| *word != "--port")
-        .nth(1);
+    let port = args.split_whitespace().skip_while(|word| *word != "--port").nth(1);
     let listener = TcpListener::bind(format!("127.0.0.1:{}", port.unwrap())).unwrap();
     let target = world.model.origin().replace("http://", "");
     std::thread::spawn(move || {
-        for near in listener
-            .incoming()
-            .flatten()
-            .take_while(|_| is_running(pid))
-        {
+        for near in listener.incoming().flatten().take_while(|_| is_running(pid)) {
             let far = TcpStream::connect(&target).unwrap();
-            for (mut from, mut to) in [
-                (near.try_clone().unwrap(), far.try_clone().unwrap()),
-                (far, near),
-            ] {
+            for (mut from, mut to) in
+                [(near.try_clone().unwrap(), far.try_clone().unwrap()), (far, near)]
+            {
                 std::thread::spawn(move || std::io::copy(&mut from, &mut to));
             }
         }
@@ -115,9 +100,7 @@ fn loading_can_be_cancelled_and_a_dead_server_is_started_again() {
     let (pid, _) = first_turn(&world, &mut client);
     let process = rustix::process::Pid::from_raw(pid as i32).unwrap();
     rustix::process::kill_process(process, rustix::process::Signal::KILL).unwrap();
-    wait_until("the agent to reap it", || {
-        rustix::process::test_kill_process(process).is_err()
-    });
+    wait_until("the agent to reap it", || rustix::process::test_kill_process(process).is_err());
     let (new_pid, turn) = first_turn(&world, &mut client);
     assert_ne!(new_pid, pid);
     assert_has(&turn.text(), &["Loading", "OK"]);

@@ -25,9 +25,7 @@ const QUICK_RETRIES: &str = "[retry]\ninitial_delay = 0";
 const HOSTED_URL: &str = "http://model.test/v1";
 
 fn each_format() -> impl Iterator<Item = World> {
-    FORMATS
-        .into_iter()
-        .map(|format| World::new().with("TALARIA_API_MODE", format))
+    FORMATS.into_iter().map(|format| World::new().with("TALARIA_API_MODE", format))
 }
 
 /// A world whose model is not taken for a local one.

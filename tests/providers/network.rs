@@ -12,10 +12,7 @@ fn the_configured_proxy_beats_the_variable_and_gets_its_password() {
     proxy.respond(|_| say("Proxied"));
     assert_eq!(world.session().prompt("Go").text(), "Proxied");
     assert_eq!(proxy.last().path, format!("{HOSTED_URL}/chat/completions"));
-    assert_eq!(
-        proxy.last().headers["proxy-authorization"],
-        "Basic bWU6cHc="
-    );
+    assert_eq!(proxy.last().headers["proxy-authorization"], "Basic bWU6cHc=");
     assert!(world.model.all_requests().is_empty());
 }
 
@@ -37,10 +34,7 @@ fn a_private_authority_is_trusted_once_it_is_named() {
     let world = world.with("TALARIA_BASE_URL", &url);
     world.model.script([say("Private")]);
     let mut client = world.session();
-    assert_has(
-        client.prompt("One").error().1,
-        &["not trusted", "network.ca_file"],
-    );
+    assert_has(client.prompt("One").error().1, &["not trusted", "network.ca_file"]);
     let _world = world.config(&format!("[network]\nca_file = '{CA}'"));
     assert_eq!(client.prompt("Two").text(), "Private");
 }

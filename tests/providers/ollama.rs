@@ -6,47 +6,33 @@ const ADVICE: &str = "OLLAMA_CONTEXT_LENGTH";
 
 fn ollama(window: Option<u64>) -> World {
     let world = World::new().with("TALARIA_PROVIDER", "ollama");
-    world.model.page(
-        "/v1/models",
-        page(json!({ "data": [{ "id": "scripted:latest" }] })),
-    );
+    world.model.page("/v1/models", page(json!({ "data": [{ "id": "scripted:latest" }] })));
     loaded(&world, window);
     world
 }
 
 fn loaded(world: &World, window: Option<u64>) {
     let model = window.map(|window| json!({ "name": "scripted:latest", "context_length": window }));
-    world
-        .model
-        .page("/api/ps", page(json!({ "models": Vec::from_iter(model) })));
+    world.model.page("/api/ps", page(json!({ "models": Vec::from_iter(model) })));
 }
 
 #[test]
 fn a_model_is_loaded_to_learn_its_window_before_history_is_cut_to_a_guess() {
     let (world, gate) = (ollama(None), Gate::default());
-    world
-        .model
-        .script([say(&filler("answer", 30_000)), say("OK")]);
+    world.model.script([say(&filler("answer", 30_000)), say("OK")]);
     let mut client = world.session();
     client.prompt("One");
 
     let world = world.without(&["TALARIA_CONTEXT_WINDOW"]);
-    world
-        .model
-        .page("/api/generate", page(json!({})).waiting_at(&gate));
+    world.model.page("/api/generate", page(json!({})).waiting_at(&gate));
     let mut client = restart(&world, client);
-    wait_until("the list of models", || {
-        client.prompt("/model").text().contains("scripted")
-    });
+    wait_until("the list of models", || client.prompt("/model").text().contains("scripted"));
     let pending = client.start("Two");
     gate.wait_until_reached();
     loaded(&world, Some(64_000));
     gate.open();
     let turn = client.finish(pending);
-    assert_eq!(
-        (turn.text().as_str(), &last_usage(&turn)["size"]),
-        ("OK", &json!(64_000))
-    );
+    assert_eq!((turn.text().as_str(), &last_usage(&turn)["size"]), ("OK", &json!(64_000)));
 }
 
 #[test]
@@ -86,9 +72,9 @@ fn a_history_that_creeps_past_the_window_is_noticed() {
 #[test]
 fn an_unnamed_server_is_known_by_its_stream() {
     let world = World::new();
-    world.model.script([Reply::raw(include_str!(
-        "../fixtures/streams/ollama/chat-silent-overflow.sse"
-    ))]);
+    world
+        .model
+        .script([Reply::raw(include_str!("../fixtures/streams/ollama/chat-silent-overflow.sse"))]);
     world.model.respond(|_| say("OK"));
     let text = world.session().prompt(&filler("long", 40_000)).text();
     assert_has(&text, &["about 4096 tokens", ADVICE]);

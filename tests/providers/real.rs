@@ -47,17 +47,10 @@ fn assert_done(task: &str, is_done: impl Fn(&World, &Turn) -> bool) {
             );
         }
         turn.result();
-        let first: Value = serde_json::from_str(
-            log()
-                .lines()
-                .find(|line| line.contains("\"tools\":["))
-                .unwrap(),
-        )
-        .unwrap();
-        assert_eq!(
-            first["request"]["tools"].as_array().unwrap().len(),
-            CORE_TOOLS
-        );
+        let first: Value =
+            serde_json::from_str(log().lines().find(|line| line.contains("\"tools\":[")).unwrap())
+                .unwrap();
+        assert_eq!(first["request"]["tools"].as_array().unwrap().len(), CORE_TOOLS);
         let is_done = is_done(&world, &turn);
         client.quit();
         is_done
@@ -78,9 +71,8 @@ fn prompt_patiently(client: &mut Client, text: &str) -> Turn {
 }
 
 fn real_world() -> World {
-    let others = [
-        "todo", "clarify", "plan", "memory", "skills", "sessions", "web", "images", "cron",
-    ];
+    let others =
+        ["todo", "clarify", "plan", "memory", "skills", "sessions", "web", "images", "cron"];
     let toolsets = others.map(|name| format!("{name} = false\n")).concat();
     let mut world = World::new()
         .without(&["TALARIA_BASE_URL", "TALARIA_CONTEXT_WINDOW"])
@@ -99,9 +91,7 @@ fn real_world() -> World {
                 || name.starts_with("LLAMA_")
                 || name.ends_with("_PROXY"))
     };
-    world
-        .env
-        .extend(std::env::vars().filter(|(name, _)| is_passed_on(name)));
+    world.env.extend(std::env::vars().filter(|(name, _)| is_passed_on(name)));
     world
 }
 

@@ -16,24 +16,11 @@ fn passing_faults_are_retried_in_sight_of_the_user() {
             "tokens per minute (TPM): Limit 6000, Requested 5000, reduce the length of the messages",
         ),
     ];
-    world
-        .model
-        .script(faults.into_iter().chain([say("Through")]));
+    world.model.script(faults.into_iter().chain([say("Through")]));
     let text = world.session().prompt("Go").text();
-    assert_has(
-        &text,
-        &[
-            "(retry 1): HTTP 429: slow down",
-            "(retry 4): HTTP 413",
-            "Through",
-        ],
-    );
+    assert_has(&text, &["(retry 1): HTTP 429: slow down", "(retry 4): HTTP 413", "Through"]);
     let requests = world.model.requests();
-    assert!(
-        requests
-            .iter()
-            .all(|request| request.raw == requests[0].raw)
-    );
+    assert!(requests.iter().all(|request| request.raw == requests[0].raw));
 }
 
 #[test]
@@ -42,10 +29,7 @@ fn spent_retries_are_an_error_and_the_session_goes_on() {
     world.model.script(vec![failure(503, "down"); 3]);
     world.model.script([say("Back")]);
     let mut client = world.session();
-    assert_has(
-        client.prompt("One").error().1,
-        &["custom:scripted", "503", "down"],
-    );
+    assert_has(client.prompt("One").error().1, &["custom:scripted", "503", "down"]);
     assert_eq!(client.prompt("Two").text(), "Back");
 }
 
@@ -57,18 +41,10 @@ fn auth_billing_and_hopeless_errors_are_not_retried() {
         (failure(401, "who?"), -32000, "check the key"),
         (failure(402, "pay"), -32603, "balance"),
         (failure(429, "insufficient_quota"), -32603, "balance"),
-        (
-            failure(400, "m does not support tools"),
-            -32603,
-            "set up for tool calls",
-        ),
+        (failure(400, "m does not support tools"), -32603, "set up for tool calls"),
         (failure(400, "Invalid `signature`"), -32603, "400"),
         (failure(404, "no such model"), -32603, "the model's name"),
-        (
-            failure(429, "later").header("retry-after", "3600"),
-            -32603,
-            "a wait of 3600 s",
-        ),
+        (failure(429, "later").header("retry-after", "3600"), -32603, "a wait of 3600 s"),
     ] {
         world.model.script([reply]);
         let turn = client.prompt("Go");
@@ -81,14 +57,9 @@ fn auth_billing_and_hopeless_errors_are_not_retried() {
 fn retry_after_is_honoured_and_a_cancel_ends_the_wait() {
     let world = World::new().config(QUICK_RETRIES);
     let limited = |seconds| failure(429, "wait").header("retry-after", seconds);
-    world
-        .model
-        .script([limited("0.3"), say("Through"), limited("119")]);
+    world.model.script([limited("0.3"), say("Through"), limited("119")]);
     let (mut client, started) = (world.session(), Instant::now());
-    assert_has(
-        &client.prompt("One").text(),
-        &["Retrying in 0.3 s", "Through"],
-    );
+    assert_has(&client.prompt("One").text(), &["Retrying in 0.3 s", "Through"]);
     assert!(started.elapsed() >= Duration::from_millis(300));
 
     let pending = client.start("Two");
@@ -152,11 +123,7 @@ fn the_wait_for_a_first_token_is_not_a_stall() {
     let toml = "[retry]\nmax_retries = 0\nstall_timeout = 0";
     let (world, gate) = (World::new().config(toml), Gate::default());
     world.model.script([say("")
-        .breaking_with(
-            &chat_stream(&[json!({ "content": "Late" })], "stop")
-                .raw
-                .unwrap(),
-        )
+        .breaking_with(&chat_stream(&[json!({ "content": "Late" })], "stop").raw.unwrap())
         .waiting_at(&gate)]);
     let mut client = world.session();
     let pending = client.start("Go");
@@ -171,11 +138,7 @@ fn the_wait_for_a_first_token_is_not_a_stall() {
 fn empty_and_cut_replies_get_a_bounded_continuation() {
     for world in each_format() {
         let mut client = world.session();
-        world.model.script([
-            say("").thinking("Hm."),
-            say("One ").finishing("length"),
-            say("two"),
-        ]);
+        world.model.script([say("").thinking("Hm."), say("One ").finishing("length"), say("two")]);
         assert_eq!(client.prompt("Go").text(), "One two");
         assert_has(&world.model.last().raw, &["was empty", "cut off"]);
 
@@ -191,23 +154,16 @@ fn empty_and_cut_replies_get_a_bounded_continuation() {
 fn a_repeated_call_is_warned_of_then_stopped_unless_its_result_changes() {
     let world = World::new().mode("full_access");
     let count = call("terminal", json!({ "command": "echo >>n; wc -l n" }));
-    world
-        .model
-        .script(vec![count; 7].into_iter().chain([say("Counted")]));
+    world.model.script(vec![count; 7].into_iter().chain([say("Counted")]));
     let mut client = world.session();
     assert_eq!(client.prompt("Count").text(), "Counted");
     assert_lacks(&world.model.last().raw, &["repeated the same call"]);
 
-    world
-        .model
-        .script(vec![read("n"); 6].into_iter().chain([say("Stuck")]));
+    world.model.script(vec![read("n"); 6].into_iter().chain([say("Stuck")]));
     let turn = client.prompt("Read");
     assert_eq!(turn.stop_reason(), "max_turn_requests");
     assert_has(&turn.text(), &["keeps repeating", "Stuck"]);
-    assert_has(
-        &world.model.requests()[11].last_user(),
-        &["repeated the same call"],
-    );
+    assert_has(&world.model.requests()[11].last_user(), &["repeated the same call"]);
 }
 
 #[test]
@@ -217,14 +173,9 @@ fn what_a_model_cannot_take_is_left_out_from_then_on() {
         ("\"scripted\" does not support thinking", "reasoning_effort"),
     ] {
         let world = World::new().config("reasoning_effort = 'high'");
-        world
-            .model
-            .script([failure(400, refusal), say("OK"), say("Fine")]);
+        world.model.script([failure(400, refusal), say("OK"), say("Fine")]);
         let mut client = world.session();
-        assert_has(
-            &with_image(&mut client, "Look").text(),
-            &["leaving out", "OK"],
-        );
+        assert_has(&with_image(&mut client, "Look").text(), &["leaving out", "OK"]);
         assert_eq!(client.prompt("More").text(), "Fine");
         assert_has(&world.model.requests()[0].raw, &[part]);
         assert_lacks(&world.model.last().raw, &[part]);
@@ -234,9 +185,7 @@ fn what_a_model_cannot_take_is_left_out_from_then_on() {
 #[test]
 fn schemas_are_simplified_once() {
     let world = World::new();
-    world
-        .model
-        .script(vec![failure(400, "Failed to parse grammar"); 2]);
+    world.model.script(vec![failure(400, "Failed to parse grammar"); 2]);
     let turn = world.session().prompt("Go");
     assert_has(&turn.text(), &["simplifying tool schemas"]);
     assert_has(turn.error().1, &["grammar"]);
@@ -246,9 +195,7 @@ fn schemas_are_simplified_once() {
 fn a_refused_signature_is_dropped_for_good() {
     let world = World::new().with("TALARIA_API_MODE", "anthropic_messages");
     let stale = failure(400, "Invalid `signature` in `thinking` block");
-    world
-        .model
-        .script([say("OK").thinking("Hm."), stale, say("Fine"), say("Still")]);
+    world.model.script([say("OK").thinking("Hm."), stale, say("Fine"), say("Still")]);
     let mut client = world.session();
     client.prompt("One");
     assert_eq!(client.prompt("Two").text(), "Fine");
@@ -260,9 +207,7 @@ fn a_refused_signature_is_dropped_for_good() {
 fn an_output_cap_is_lowered_without_compacting_and_only_until_there_is_room() {
     let world = World::new().with("TALARIA_API_MODE", "anthropic_messages");
     let full = "input length and `max_tokens` exceed context limit: 198000 + 8192 > 200000";
-    world
-        .model
-        .script([failure(400, full), say(&filler("answer", 9_000))]);
+    world.model.script([failure(400, full), say(&filler("answer", 9_000))]);
     world.model.respond(|_| say("OK"));
     let mut client = world.session();
     assert_lacks(&client.prompt("One").text(), &["Compact"]);

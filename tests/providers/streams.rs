@@ -37,9 +37,7 @@ fn captured_streams_lead_to_a_call_and_an_answer() {
             let captured = |name| {
                 std::fs::read_to_string(format!("{folder}/{server}/{format}-{name}.sse")).unwrap()
             };
-            world
-                .model
-                .script(["tool2", "result"].map(|name| Reply::raw(&captured(name))));
+            world.model.script(["tool2", "result"].map(|name| Reply::raw(&captured(name))));
             let turn = world.session().prompt("Go");
             assert_eq!((turn.stop_reason(), turn.cards().len()), ("end_turn", 2));
             assert_eq!(world.model.last().results().len(), 2);
@@ -72,15 +70,9 @@ fn calls_run_however_they_are_numbered_split_or_ended() {
     world.write("a", "A");
     world.write("b", "B");
     for deltas in cases {
-        world
-            .model
-            .script([chat_stream(&deltas, "stop"), say("OK")]);
+        world.model.script([chat_stream(&deltas, "stop"), say("OK")]);
         assert_eq!(world.session().prompt("Go").text(), "OK");
-        assert_eq!(
-            world.model.last().results(),
-            ["1|A\n", "1|B\n"],
-            "{deltas:?}"
-        );
+        assert_eq!(world.model.last().results(), ["1|A\n", "1|B\n"], "{deltas:?}");
     }
 }
 
@@ -99,9 +91,7 @@ fn arguments_that_were_cut_off_never_run_and_poison_nothing() {
     for world in each_format() {
         let world = world.mode("full_access");
         let cut = Reply::default().and_raw("write_file", r#"{"path":"a.txt","content":"hal"#);
-        world
-            .model
-            .script([cut.clone().finishing("length"), cut, say("OK")]);
+        world.model.script([cut.clone().finishing("length"), cut, say("OK")]);
         assert_eq!(world.session().prompt("Go").statuses(), ["failed"; 2]);
         for result in world.model.last().results() {
             assert_has(&result, &["cut off", "nothing ran"]);
@@ -113,16 +103,11 @@ fn arguments_that_were_cut_off_never_run_and_poison_nothing() {
 #[test]
 fn oversize_arguments_never_run_and_the_turn_goes_on() {
     let world = World::new().mode("full_access");
-    let mut deltas = vec![fragment(
-        Some("1"),
-        Some("write_file"),
-        r#"{"path":"a.txt","content":""#,
-    )];
+    let mut deltas =
+        vec![fragment(Some("1"), Some("write_file"), r#"{"path":"a.txt","content":""#)];
     deltas.extend(vec![fragment(None, None, &"x".repeat(1 << 20)); 8]);
     deltas.push(fragment(None, None, r#""}"#));
-    world
-        .model
-        .script([chat_stream(&deltas, "tool_calls"), say("OK")]);
+    world.model.script([chat_stream(&deltas, "tool_calls"), say("OK")]);
     assert_eq!(world.session().prompt("Go").text(), "OK");
     assert_has(&world.model.last().last_result(), &["larger than 8 MiB"]);
     assert!(world.model.last().raw.len() < 100_000 && !world.exists("a.txt"));
@@ -130,11 +115,7 @@ fn oversize_arguments_never_run_and_the_turn_goes_on() {
 
 #[test]
 fn an_endless_event_ends_the_turn_with_an_error() {
-    let world = endless(
-        "data: {\"choices\":\"",
-        &"x".repeat(1 << 16),
-        Duration::ZERO,
-    );
+    let world = endless("data: {\"choices\":\"", &"x".repeat(1 << 16), Duration::ZERO);
     let mut client = world.session();
     assert_has(client.prompt("Go").error().1, &["over the limit of 16 MiB"]);
     assert_eq!(client.prompt("/usage").stop_reason(), "end_turn");
@@ -152,8 +133,5 @@ fn keep_alives_cannot_hold_a_stalled_reply_open_for_ever() {
 fn a_web_page_is_not_taken_for_a_reply() {
     let world = World::new();
     world.model.script([Reply::raw("<html>Sign in</html>")]);
-    assert_has(
-        world.session().prompt("Go").error().1,
-        &["check the base URL"],
-    );
+    assert_has(world.session().prompt("Go").error().1, &["check the base URL"]);
 }

@@ -8,10 +8,7 @@ const PRICES: &str = "[models.scripted]\ninput_price = 1\noutput_price = 10";
 fn assert_cost(turn: &Turn, dollars: f64) {
     let cost = &last_usage(turn)["cost"];
     assert_eq!(cost["currency"], "USD");
-    assert!(
-        (cost["amount"].as_f64().unwrap() - dollars).abs() < 1e-9,
-        "{cost}"
-    );
+    assert!((cost["amount"].as_f64().unwrap() - dollars).abs() < 1e-9, "{cost}");
 }
 
 #[test]
@@ -78,8 +75,5 @@ fn titles_and_summaries_count_even_when_they_fail() {
     client.prompt("/compact");
     client.prompt("/compact");
     assert_cost(&client.prompt("Two"), 0.124);
-    assert_has(
-        &restart(&world, client).prompt("/usage").text(),
-        &["$0.1240"],
-    );
+    assert_has(&restart(&world, client).prompt("/usage").text(), &["$0.1240"]);
 }

@@ -3,9 +3,7 @@
 use super::*;
 
 fn unsized_world(model: &str) -> World {
-    World::new()
-        .without(&["TALARIA_CONTEXT_WINDOW"])
-        .with("TALARIA_MODEL", model)
+    World::new().without(&["TALARIA_CONTEXT_WINDOW"]).with("TALARIA_MODEL", model)
 }
 
 #[test]
@@ -19,18 +17,13 @@ fn the_window_comes_from_the_setting_the_server_the_catalogue_or_a_default() {
     check(&unsized_world("unheard-of"), "32768", "cautious default");
     let world = unsized_world("gpt-4o");
     check(&world, "128000", "bundled catalogue");
-    world.model.page(
-        "/v1/models",
-        page(json!({ "data": [{ "id": "gpt-4o", "max_model_len": 50_000 }] })),
-    );
+    world
+        .model
+        .page("/v1/models", page(json!({ "data": [{ "id": "gpt-4o", "max_model_len": 50_000 }] })));
     check(&world, "50000", "by the server");
     let world = world.config("[models.gpt-4o]\ncontext_window = 40000");
     check(&world, "40000", "your settings");
-    check(
-        &world.with("TALARIA_CONTEXT_WINDOW", "30000"),
-        "30000",
-        "your settings",
-    );
+    check(&world.with("TALARIA_CONTEXT_WINDOW", "30000"), "30000", "your settings");
 }
 
 #[test]
@@ -38,18 +31,12 @@ fn the_served_window_counts_and_not_the_trained_one() {
     let listed = json!({ "data": [{ "id": "m", "meta": { "n_ctx_train": 131_072 } }] });
     let loaded = json!([{ "id": "m", "config": { "context_length": 12_000 } }]);
     for (path, answer) in [
-        (
-            "/props",
-            json!({ "default_generation_settings": { "n_ctx": 12_000 } }),
-        ),
+        ("/props", json!({ "default_generation_settings": { "n_ctx": 12_000 } })),
         (
             "/api/v1/models",
             json!({ "models": [{ "max_context_length": 131_072, "loaded_instances": loaded }] }),
         ),
-        (
-            "/api/ps",
-            json!({ "models": [{ "name": "m:latest", "context_length": 12_000 }] }),
-        ),
+        ("/api/ps", json!({ "models": [{ "name": "m:latest", "context_length": 12_000 }] })),
     ] {
         let world = unsized_world("m");
         world.model.page("/v1/models", page(listed.clone()));
@@ -61,9 +48,7 @@ fn the_served_window_counts_and_not_the_trained_one() {
 #[test]
 fn a_server_that_never_describes_itself_holds_nothing_up() {
     let (world, gate) = (unsized_world("m"), Gate::default());
-    world
-        .model
-        .page("/v1/models", page(json!({})).waiting_at(&gate));
+    world.model.page("/v1/models", page(json!({})).waiting_at(&gate));
     world.model.script([say("OK")]);
     assert_eq!(last_usage(&world.session().prompt("Go"))["size"], 32_768);
 }
@@ -87,10 +72,7 @@ fn a_limit_in_an_overflow_error_beats_the_setting() {
         assert_has(&turn.text(), &["Compacted", "Fits"]);
         assert_eq!(last_usage(&turn)["size"], 8192);
         assert_eq!(world.model.last().tools().len(), 5);
-        assert_has(
-            &client.prompt("/context").text(),
-            &["learned from an overflow"],
-        );
+        assert_has(&client.prompt("/context").text(), &["learned from an overflow"]);
     }
 }
 
@@ -103,10 +85,7 @@ fn a_prompt_that_can_never_fit_fails_once_and_blocks_nothing() {
     });
     let mut client = world.session();
     for _ in 0..2 {
-        assert_has(
-            client.prompt(&filler("huge", 60_000)).error().1,
-            &["could not be made to fit"],
-        );
+        assert_has(client.prompt(&filler("huge", 60_000)).error().1, &["could not be made to fit"]);
         assert!(client.prompt("Small").text().ends_with("Fits"));
     }
 }
@@ -124,9 +103,5 @@ fn the_threshold_follows_the_model_and_its_override() {
     client.prompt("/model small");
     assert_has(&client.prompt("/context").text(), &["starts at 6144"]);
     assert_has(&client.prompt("Two").text(), &["Compacted"]);
-    assert!(
-        world.model.requests()[2..]
-            .iter()
-            .all(|request| request.tokens() < 6144)
-    );
+    assert!(world.model.requests()[2..].iter().all(|request| request.tokens() < 6144));
 }

@@ -91,10 +91,7 @@ impl Client {
     /// A request that opens a session in the project, with `extra` params laid over the usual ones.
     pub fn open(&mut self, method: &str, extra: Value) -> Turn {
         let mut params = json!({ "cwd": self.project, "mcpServers": [] });
-        params
-            .as_object_mut()
-            .unwrap()
-            .extend(extra.as_object().unwrap().clone());
+        params.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
         self.request(method, params)
     }
 
@@ -117,10 +114,7 @@ impl Client {
     }
 
     pub fn set(&mut self, option: &str, value: &str) -> Turn {
-        self.ask(
-            "session/set_config_option",
-            json!({ "configId": option, "value": value }),
-        )
+        self.ask("session/set_config_option", json!({ "configId": option, "value": value }))
     }
 
     pub fn cancel(&mut self) {
@@ -137,10 +131,7 @@ impl Client {
         self.write(
             &json!({ "jsonrpc": "2.0", "id": self.next_id, "method": method, "params": params }),
         );
-        Pending {
-            id: self.next_id,
-            first_frame: self.frames.len(),
-        }
+        Pending { id: self.next_id, first_frame: self.frames.len() }
     }
 
     pub fn notify(&mut self, method: &str, params: Value) {
@@ -152,10 +143,7 @@ impl Client {
     }
 
     pub fn choose(&mut self, request: &Value, option: &str) {
-        self.answer(
-            request,
-            json!({ "outcome": { "outcome": "selected", "optionId": option } }),
-        );
+        self.answer(request, json!({ "outcome": { "outcome": "selected", "optionId": option } }));
     }
 
     pub fn write(&mut self, frame: &Value) {
@@ -180,10 +168,7 @@ impl Client {
             .take_while(|frame| !is_response(frame))
             .cloned()
             .collect();
-        Turn {
-            response: self.frames[pending.first_frame + frames.len()].clone(),
-            frames,
-        }
+        Turn { response: self.frames[pending.first_frame + frames.len()].clone(), frames }
     }
 
     /// Reads on to the next frame that `is_wanted`.
@@ -194,10 +179,7 @@ impl Client {
                 return frame;
             }
         }
-        panic!(
-            "the agent ended; its last frame was {:?}",
-            self.frames.last()
-        )
+        panic!("the agent ended; its last frame was {:?}", self.frames.last())
     }
 
     #[track_caller]
@@ -220,9 +202,8 @@ impl Client {
             line => line.ok()?,
         };
         let frame = self.checker.received(&line);
-        if let Some((key, value)) = frame["method"]
-            .as_str()
-            .and_then(|method| self.editor.answer(method, &frame["params"]))
+        if let Some((key, value)) =
+            frame["method"].as_str().and_then(|method| self.editor.answer(method, &frame["params"]))
         {
             self.write(&json!({ "jsonrpc": "2.0", "id": frame["id"], key: value }));
         }
@@ -253,9 +234,7 @@ impl Client {
     #[cfg(target_os = "linux")]
     pub fn peak_mebibytes(&self) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        let mut words = status
-            .split_whitespace()
-            .skip_while(|word| *word != "VmHWM:");
+        let mut words = status.split_whitespace().skip_while(|word| *word != "VmHWM:");
         words.nth(1).unwrap().parse::<u64>().unwrap() / 1024
     }
 
@@ -266,9 +245,7 @@ impl Client {
 
     #[track_caller]
     pub fn exit_status(&mut self) -> ExitStatus {
-        wait_until("the agent to exit", || {
-            self.child.try_wait().unwrap().is_some()
-        });
+        wait_until("the agent to exit", || self.child.try_wait().unwrap().is_some());
         self.child.wait().unwrap()
     }
 }

@@ -49,16 +49,11 @@ impl Editor {
                 json!({ "content": self.buffers.get(&path).map_or(on_disk.trim_start_matches('\u{feff}'), String::as_str) })
             }
             "fs/write_text_file" if self.refuses_writes => {
-                return Some((
-                    "error",
-                    json!({ "code": -32603, "message": "invalid path" }),
-                ));
+                return Some(("error", json!({ "code": -32603, "message": "invalid path" })));
             }
             "fs/write_text_file" => {
                 let text = params["content"].as_str().unwrap().replace("\r\n", "\n");
-                let text = self
-                    .format_on_save
-                    .map_or(text.clone(), |format| format(&text));
+                let text = self.format_on_save.map_or(text.clone(), |format| format(&text));
                 std::fs::write(&path, text).unwrap();
                 self.buffers.remove(&path);
                 Value::Null

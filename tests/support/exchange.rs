@@ -17,10 +17,7 @@ pub fn read(path: &str) -> Reply {
 }
 
 pub fn patch(path: &str, old: &str, new: &str) -> Reply {
-    call(
-        "patch",
-        json!({ "path": path, "old_string": old, "new_string": new }),
-    )
+    call("patch", json!({ "path": path, "old_string": old, "new_string": new }))
 }
 
 impl World {
@@ -69,9 +66,7 @@ impl World {
 /// The text on a tool call's card.
 pub fn card_text(card: &Value) -> String {
     let items = card["content"].as_array().into_iter().flatten();
-    items
-        .filter_map(|item| item["content"]["text"].as_str())
-        .collect()
+    items.filter_map(|item| item["content"]["text"].as_str()).collect()
 }
 
 pub fn utf8(bytes: &[u8]) -> &str {

@@ -12,22 +12,14 @@ pub struct Incoming {
 }
 
 pub fn read_request(stream: &mut impl BufRead) -> Option<Incoming> {
-    let head: Vec<_> = stream
-        .lines()
-        .map_while(Result::ok)
-        .take_while(|line| !line.is_empty())
-        .collect();
+    let head: Vec<_> =
+        stream.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let mut words = head.first()?.split(' ').map(String::from);
     let fields = head.iter().skip(1).filter_map(|line| line.split_once(": "));
-    let headers: BTreeMap<_, _> = fields
-        .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
-        .collect();
-    let mut body = vec![
-        0;
-        headers
-            .get("content-length")
-            .map_or(0, |length| length.parse().unwrap())
-    ];
+    let headers: BTreeMap<_, _> =
+        fields.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
+    let mut body =
+        vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
     stream.read_exact(&mut body).ok()?;
     Some(Incoming {
         method: words.next()?,
@@ -43,10 +35,8 @@ pub fn respond(
     headers: &[(String, String)],
     body: &str,
 ) -> io::Result<()> {
-    let headers: String = headers
-        .iter()
-        .map(|(name, value)| format!("{name}: {value}\r\n"))
-        .collect();
+    let headers: String =
+        headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
     stream.write_all(
         format!(
             "HTTP/1.1 {status} Status\r\n{headers}content-length: {}\r\n\r\n{body}",

@@ -42,16 +42,11 @@ pub struct Request {
 impl Model {
     pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let model = Self {
-            port: listener.local_addr().unwrap().port(),
-            state: Arc::default(),
-        };
+        let model = Self { port: listener.local_addr().unwrap().port(), state: Arc::default() };
         let state = Arc::downgrade(&model.state);
         std::thread::spawn(move || {
-            for (stream, state) in listener
-                .incoming()
-                .flatten()
-                .map_while(|stream| Some((stream, state.upgrade()?)))
+            for (stream, state) in
+                listener.incoming().flatten().map_while(|stream| Some((stream, state.upgrade()?)))
             {
                 std::thread::spawn(move || serve(&stream, &state));
             }
@@ -63,10 +58,7 @@ impl Model {
     /// also plays the proxy, and takes a CONNECT to any name for one to itself.
     pub fn serve_tls(&self) -> u16 {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (port, state) = (
-            listener.local_addr().unwrap().port(),
-            Arc::downgrade(&self.state),
-        );
+        let (port, state) = (listener.local_addr().unwrap().port(), Arc::downgrade(&self.state));
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let Some(state) = state.upgrade() else { break };
@@ -100,12 +92,7 @@ impl Model {
 
     /// The requests to a model, in order.
     pub fn requests(&self) -> Vec<Request> {
-        self.state()
-            .requests
-            .iter()
-            .filter(|request| !request.items.is_empty())
-            .cloned()
-            .collect()
+        self.state().requests.iter().filter(|request| !request.items.is_empty()).cloned().collect()
     }
 
     /// The requests for pages too.
@@ -138,24 +125,11 @@ impl Drop for Model {
 
 impl Request {
     pub fn system(&self) -> String {
-        self.texts(|item| {
-            if let Item::System(text) = item {
-                Some(text)
-            } else {
-                None
-            }
-        })
-        .concat()
+        self.texts(|item| if let Item::System(text) = item { Some(text) } else { None }).concat()
     }
 
     pub fn user_messages(&self) -> Vec<String> {
-        self.texts(|item| {
-            if let Item::User(text) = item {
-                Some(text)
-            } else {
-                None
-            }
-        })
+        self.texts(|item| if let Item::User(text) = item { Some(text) } else { None })
     }
 
     pub fn last_user(&self) -> String {
@@ -163,13 +137,7 @@ impl Request {
     }
 
     pub fn results(&self) -> Vec<String> {
-        self.texts(|item| {
-            if let Item::Result { text, .. } = item {
-                Some(text)
-            } else {
-                None
-            }
-        })
+        self.texts(|item| if let Item::Result { text, .. } = item { Some(text) } else { None })
     }
 
     pub fn last_result(&self) -> String {
@@ -178,14 +146,9 @@ impl Request {
 
     /// The results since the last user message.
     pub fn results_this_turn(&self) -> usize {
-        let since_prompt = self
-            .items
-            .iter()
-            .rev()
-            .take_while(|item| !matches!(item, Item::User(_)));
-        since_prompt
-            .filter(|item| matches!(item, Item::Result { .. }))
-            .count()
+        let since_prompt =
+            self.items.iter().rev().take_while(|item| !matches!(item, Item::User(_)));
+        since_prompt.filter(|item| matches!(item, Item::Result { .. })).count()
     }
 
     /// The tools that the model may call.
@@ -252,22 +215,14 @@ fn serve_tls(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
         let format = Format::of(&incoming.path);
         let (reply, tokens) = state.lock().unwrap().answer(incoming, format);
         let (start, end) = reply.stream(format.unwrap_or(Format::Chat), tokens);
-        http::respond(
-            reader.get_mut(),
-            reply.status.unwrap_or(200),
-            &[],
-            &(start + &end),
-        )
-        .ok()?;
+        http::respond(reader.get_mut(), reply.status.unwrap_or(200), &[], &(start + &end)).ok()?;
     }
 }
 
 /// False if the agent hung up first.
 fn wait_at(gate: &Gate, stream: &TcpStream) -> bool {
     gate.0.reached.store(true, SeqCst);
-    stream
-        .set_read_timeout(Some(Duration::from_millis(5)))
-        .unwrap();
+    stream.set_read_timeout(Some(Duration::from_millis(5))).unwrap();
     while !gate.0.open.load(SeqCst) {
         if !matches!(stream.peek(&mut [0]), Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted))
         {
@@ -280,23 +235,10 @@ fn wait_at(gate: &Gate, stream: &TcpStream) -> bool {
 
 impl State {
     fn answer(&mut self, incoming: Incoming, format: Option<Format>) -> (Reply, u64) {
-        let Incoming {
-            path,
-            headers,
-            body: raw,
-            ..
-        } = incoming;
+        let Incoming { path, headers, body: raw, .. } = incoming;
         let body: Value = serde_json::from_str(&raw).unwrap_or_default();
-        let items = format
-            .map(|format| strict::items(format, &body))
-            .unwrap_or_default();
-        let request = Request {
-            path,
-            headers,
-            raw,
-            body,
-            items,
-        };
+        let items = format.map(|format| strict::items(format, &body)).unwrap_or_default();
+        let request = Request { path, headers, raw, body, items };
         let reply = match format.map(|format| strict::check(format, &request.body)) {
             None => Ok(self
                 .pages
@@ -305,10 +247,8 @@ impl State {
                 .unwrap_or(Reply::error(404, json!({})))),
             Some(Err(rule)) => Err(format!("{rule}: {}", request.raw)),
             Some(Ok(())) => {
-                let reply = self
-                    .script
-                    .pop_front()
-                    .or_else(|| Some(self.responder.as_mut()?(&request)));
+                let reply =
+                    self.script.pop_front().or_else(|| Some(self.responder.as_mut()?(&request)));
                 reply
                     .ok_or_else(|| format!("the script has no reply to {:?}", request.items.last()))
             }

@@ -151,12 +151,7 @@ impl Pty {
         };
         if let Some(master) = &self.master {
             let cooked = LocalModes::ECHO | LocalModes::ICANON | LocalModes::ISIG;
-            assert!(
-                termios::tcgetattr(master)
-                    .unwrap()
-                    .local_modes
-                    .contains(cooked)
-            );
+            assert!(termios::tcgetattr(master).unwrap().local_modes.contains(cooked));
             assert!(!self.screen().hide_cursor() && !self.screen().bracketed_paste());
             assert!(!self.is_in_frame());
         }
@@ -170,10 +165,7 @@ impl Pty {
 
     /// False if nothing came for a moment.
     fn read(&mut self) -> bool {
-        let moment = Timespec {
-            tv_sec: 0,
-            tv_nsec: 20_000_000,
-        };
+        let moment = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
         let master = self.master.iter();
         let mut watched: Vec<_> = master.map(|it| PollFd::new(it, PollFlags::IN)).collect();
         if rustix::event::poll(&mut watched, Some(&moment)) != Ok(1) {
@@ -195,11 +187,6 @@ impl Drop for Pty {
 }
 
 fn set_size(terminal: &File, columns: u16, rows: u16) {
-    let size = Winsize {
-        ws_row: rows,
-        ws_col: columns,
-        ws_xpixel: 0,
-        ws_ypixel: 0,
-    };
+    let size = Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
     termios::tcsetwinsize(terminal, size).unwrap();
 }

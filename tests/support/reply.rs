@@ -41,10 +41,7 @@ pub(super) struct GateState {
 }
 
 pub fn say(text: &str) -> Reply {
-    Reply {
-        text: text.into(),
-        ..Reply::default()
-    }
+    Reply { text: text.into(), ..Reply::default() }
 }
 
 pub fn call(name: &str, arguments: Value) -> Reply {
@@ -53,17 +50,11 @@ pub fn call(name: &str, arguments: Value) -> Reply {
 
 impl Reply {
     pub fn error(status: u16, body: Value) -> Self {
-        Self {
-            status: Some(status),
-            ..Self::raw(&body.to_string())
-        }
+        Self { status: Some(status), ..Self::raw(&body.to_string()) }
     }
 
     pub fn raw(body: &str) -> Self {
-        Self {
-            raw: Some(body.into()),
-            ..Self::default()
-        }
+        Self { raw: Some(body.into()), ..Self::default() }
     }
 
     pub fn and(self, name: &str, arguments: Value) -> Self {
@@ -76,24 +67,15 @@ impl Reply {
     }
 
     pub fn thinking(self, thought: &str) -> Self {
-        Self {
-            thought: thought.into(),
-            ..self
-        }
+        Self { thought: thought.into(), ..self }
     }
 
     pub fn finishing(self, reason: &'static str) -> Self {
-        Self {
-            finish: Some(reason),
-            ..self
-        }
+        Self { finish: Some(reason), ..self }
     }
 
     pub fn using(self, input: u64, output: u64) -> Self {
-        Self {
-            usage: Some((input, output)),
-            ..self
-        }
+        Self { usage: Some((input, output)), ..self }
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
@@ -102,17 +84,11 @@ impl Reply {
     }
 
     pub fn waiting_at(self, gate: &Gate) -> Self {
-        Self {
-            gate: Some(gate.clone()),
-            ..self
-        }
+        Self { gate: Some(gate.clone()), ..self }
     }
 
     pub fn breaking_with(self, last_words: &str) -> Self {
-        Self {
-            broken: Some(last_words.into()),
-            ..self
-        }
+        Self { broken: Some(last_words.into()), ..self }
     }
 
     /// The stream up to the end of the text, and the rest. Every reply numbers its calls from
@@ -125,17 +101,9 @@ impl Reply {
             Format::Messages => self.messages(usage),
         };
         let sse = |events: Vec<Value>| {
-            events
-                .iter()
-                .map(|event| format!("data: {event}\n\n"))
-                .collect::<String>()
+            events.iter().map(|event| format!("data: {event}\n\n")).collect::<String>()
         };
-        let end = sse(end)
-            + if format == Format::Chat {
-                "data: [DONE]\n\n"
-            } else {
-                ""
-            };
+        let end = sse(end) + if format == Format::Chat { "data: [DONE]\n\n" } else { "" };
         match &self.raw {
             Some(raw) => (raw.clone(), String::new()),
             None => (sse(start), self.broken.clone().unwrap_or(end)),
@@ -151,11 +119,8 @@ impl Reply {
             let function = json!({ "name": name, "arguments": arguments });
             chunk(json!({ "tool_calls": [{ "index": index, "id": format!("call_{index}"), "type": "function", "function": function }] }))
         });
-        let finish = self.finish.unwrap_or(if self.calls.is_empty() {
-            "stop"
-        } else {
-            "tool_calls"
-        });
+        let finish =
+            self.finish.unwrap_or(if self.calls.is_empty() { "stop" } else { "tool_calls" });
         let last = [
             json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": finish }] }),
             json!({ "choices": [], "usage": { "prompt_tokens": input, "completion_tokens": output } }),
@@ -164,10 +129,8 @@ impl Reply {
     }
 
     fn responses(&self, (input, output): (u64, u64)) -> (Vec<Value>, Vec<Value>) {
-        let (mut start, mut items) = (
-            vec![json!({ "type": "response.created", "response": {} })],
-            Vec::new(),
-        );
+        let (mut start, mut items) =
+            (vec![json!({ "type": "response.created", "response": {} })], Vec::new());
         let mut add = |item: Value, kind: &str, text: &str| {
             let index = items.len();
             start.push(json!({ "type": "response.output_item.added", "output_index": index, "item": { "type": item["type"], "id": item["id"] } }));
@@ -196,18 +159,9 @@ impl Reply {
             end.push(json!({ "type": "response.output_item.done", "output_index": items.len(), "item": item }));
             items.push(item);
         }
-        let reason = self.finish.map(|reason| {
-            if reason == "length" {
-                "max_output_tokens"
-            } else {
-                reason
-            }
-        });
-        let kind = if reason.is_some() {
-            "response.incomplete"
-        } else {
-            "response.completed"
-        };
+        let reason =
+            self.finish.map(|reason| if reason == "length" { "max_output_tokens" } else { reason });
+        let kind = if reason.is_some() { "response.incomplete" } else { "response.completed" };
         let usage = json!({ "input_tokens": input, "output_tokens": output });
         end.push(json!({ "type": kind, "response": { "output": items, "usage": usage, "incomplete_details": reason.map(|reason| json!({ "reason": reason })) } }));
         (start, end)
@@ -238,10 +192,7 @@ impl Reply {
         if !self.text.is_empty() {
             let deltas =
                 words(&self.text).map(|word| json!({ "type": "text_delta", "text": word }));
-            start.extend(block(
-                json!({ "type": "text", "text": "" }),
-                deltas.collect(),
-            ));
+            start.extend(block(json!({ "type": "text", "text": "" }), deltas.collect()));
         }
         let mut end = Vec::new();
         for (index, (name, arguments)) in self.calls.iter().enumerate() {
@@ -265,9 +216,7 @@ impl Reply {
 
 impl Gate {
     pub fn wait_until_reached(&self) {
-        wait_until("the model to reach its gate", || {
-            self.0.reached.load(SeqCst)
-        });
+        wait_until("the model to reach its gate", || self.0.reached.load(SeqCst));
     }
 
     pub fn open(&self) {
@@ -275,9 +224,7 @@ impl Gate {
     }
 
     pub fn wait_for_hangup(&self) {
-        wait_until("the agent to close its connection", || {
-            self.0.hung_up.load(SeqCst)
-        });
+        wait_until("the agent to close its connection", || self.0.hung_up.load(SeqCst));
     }
 }
 

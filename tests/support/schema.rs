@@ -45,11 +45,7 @@ impl Checker {
                 validate(
                     &definition(
                         method,
-                        if frame.get("id").is_some() {
-                            "Request"
-                        } else {
-                            "Notification"
-                        },
+                        if frame.get("id").is_some() { "Request" } else { "Notification" },
                     ),
                     &frame["params"],
                 );
@@ -66,10 +62,7 @@ impl Checker {
                 && frame.get("result").is_some() != frame.get("error").is_some(),
             "{frame}"
         );
-        let request = self
-            .asked
-            .remove(&frame["id"].to_string())
-            .unwrap_or_default();
+        let request = self.asked.remove(&frame["id"].to_string()).unwrap_or_default();
         let session = frame["result"]
             .get("sessionId")
             .unwrap_or(&request["params"]["sessionId"])
@@ -117,11 +110,7 @@ impl Checker {
             _ => "",
         };
         assert!(
-            needs.is_empty()
-                || self
-                    .capabilities
-                    .pointer(needs)
-                    .is_some_and(|has| has != false),
+            needs.is_empty() || self.capabilities.pointer(needs).is_some_and(|has| has != false),
             "{kind} needs {needs}"
         );
         let Some(session) = params["sessionId"].as_str() else {
@@ -132,11 +121,7 @@ impl Checker {
             "{kind} came before its session was answered"
         );
 
-        let call = if kind == "session/request_permission" {
-            &params["toolCall"]
-        } else {
-            update
-        };
+        let call = if kind == "session/request_permission" { &params["toolCall"] } else { update };
         let Some(id) = call["toolCallId"].as_str() else {
             return;
         };
@@ -163,10 +148,7 @@ fn definition(method: &str, role: &str) -> String {
     let mut definitions = SCHEMA["$defs"].as_object().unwrap().iter();
     let found = definitions
         .find(|(name, definition)| definition["x-method"] == method && name.ends_with(role));
-    found
-        .unwrap_or_else(|| panic!("the schema has no {role} for {method}"))
-        .0
-        .clone()
+    found.unwrap_or_else(|| panic!("the schema has no {role} for {method}")).0.clone()
 }
 
 fn validate(name: &str, value: &Value) {
@@ -178,18 +160,10 @@ fn validate(name: &str, value: &Value) {
             .unwrap(),
         )
     };
-    let validator = Arc::clone(
-        VALIDATORS
-            .lock()
-            .unwrap()
-            .entry(name.into())
-            .or_insert_with(compile),
-    );
+    let validator =
+        Arc::clone(VALIDATORS.lock().unwrap().entry(name.into()).or_insert_with(compile));
     if !validator.is_valid(value) {
-        panic!(
-            "not a valid {name}: {:?}\n{value}",
-            validator.validate(value)
-        );
+        panic!("not a valid {name}: {:?}\n{value}", validator.validate(value));
     }
 }
 

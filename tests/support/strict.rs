@@ -28,19 +28,16 @@ impl Format {
             ("/v1/responses", Self::Responses),
             ("/v1/messages", Self::Messages),
         ];
-        endings
-            .into_iter()
-            .find(|(ending, _)| path.ends_with(ending))
-            .map(|(_, format)| format)
+        endings.into_iter().find(|(ending, _)| path.ends_with(ending)).map(|(_, format)| format)
     }
 }
 
 pub fn items(format: Format, body: &Value) -> Vec<Item> {
     let call = |id: &Value, arguments: &Value| Item::Call {
         id: text(id),
-        arguments: arguments.as_str().map_or(arguments.clone(), |json| {
-            serde_json::from_str(json).unwrap_or_default()
-        }),
+        arguments: arguments
+            .as_str()
+            .map_or(arguments.clone(), |json| serde_json::from_str(json).unwrap_or_default()),
     };
     let spoken = |role: &Value, content: &Value| match role.as_str() {
         Some("system") => Item::System(text(content)),
@@ -53,17 +50,8 @@ pub fn items(format: Format, body: &Value) -> Vec<Item> {
             .find(|system| !system.is_null())
             .map(|system| Item::System(text(system))),
     );
-    for message in list(
-        &body[if format == Format::Responses {
-            "input"
-        } else {
-            "messages"
-        }],
-    ) {
-        match (
-            format,
-            message["type"].as_str().or(message["role"].as_str()),
-        ) {
+    for message in list(&body[if format == Format::Responses { "input" } else { "messages" }]) {
+        match (format, message["type"].as_str().or(message["role"].as_str())) {
             (Format::Chat, Some("tool")) => items.push(Item::Result {
                 id: text(&message["tool_call_id"]),
                 text: text(&message["content"]),
@@ -95,9 +83,7 @@ pub fn items(format: Format, body: &Value) -> Vec<Item> {
                     items.push(spoken(&message["role"], &message["content"]));
                 }
                 items.extend(
-                    calls
-                        .iter()
-                        .map(|made| call(&made["id"], &made["function"]["arguments"])),
+                    calls.iter().map(|made| call(&made["id"], &made["function"]["arguments"])),
                 );
             }
         }
@@ -111,37 +97,25 @@ pub fn check(format: Format, body: &Value) -> Result<(), String> {
         body["model"].is_string() && body["stream"] == true,
         "a model and streaming are required",
     )?;
-    require(
-        format != Format::Messages || body["max_tokens"].is_u64(),
-        "max_tokens is required",
-    )?;
+    require(format != Format::Messages || body["max_tokens"].is_u64(), "max_tokens is required")?;
     require(
         format != Format::Responses || body["store"] == false,
         "the request must be stateless",
     )?;
     require(
-        body["tools"]
-            .as_array()
-            .is_none_or(|tools| (1..=128).contains(&tools.len())),
+        body["tools"].as_array().is_none_or(|tools| (1..=128).contains(&tools.len())),
         "there must be 1 to 128 tools, or no list",
     )?;
     for name in tool_names(body) {
         let is_legal = (1..=64).contains(&name.len())
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
         require(is_legal, "a tool's name is illegal")?;
     }
-    let roles: Vec<_> = list(&body["messages"])
-        .iter()
-        .map(|message| &message["role"])
-        .collect();
+    let roles: Vec<_> = list(&body["messages"]).iter().map(|message| &message["role"]).collect();
     require(
         // Anthropic joins neighbouring messages of one role. Chat templates refuse them.
         format == Format::Messages
-            || roles
-                .windows(2)
-                .all(|pair| pair[0] != pair[1] || pair[0] == "tool"),
+            || roles.windows(2).all(|pair| pair[0] != pair[1] || pair[0] == "tool"),
         "roles must alternate",
     )?;
 
@@ -163,10 +137,7 @@ pub fn check(format: Format, body: &Value) -> Result<(), String> {
                 require(!text.trim().is_empty(), "a message is blank")?;
             }
             Item::Call { id, arguments } => {
-                require(
-                    !id.is_empty() && used.insert(id),
-                    "a call's id is empty or repeated",
-                )?;
+                require(!id.is_empty() && used.insert(id), "a call's id is empty or repeated")?;
                 require(arguments.is_object(), "arguments are not a JSON object")?;
                 open.push(id);
             }

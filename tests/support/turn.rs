@@ -10,9 +10,7 @@ pub struct Turn {
 impl Turn {
     #[track_caller]
     pub fn result(&self) -> &Value {
-        self.response
-            .get("result")
-            .unwrap_or_else(|| panic!("{}", self.response))
+        self.response.get("result").unwrap_or_else(|| panic!("{}", self.response))
     }
 
     #[track_caller]
@@ -27,10 +25,7 @@ impl Turn {
             .response
             .get("error")
             .unwrap_or_else(|| panic!("expected an error: {}", self.response));
-        (
-            error["code"].as_i64().unwrap(),
-            error["message"].as_str().unwrap(),
-        )
+        (error["code"].as_i64().unwrap(), error["message"].as_str().unwrap())
     }
 
     pub fn updates(&self, kind: &str) -> Vec<&Value> {
@@ -55,10 +50,7 @@ impl Turn {
     }
 
     pub fn chunks(&self, kind: &str) -> String {
-        self.updates(kind)
-            .iter()
-            .filter_map(|update| update["content"]["text"].as_str())
-            .collect()
+        self.updates(kind).iter().filter_map(|update| update["content"]["text"].as_str()).collect()
     }
 
     pub fn text(&self) -> String {
@@ -70,13 +62,9 @@ impl Turn {
         let updates = self.updates("tool_call_update");
         let finish = |call: &Value| {
             let mut card = call.clone();
-            for update in updates
-                .iter()
-                .filter(|update| update["toolCallId"] == call["toolCallId"])
+            for update in updates.iter().filter(|update| update["toolCallId"] == call["toolCallId"])
             {
-                card.as_object_mut()
-                    .unwrap()
-                    .extend(update.as_object().unwrap().clone());
+                card.as_object_mut().unwrap().extend(update.as_object().unwrap().clone());
             }
             card
         };

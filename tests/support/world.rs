@@ -27,9 +27,7 @@ impl World {
         let scratch = tempfile::tempdir().unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let [home, project, user] = ["home", "project", "user"].map(|name| root.join(name));
-        [&home, &project, &user]
-            .iter()
-            .for_each(|folder| std::fs::create_dir(folder).unwrap());
+        [&home, &project, &user].iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
         let model = Model::start();
         let env = [
             ("PATH", std::env::var("PATH").unwrap()),
@@ -39,18 +37,8 @@ impl World {
             ("TALARIA_MODEL", "scripted".into()),
             ("TALARIA_CONTEXT_WINDOW", "200000".into()),
         ];
-        let env = env
-            .into_iter()
-            .map(|(name, value)| (name.to_owned(), value))
-            .collect();
-        Self {
-            _scratch: scratch,
-            root,
-            home,
-            project,
-            model,
-            env,
-        }
+        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        Self { _scratch: scratch, root, home, project, model, env }
     }
 
     pub fn with(mut self, name: &str, value: &str) -> Self {
@@ -66,10 +54,7 @@ impl World {
     /// No model is named, and detection is pointed at a server of ours that lists none.
     pub fn unconfigured(self) -> Self {
         let tables = ["ollama", "lmstudio", "llamacpp", "vllm"].map(|name| {
-            format!(
-                "[providers.{name}]\nbase_url = '{}/{name}'\n",
-                self.model.origin()
-            )
+            format!("[providers.{name}]\nbase_url = '{}/{name}'\n", self.model.origin())
         });
         self.config(&tables.concat()).without(&[
             "TALARIA_BASE_URL",
@@ -107,12 +92,7 @@ impl World {
     }
 
     pub fn git(&self, args: &[&str]) {
-        let identity = [
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@example.invalid",
-        ];
+        let identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"];
         let output = Command::new("git")
             .args(identity)
             .args(args)
@@ -126,11 +106,7 @@ impl World {
     /// The binary, started away from the project, as editors may start it.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_talaria"));
-        command
-            .args(args)
-            .current_dir(&self.root)
-            .env_clear()
-            .envs(&self.env);
+        command.args(args).current_dir(&self.root).env_clear().envs(&self.env);
         command
     }
 
@@ -172,15 +148,11 @@ impl World {
 
     /// Every byte that Talaria has written to its home.
     pub fn stored_text(&self) -> String {
-        let entries = ignore::WalkBuilder::new(&self.home)
-            .standard_filters(false)
-            .build()
-            .flatten();
+        let entries =
+            ignore::WalkBuilder::new(&self.home).standard_filters(false).build().flatten();
         let written = entries.filter(|entry| {
             entry.path().is_file()
-                && ![".env", "config.toml"]
-                    .iter()
-                    .any(|name| entry.file_name() == *name)
+                && ![".env", "config.toml"].iter().any(|name| entry.file_name() == *name)
         });
         written
             .map(|entry| {
@@ -193,11 +165,7 @@ impl World {
     /// The process id that a command wrote to a file, once it has.
     pub fn pid_in(&self, file: &str) -> u32 {
         let read = || {
-            std::fs::read_to_string(self.project.join(file))
-                .ok()?
-                .strip_suffix('\n')?
-                .parse()
-                .ok()
+            std::fs::read_to_string(self.project.join(file)).ok()?.strip_suffix('\n')?.parse().ok()
         };
         wait_until(file, || read().is_some());
         read().unwrap()
@@ -226,8 +194,6 @@ pub fn is_running(pid: u32) -> bool {
 /// A black PNG, in base64.
 pub fn pixel_png(width: u32, height: u32) -> String {
     let mut bytes = std::io::Cursor::new(Vec::new());
-    image::GrayImage::new(width, height)
-        .write_to(&mut bytes, image::ImageFormat::Png)
-        .unwrap();
+    image::GrayImage::new(width, height).write_to(&mut bytes, image::ImageFormat::Png).unwrap();
     BASE64_STANDARD.encode(bytes.into_inner())
 }

@@ -89,12 +89,7 @@ fn each_services_failures_are_explained() {
     let over_plan = r#"{"detail":{"error":"Over the plan"}}"#;
     let blocked = r#"{"results":[],"unresponsive_engines":[["one","CAPTCHA"]]}"#;
     for (engine, status, body, expected) in [
-        (
-            "brave",
-            422,
-            bad_token,
-            "Bad token. The user should check the key in BRAVE_API_KEY",
-        ),
+        ("brave", 422, bad_token, "Bad token. The user should check the key in BRAVE_API_KEY"),
         ("brave", 200, r#"{"type":"search"}"#, "Nothing was found"),
         ("brave", 200, "[]", "is not Brave Search's"),
         ("tavily", 432, over_plan, "Over the plan. A rate limit"),

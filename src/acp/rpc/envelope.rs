@@ -48,10 +48,7 @@ pub fn parse(frame: &Frame) -> Incoming<'_> {
                 "The frame is larger than the limit of 64 MiB",
             );
             match head.is_response {
-                true => Incoming::Response {
-                    id,
-                    outcome: Err(message.into()),
-                },
+                true => Incoming::Response { id, outcome: Err(message.into()) },
                 false => invalid(id, message),
             }
         }
@@ -82,15 +79,10 @@ fn parse_line(line: &[u8]) -> Incoming<'_> {
     };
     let field = |name: &str| fields.get(name).map(|raw| raw.get());
     let string = |name: &str| serde_json::from_str::<String>(field(name)?).ok();
-    let Ok(id) = field("id")
-        .map(serde_json::from_str::<RequestId>)
-        .transpose()
-    else {
+    let Ok(id) = field("id").map(serde_json::from_str::<RequestId>).transpose() else {
         return invalid(RequestId::Null, "The id must be a string or an integer");
     };
-    let params = field("params")
-        .filter(|params| *params != "null")
-        .unwrap_or("{}");
+    let params = field("params").filter(|params| *params != "null").unwrap_or("{}");
     let failure = field("error").filter(|error| *error != "null");
     match (id, string("method")) {
         (None, Some(method)) => Incoming::Notification { method, params },
@@ -103,31 +95,22 @@ fn parse_line(line: &[u8]) -> Incoming<'_> {
         {
             Incoming::Response {
                 id,
-                outcome: failure.map_or(Ok(field("result").unwrap_or("null")), |error| {
-                    Err(message_of(error))
-                }),
+                outcome: failure
+                    .map_or(Ok(field("result").unwrap_or("null")), |error| Err(message_of(error))),
             }
         }
-        (id, None) => invalid(
-            id.unwrap_or(RequestId::Null),
-            "A request needs a string `method`",
-        ),
+        (id, None) => invalid(id.unwrap_or(RequestId::Null), "A request needs a string `method`"),
     }
 }
 
 fn invalid(id: RequestId, message: &str) -> Incoming<'static> {
-    Incoming::Invalid {
-        id,
-        error: error(ErrorCode::InvalidRequest, message),
-    }
+    Incoming::Invalid { id, error: error(ErrorCode::InvalidRequest, message) }
 }
 
 fn message_of(error: &str) -> String {
     let error: serde_json::Value = serde_json::from_str(error).unwrap_or_default();
-    let words: Vec<_> = [&error["message"], &error["data"]]
-        .into_iter()
-        .filter_map(|text| text.as_str())
-        .collect();
+    let words: Vec<_> =
+        [&error["message"], &error["data"]].into_iter().filter_map(|text| text.as_str()).collect();
     crate::message::text::one_line(&words.join(": "), 300)
 }
 

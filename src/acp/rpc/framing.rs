@@ -29,43 +29,34 @@ struct Framer {
 pub fn read_stdin() -> io::Result<mpsc::Receiver<Vec<Frame>>> {
     let (frames, receiver) = mpsc::channel(1);
     // A thread, since a blocking read works alike on pipes, sockets, files and terminals.
-    std::thread::Builder::new()
-        .name("stdin".into())
-        .spawn(move || {
-            let (mut stdin, mut buffer, mut framer) = (
-                io::stdin().lock(),
-                vec![0; READ_BYTES],
-                Framer::new(MAX_FRAME_BYTES),
-            );
-            loop {
-                let batch = match stdin.read(&mut buffer) {
-                    Err(error)
-                        if matches!(
-                            error.kind(),
-                            io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock
-                        ) =>
-                    {
-                        os::wait_for_stdin();
-                        continue;
-                    }
-                    Ok(length @ 1..) => framer.push(&buffer[..length]),
-                    Ok(_) | Err(_) => return drop(frames.blocking_send(framer.push(b"\n"))),
-                };
-                if !batch.is_empty() && frames.blocking_send(batch).is_err() {
-                    return;
+    std::thread::Builder::new().name("stdin".into()).spawn(move || {
+        let (mut stdin, mut buffer, mut framer) =
+            (io::stdin().lock(), vec![0; READ_BYTES], Framer::new(MAX_FRAME_BYTES));
+        loop {
+            let batch = match stdin.read(&mut buffer) {
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock
+                    ) =>
+                {
+                    os::wait_for_stdin();
+                    continue;
                 }
+                Ok(length @ 1..) => framer.push(&buffer[..length]),
+                Ok(_) | Err(_) => return drop(frames.blocking_send(framer.push(b"\n"))),
+            };
+            if !batch.is_empty() && frames.blocking_send(batch).is_err() {
+                return;
             }
-        })?;
+        }
+    })?;
     Ok(receiver)
 }
 
 impl Framer {
     fn new(limit: usize) -> Self {
-        Self {
-            limit,
-            line: Vec::new(),
-            is_skipping: false,
-        }
+        Self { limit, line: Vec::new(), is_skipping: false }
     }
 
     fn push(&mut self, mut bytes: &[u8]) -> Vec<Frame> {
@@ -90,11 +81,7 @@ impl Framer {
         self.is_skipping = true;
         let line = std::mem::take(&mut self.line);
         Some(Frame::TooLong(
-            line.iter()
-                .chain(bytes)
-                .copied()
-                .take(HEAD_BYTES.min(self.limit))
-                .collect(),
+            line.iter().chain(bytes).copied().take(HEAD_BYTES.min(self.limit)).collect(),
         ))
     }
 
@@ -121,10 +108,7 @@ pub fn fuzz(bytes: &[u8]) {
             .collect::<Vec<_>>()
     };
     let whole = frames(usize::MAX);
-    assert_eq!(
-        whole,
-        frames(bytes.first().map_or(1, |size| usize::from(size % 16) + 1))
-    );
+    assert_eq!(whole, frames(bytes.first().map_or(1, |size| usize::from(size % 16) + 1)));
     for frame in &whole {
         super::envelope::parse(frame);
     }

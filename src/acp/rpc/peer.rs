@@ -57,20 +57,16 @@ impl Peer {
     pub fn on_stdout(hangup: CancellationToken) -> io::Result<Self> {
         let (queue, frames) = mpsc::unbounded_channel();
         let (stdout, on_write_error) = (os::raw_stdout()?, hangup.clone());
-        std::thread::Builder::new()
-            .name("stdout".into())
-            .spawn(move || {
-                if write_frames(frames, stdout).is_err() {
-                    on_write_error.cancel();
-                }
-            })?;
-        std::thread::Builder::new()
-            .name("hangup".into())
-            .spawn(move || {
-                if os::wait_for_stdout_hangup() {
-                    hangup.cancel();
-                }
-            })?;
+        std::thread::Builder::new().name("stdout".into()).spawn(move || {
+            if write_frames(frames, stdout).is_err() {
+                on_write_error.cancel();
+            }
+        })?;
+        std::thread::Builder::new().name("hangup".into()).spawn(move || {
+            if os::wait_for_stdout_hangup() {
+                hangup.cancel();
+            }
+        })?;
         let room = Arc::new(Semaphore::new(QUEUE_BYTES as usize));
         Ok(Self(Arc::new(Shared {
             queue,
@@ -81,13 +77,7 @@ impl Peer {
     }
 
     pub async fn notify(&self, method: &str, params: impl Serialize) {
-        self.send(Outgoing {
-            jsonrpc: "2.0",
-            id: None,
-            method,
-            params,
-        })
-        .await;
+        self.send(Outgoing { jsonrpc: "2.0", id: None, method, params }).await;
     }
 
     /// Waits for the answer with no time limit. It fails at once if stdin has ended.
@@ -97,22 +87,11 @@ impl Peer {
         params: impl Serialize,
     ) -> Result<R, String> {
         const GONE: &str = "the client's input has ended";
-        let (id, (sender, answer)) = (
-            self.0.next_id.fetch_add(1, Ordering::Relaxed),
-            oneshot::channel(),
-        );
-        lock(&self.0.pending)
-            .as_mut()
-            .ok_or(GONE)?
-            .insert(id, sender);
+        let (id, (sender, answer)) =
+            (self.0.next_id.fetch_add(1, Ordering::Relaxed), oneshot::channel());
+        lock(&self.0.pending).as_mut().ok_or(GONE)?.insert(id, sender);
         let _awaited = Awaited { peer: self, id };
-        self.send(Outgoing {
-            jsonrpc: "2.0",
-            id: Some(id),
-            method,
-            params,
-        })
-        .await;
+        self.send(Outgoing { jsonrpc: "2.0", id: Some(id), method, params }).await;
         let result = answer.await.map_err(|_| GONE)??;
         serde_json::from_str(&result)
             .map_err(|_| format!("the client's answer to {method} is malformed"))
@@ -129,9 +108,7 @@ impl Peer {
 
     pub(super) async fn send(&self, message: impl Serialize) {
         let Some(frame) = encode(message) else { return };
-        let size = u32::try_from(frame.len())
-            .unwrap_or(QUEUE_BYTES)
-            .min(QUEUE_BYTES);
+        let size = u32::try_from(frame.len()).unwrap_or(QUEUE_BYTES).min(QUEUE_BYTES);
         let room = Arc::clone(&self.0.room).acquire_many_owned(size).await.ok();
         let _ = self.0.queue.send(Queued::Frame(frame, room));
     }
@@ -180,9 +157,8 @@ impl Drop for Awaited<'_> {
 
 fn encode(message: impl Serialize) -> Option<Vec<u8>> {
     let encoded = serde_json::to_vec(&message);
-    let mut frame = encoded
-        .inspect_err(|error| tracing::error!("a frame cannot be encoded: {error}"))
-        .ok()?;
+    let mut frame =
+        encoded.inspect_err(|error| tracing::error!("a frame cannot be encoded: {error}")).ok()?;
     frame.push(b'\n');
     Some(frame)
 }
@@ -197,9 +173,7 @@ fn write_frames(mut frames: mpsc::UnboundedReceiver<Queued>, mut stdout: File) -
                 Queued::Frame(mut frame, permit) => {
                     bytes.append(&mut frame);
                     permits.push(permit);
-                    next = (bytes.len() < WRITE_BYTES)
-                        .then(|| frames.try_recv().ok())
-                        .flatten();
+                    next = (bytes.len() < WRITE_BYTES).then(|| frames.try_recv().ok()).flatten();
                 }
                 Queued::Flush(sender) => flushed = Some(sender),
             }

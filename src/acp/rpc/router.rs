@@ -77,11 +77,7 @@ impl Request {
 
 impl<S: Service> Router<S> {
     pub fn new(methods: Methods, service: Arc<S>) -> Self {
-        Self {
-            methods,
-            service,
-            running: Arc::default(),
-        }
+        Self { methods, service, running: Arc::default() }
     }
 
     pub async fn run(&self, mut input: mpsc::Receiver<Vec<Frame>>) {
@@ -129,10 +125,7 @@ impl<S: Service> Router<S> {
             ));
         };
         tracing::debug!(method, "request");
-        let request = Request {
-            cancel: self.service.abort().child_token(),
-            ..Request::default()
-        };
+        let request = Request { cancel: self.service.abort().child_token(), ..Request::default() };
         lock(&self.running).insert(id.clone(), request.cancel.clone());
         let mut extensions = Extensions::new();
         extensions.insert(request.clone());
@@ -145,25 +138,15 @@ impl<S: Service> Router<S> {
             extensions,
         );
 
-        let (id, peer, running) = (
-            id.clone(),
-            self.service.peer().clone(),
-            Arc::clone(&self.running),
-        );
+        let (id, peer, running) =
+            (id.clone(), self.service.peer().clone(), Arc::clone(&self.running));
         let mut task = Box::pin(async move {
             let response = AssertUnwindSafe(call).catch_unwind().await.ok();
             lock(&running).remove(&id);
             match response.and_then(|response| {
                 serde_json::from_str::<Outcome<Box<RawValue>>>(response.as_json().get()).ok()
             }) {
-                Some(outcome) => {
-                    peer.send(Response {
-                        jsonrpc: "2.0",
-                        id: &id,
-                        outcome,
-                    })
-                    .await
-                }
+                Some(outcome) => peer.send(Response { jsonrpc: "2.0", id: &id, outcome }).await,
                 None => {
                     fail(
                         &peer,
@@ -190,10 +173,7 @@ async fn fail(peer: &Peer, id: &RequestId, error: Error) {
     peer.send(Response {
         jsonrpc: "2.0",
         id,
-        outcome: Outcome {
-            result: None,
-            error: Some(error),
-        },
+        outcome: Outcome { result: None, error: Some(error) },
     })
     .await;
 }

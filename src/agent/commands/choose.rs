@@ -25,32 +25,21 @@ impl Turn<'_> {
         }
         let model = self.agent.parse_model(argument)?;
         let reply = format!("The model is now {}.", code(&model.to_string()));
-        self.apply(Settings {
-            model: Some(model),
-            ..Settings::default()
-        })
-        .await?;
+        self.apply(Settings { model: Some(model), ..Settings::default() }).await?;
         Ok(reply)
     }
 
     pub(super) async fn mode_command(&self, argument: &str) -> Result<String, Error> {
         if argument.is_empty() {
-            let list = bullets(
-                Mode::ALL
-                    .iter()
-                    .map(|mode| format!("`{mode}`: {}", mode.description())),
-            );
+            let list =
+                bullets(Mode::ALL.iter().map(|mode| format!("`{mode}`: {}", mode.description())));
             return Ok(format!(
                 "The mode is `{}`. Change it with `/mode NAME`.\n\n{list}",
                 self.agent.mode()
             ));
         }
         let mode: Mode = argument.parse().map_err(Error::Invalid)?;
-        self.apply(Settings {
-            mode: Some(mode),
-            ..Settings::default()
-        })
-        .await?;
+        self.apply(Settings { mode: Some(mode), ..Settings::default() }).await?;
         Ok(format!("The mode is now `{mode}`. {}.", mode.description()))
     }
 
@@ -58,10 +47,7 @@ impl Turn<'_> {
         if !argument.is_empty() {
             let title = text::one_line(argument, title::MAX_CHARS);
             self.agent
-                .choose(Settings {
-                    title: Some(title.clone()),
-                    ..Settings::default()
-                })
+                .choose(Settings { title: Some(title.clone()), ..Settings::default() })
                 .await?;
             self.emit(Event::Title(title)).await;
         }

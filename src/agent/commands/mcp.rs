@@ -13,9 +13,8 @@ impl Turn<'_> {
         let run = async {
             if !argument.is_empty() {
                 let (verb, name) = argument.split_once(' ').unwrap_or((argument, ""));
-                let known = servers
-                    .spec(name.trim())
-                    .filter(|_| matches!(verb, "login" | "restart"));
+                let known =
+                    servers.spec(name.trim()).filter(|_| matches!(verb, "login" | "restart"));
                 let (spec, context) = known.ok_or(
                     "Use `/mcp login NAME` or `/mcp restart NAME`, with a name from `/mcp`.",
                 )?;
@@ -36,10 +35,9 @@ impl Turn<'_> {
             let state = match server.state {
                 State::Connecting => "still connecting".to_owned(),
                 State::Ready { tools } => format!("{tools} tools"),
-                State::NeedsSignIn => format!(
-                    "needs a sign-in: {}",
-                    code(&format!("/mcp login {}", server.name))
-                ),
+                State::NeedsSignIn => {
+                    format!("needs a sign-in: {}", code(&format!("/mcp login {}", server.name)))
+                }
                 State::Failed(cause) => format!("failed: {cause}"),
             };
             format!("{}: {state}", code(&server.name))
@@ -53,16 +51,9 @@ impl Turn<'_> {
         let (send_url, url) = tokio::sync::oneshot::channel();
         let show = async {
             if let Ok(url) = url.await {
-                self.emit(Event::Text(format!(
-                    "Open this link to sign in:\n\n<{url}>\n\n"
-                )))
-                .await;
+                self.emit(Event::Text(format!("Open this link to sign in:\n\n<{url}>\n\n"))).await;
             }
         };
-        tokio::join!(
-            mcp::sign_in(spec, context, |url| drop(send_url.send(url))),
-            show
-        )
-        .0
+        tokio::join!(mcp::sign_in(spec, context, |url| drop(send_url.send(url))), show).0
     }
 }

@@ -27,35 +27,19 @@ const BUILT_IN: &[(&str, &str, &str)] = &[
     ("help", "", "List the commands"),
     ("model", "provider:model", "Show or change the model"),
     ("mode", "mode", "Show or change what may be done unasked"),
-    (
-        "compact",
-        "focus",
-        "Summarise the conversation to make room",
-    ),
+    ("compact", "focus", "Summarise the conversation to make room"),
     ("context", "", "Show what fills the context window"),
     ("usage", "", "Show the session's tokens and cost"),
     ("tools", "", "List the tools on offer"),
-    (
-        "mcp",
-        "login NAME | restart NAME",
-        "Show the MCP servers, or sign in to one",
-    ),
+    ("mcp", "login NAME | restart NAME", "Show the MCP servers, or sign in to one"),
     ("memory", "", "Show what is remembered between sessions"),
     ("title", "title", "Show or change the session's title"),
     ("init", "", "Write an AGENTS.md for this project"),
     ("review", "focus", "Review the uncommitted changes"),
     ("undo", "", "Take back the last turn and its file changes"),
     ("redo", "", "Bring back what /undo took"),
-    (
-        "diff",
-        "all",
-        "Show the file changes of the last turn, or of all turns",
-    ),
-    (
-        "permissions",
-        "revoke NUMBER | revoke all",
-        "List or revoke what is always allowed",
-    ),
+    ("diff", "all", "Show the file changes of the last turn, or of all turns"),
+    ("permissions", "revoke NUMBER | revoke all", "List or revoke what is always allowed"),
 ];
 
 #[derive(Clone, PartialEq)]
@@ -79,13 +63,11 @@ enum Reply {
 
 impl Agent {
     pub fn commands(&self) -> Vec<CommandInfo> {
-        let built_in = BUILT_IN
-            .iter()
-            .map(|(name, hint, description)| CommandInfo {
-                name: name.to_string(),
-                description: description.to_string(),
-                hint: (!hint.is_empty()).then(|| hint.to_string()),
-            });
+        let built_in = BUILT_IN.iter().map(|(name, hint, description)| CommandInfo {
+            name: name.to_string(),
+            description: description.to_string(),
+            hint: (!hint.is_empty()).then(|| hint.to_string()),
+        });
         let cx = self.context(&CancellationToken::new());
         let skills = Skills::gather(&cx.config.env.home, &cx.cwd, &cx.policy).by_name;
         let describe =
@@ -94,22 +76,16 @@ impl Agent {
             .into_iter()
             .map(|(name, skill)| (name, (describe(&skill.description), skill.hint)))
             .collect();
-        own.extend(
-            self.templates()
-                .into_iter()
-                .map(|(name, template)| match template {
-                    Ok(template) => (name, (describe(&template.description), template.hint)),
-                    Err(cause) => (name, (cause, None)),
-                }),
-        );
+        own.extend(self.templates().into_iter().map(|(name, template)| match template {
+            Ok(template) => (name, (describe(&template.description), template.hint)),
+            Err(cause) => (name, (cause, None)),
+        }));
         own.retain(|name, _| BUILT_IN.iter().all(|built_in| built_in.0 != name));
-        let own = own
-            .into_iter()
-            .map(|(name, (description, hint))| CommandInfo {
-                name,
-                description,
-                hint,
-            });
+        let own = own.into_iter().map(|(name, (description, hint))| CommandInfo {
+            name,
+            description,
+            hint,
+        });
         built_in.chain(own).collect()
     }
 
@@ -128,35 +104,19 @@ impl Turn<'_> {
         };
         let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let secrets = &self.agent.config().secrets;
-        let reply = match self
-            .run_command(name, &secrets.scrub(argument.trim()))
-            .await
-        {
+        let reply = match self.run_command(name, &secrets.scrub(argument.trim())).await {
             Ok(None) => return Ok(Handled::ForModel(prompt)),
             Ok(Some(Reply::Prompt(expansion))) => {
-                return Ok(Handled::ForModel(Prompt {
-                    expansion: Some(expansion),
-                    ..prompt
-                }));
+                return Ok(Handled::ForModel(Prompt { expansion: Some(expansion), ..prompt }));
             }
             Ok(Some(Reply::Text(reply))) | Err(Error::Invalid(reply)) => {
                 secrets.scrub(&reply).into_owned()
             }
             Err(error) => return Err(error),
         };
-        let shown = vec![Block::Text {
-            text: secrets.scrub(&text).into_owned(),
-        }];
+        let shown = vec![Block::Text { text: secrets.scrub(&text).into_owned() }];
         let settings = self.settings();
-        self.log
-            .append_with(
-                vec![Record::Aside {
-                    shown,
-                    reply: reply.clone(),
-                }],
-                settings,
-            )
-            .await?;
+        self.log.append_with(vec![Record::Aside { shown, reply: reply.clone() }], settings).await?;
         self.emit(Event::Text(reply)).await;
         Ok(Handled::Answered)
     }
@@ -198,17 +158,13 @@ impl Turn<'_> {
     async fn help(&self) -> String {
         // Whoever misses a skill in the list learns why.
         self.skills().await;
-        let lines = self
-            .agent
-            .commands()
-            .into_iter()
-            .map(|command| match command.hint {
-                Some(hint) if hint.starts_with(['[', '<']) => {
-                    format!("`/{} {hint}`: {}", command.name, command.description)
-                }
-                Some(hint) => format!("`/{} [{hint}]`: {}", command.name, command.description),
-                None => format!("`/{}`: {}", command.name, command.description),
-            });
+        let lines = self.agent.commands().into_iter().map(|command| match command.hint {
+            Some(hint) if hint.starts_with(['[', '<']) => {
+                format!("`/{} {hint}`: {}", command.name, command.description)
+            }
+            Some(hint) => format!("`/{} [{hint}]`: {}", command.name, command.description),
+            None => format!("`/{}`: {}", command.name, command.description),
+        });
         bullets(lines)
     }
 }

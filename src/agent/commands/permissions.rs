@@ -10,9 +10,8 @@ impl Turn<'_> {
         let cx = self.context();
         let grants = cx.policy.grants().map_err(Error::Invalid)?;
         if argument.is_empty() {
-            let numbered = (1..)
-                .zip(&grants)
-                .map(|(number, grant)| format!("{number}. {}\n", grant.label()));
+            let numbered =
+                (1..).zip(&grants).map(|(number, grant)| format!("{number}. {}\n", grant.label()));
             let mut reply = match grants.is_empty() {
                 true => "Nothing is always allowed.".to_owned(),
                 false => format!(
@@ -40,17 +39,13 @@ impl Turn<'_> {
             None => None,
         };
         let usage = "Use `/permissions revoke all`, or `/permissions revoke NUMBER` with a number from `/permissions`.";
-        let chosen = chosen
-            .filter(|chosen| !chosen.is_empty())
-            .ok_or(Error::Invalid(usage.into()))?;
+        let chosen =
+            chosen.filter(|chosen| !chosen.is_empty()).ok_or(Error::Invalid(usage.into()))?;
         for grant in chosen {
             cx.policy
                 .revoke(grant)
                 .map_err(|error| Error::Invalid(format!("That was not revoked: {error}")))?;
         }
-        Ok(format!(
-            "Revoked:\n\n{}",
-            bullets(chosen.iter().map(|grant| grant.label()))
-        ))
+        Ok(format!("Revoked:\n\n{}", bullets(chosen.iter().map(|grant| grant.label()))))
     }
 }

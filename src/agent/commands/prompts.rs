@@ -21,10 +21,7 @@ pub(super) fn init(wishes: &str) -> Reply {
 
 impl Turn<'_> {
     pub(super) async fn review(&mut self, focus: &str) -> Result<Reply, Error> {
-        let cx = Context {
-            result_cap: self.ready().await?.result_cap(1),
-            ..self.context()
-        };
+        let cx = Context { result_cap: self.ready().await?.result_cap(1), ..self.context() };
         let status = tools::run_unseen("git status --short", &cx).await;
         let status = status
             .map_err(|cause| Error::Invalid(format!("There is nothing to review: {cause}")))?;
@@ -34,9 +31,9 @@ impl Turn<'_> {
         let diff = match tools::run_unseen("git diff --no-ext-diff HEAD", &cx).await {
             Ok(diff) => diff,
             // A repository with no commit has no HEAD.
-            Err(_) => tools::run_unseen("git diff --no-ext-diff --cached", &cx)
-                .await
-                .unwrap_or_default(),
+            Err(_) => {
+                tools::run_unseen("git diff --no-ext-diff --cached", &cx).await.unwrap_or_default()
+            }
         };
         Ok(Reply::Prompt(format!(
             "{REVIEW} {focus}\n\n{}\n\n{}",

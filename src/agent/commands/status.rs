@@ -15,16 +15,10 @@ impl Turn<'_> {
         let history = &self.log.history;
         let tokens_of = |is_kind: fn(&Message) -> bool| -> u64 {
             let pairs = history.messages.iter().zip(&history.entries);
-            pairs
-                .filter(|(message, _)| is_kind(message))
-                .map(|(_, entry)| entry.tokens)
-                .sum()
+            pairs.filter(|(message, _)| is_kind(message)).map(|(_, entry)| entry.tokens).sum()
         };
         let parts = [
-            (
-                "System prompt and instructions",
-                estimate_tokens(&history.system),
-            ),
+            ("System prompt and instructions", estimate_tokens(&history.system)),
             ("Tool definitions", setup.tool_tokens),
             (
                 "Your messages and summaries",
@@ -34,10 +28,7 @@ impl Turn<'_> {
                 "Replies and tool calls",
                 tokens_of(|message| matches!(message, Message::Assistant(_))),
             ),
-            (
-                "Tool results",
-                tokens_of(|message| matches!(message, Message::Tool(_))),
-            ),
+            ("Tool results", tokens_of(|message| matches!(message, Message::Tool(_)))),
         ];
         // The parts are estimates, scaled so that they add up to the best figure for the whole.
         let (used, window) = (self.tokens_used(&setup), setup.model.window);
@@ -57,15 +48,13 @@ impl Turn<'_> {
         let totals = self.log.history.totals;
         bullets([
             format!("Requests with a token count: {}", totals.requests),
-            format!(
-                "Input tokens: {} ({} from the cache)",
-                totals.input, totals.cached
-            ),
+            format!("Input tokens: {} ({} from the cache)", totals.input, totals.cached),
             format!("Output tokens: {}", totals.output),
-            totals.cost.map_or(
-                "Cost: unknown, as there is no price for the model".into(),
-                |cost| format!("Cost: ${cost:.4}"),
-            ),
+            totals
+                .cost
+                .map_or("Cost: unknown, as there is no price for the model".into(), |cost| {
+                    format!("Cost: ${cost:.4}")
+                }),
         ])
     }
 
@@ -79,11 +68,7 @@ impl Turn<'_> {
             format!(
                 "{}: {}",
                 toolset.name(),
-                if names.is_empty() {
-                    "none on offer".into()
-                } else {
-                    names.join(", ")
-                }
+                if names.is_empty() { "none on offer".into() } else { names.join(", ") }
             )
         })))
     }

@@ -27,11 +27,7 @@ impl Turn<'_> {
             return Ok("There is no turn to undo.".into());
         };
         let (reverted, report) = self.revert(changes_in(turn)).await?;
-        self.rewind(Record::Undone {
-            from,
-            applied: reverted.applied,
-        })
-        .await?;
+        self.rewind(Record::Undone { from, applied: reverted.applied }).await?;
         Ok(format!(
             "The last turn is undone, and the model no longer sees it. `/redo` brings it back.{report}{}",
             crash_note(turn)
@@ -56,10 +52,7 @@ impl Turn<'_> {
         };
         let (cx, changes) = (self.context(), changes_in(records));
         let diff = blocking(move || {
-            cx.bench
-                .checkpoints
-                .as_ref()
-                .map(|store| store.diff(&changes, &cx.cwd))
+            cx.bench.checkpoints.as_ref().map(|store| store.diff(&changes, &cx.cwd))
         })
         .await;
         Ok(match diff {
@@ -88,25 +81,16 @@ impl Turn<'_> {
             .ok_or(Error::Cancelled)?;
         let bench = Arc::clone(&cx.bench);
         let reverted = blocking(move || {
-            bench
-                .checkpoints
-                .as_ref()
-                .map(|store| store.revert(&changes, &unsaved))
+            bench.checkpoints.as_ref().map(|store| store.revert(&changes, &unsaved))
         })
         .await;
         let Some(reverted) = reverted else {
             return Ok((
-                Reverted {
-                    applied: Vec::new(),
-                    conflicts: Vec::new(),
-                },
+                Reverted { applied: Vec::new(), conflicts: Vec::new() },
                 format!("\n\n{DISABLED}"),
             ));
         };
-        let restored = reverted
-            .applied
-            .iter()
-            .map(|change| code(&cx.display(&change.path)));
+        let restored = reverted.applied.iter().map(|change| code(&cx.display(&change.path)));
         let conflicts = reverted
             .conflicts
             .iter()
@@ -123,15 +107,9 @@ fn crash_note(records: &[(Seq, Record)]) -> String {
         Record::Tool(tool) if text_of(&tool.result.content) == CUT_SHORT => Some(&tool.call),
         _ => None,
     });
-    let may_write = cut_short.filter(|call| {
-        !matches!(
-            call.kind,
-            CallKind::Read | CallKind::Search | CallKind::Fetch
-        )
-    });
-    let calls: Vec<_> = may_write
-        .map(|call| code(&one_line(&call.title, 200)))
-        .collect();
+    let may_write = cut_short
+        .filter(|call| !matches!(call.kind, CallKind::Read | CallKind::Search | CallKind::Fetch));
+    let calls: Vec<_> = may_write.map(|call| code(&one_line(&call.title, 200))).collect();
     section(
         "Talaria stopped during these calls, so what their step changed may not be covered",
         calls,
@@ -149,11 +127,7 @@ fn changes_in(records: &[(Seq, Record)]) -> Vec<Change> {
 async fn unsaved_among(changes: &[Change], cx: &Context) -> HashSet<std::path::PathBuf> {
     let paths: HashSet<_> = changes.iter().map(|change| &change.path).collect();
     let mut unsaved = HashSet::new();
-    for path in paths
-        .into_iter()
-        .filter(|path| path.is_file())
-        .take(MAX_BUFFERS_ASKED)
-    {
+    for path in paths.into_iter().filter(|path| path.is_file()).take(MAX_BUFFERS_ASKED) {
         if cx
             .load(path)
             .await

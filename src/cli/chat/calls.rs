@@ -105,9 +105,7 @@ pub fn at_most(mut rows: Vec<Line>, max: usize) -> Vec<Line> {
 }
 
 fn diff(old: &str, new: &str, width: usize) -> Vec<Line> {
-    let diff = TextDiff::configure()
-        .timeout(DIFF_TIME)
-        .diff_lines(old, new);
+    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, new);
     let digits = old.lines().count().max(new.lines().count());
     let digits = digits.to_string().len();
     let mut rows = Vec::new();

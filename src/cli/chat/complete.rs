@@ -54,9 +54,7 @@ impl Completer {
             let items = models.iter().map(|id| item(&id.to_string(), ""));
             (typed.len() - query.len(), Some(query), items.collect())
         } else if typed.starts_with('/') && !typed.contains(char::is_whitespace) {
-            let core = self
-                .commands
-                .get_or_insert_with(|| session.agent.commands());
+            let core = self.commands.get_or_insert_with(|| session.agent.commands());
             let core = core.iter().map(|info| (&*info.name, &*info.description));
             let all = core.chain(OWN_COMMANDS);
             let items = all.map(|(name, about)| item(&format!("/{name}"), about));
@@ -69,11 +67,7 @@ impl Completer {
             items.retain(|item| item.text.contains(query));
             items.sort_by_key(|item| (item.text != query, !item.text.starts_with(query)));
         }
-        (!items.is_empty()).then_some(Menu {
-            start,
-            items,
-            selected: 0,
-        })
+        (!items.is_empty()).then_some(Menu { start, items, selected: 0 })
     }
 
     /// What the typed folder holds, then matches from anywhere in the project.
@@ -88,9 +82,7 @@ impl Completer {
         });
         found.sort_by_key(|entry| (entry != name, entry.to_lowercase()));
         found.truncate(MAX_ITEMS);
-        found
-            .iter_mut()
-            .for_each(|entry| entry.insert_str(0, parent));
+        found.iter_mut().for_each(|entry| entry.insert_str(0, parent));
         if !name.is_empty() {
             if self.paths.is_none() {
                 let folder = folder.to_owned();
@@ -150,10 +142,7 @@ impl Menu {
 }
 
 fn item(text: &str, about: &str) -> Item {
-    Item {
-        text: text.to_owned(),
-        about: about.to_owned(),
-    }
+    Item { text: text.to_owned(), about: about.to_owned() }
 }
 
 /// Paths below `root` that are not ignored, with `/` after a folder. A huge tree is cut short.

@@ -138,10 +138,7 @@ impl Dialog {
                     let key = Line::new(Style::WARNING.and(Style::BOLD), &format!("  [{key}] "));
                     Line::new(Style::PLAIN, label).after(&key, width)
                 });
-                return Live {
-                    rows: title.into_iter().chain(rows).collect(),
-                    cursor: None,
-                };
+                return Live { rows: title.into_iter().chain(rows).collect(), cursor: None };
             }
         };
         let mut rows = Vec::new();
@@ -159,9 +156,7 @@ impl Dialog {
         };
         let answer = self.answer.view(placeholder, width, MAX_ANSWER_ROWS);
         Live {
-            cursor: answer
-                .cursor
-                .map(|(row, column)| (rows.len() + row, column)),
+            cursor: answer.cursor.map(|(row, column)| (rows.len() + row, column)),
             rows: [rows, answer.rows].concat(),
         }
     }

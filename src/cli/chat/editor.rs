@@ -103,9 +103,7 @@ impl Editor {
             return false;
         };
         let (mut place, mut used) = (target.start, 0);
-        let ends_line = !rows
-            .iter()
-            .any(|row| row.start == target.end && row != target);
+        let ends_line = !rows.iter().any(|row| row.start == target.end && row != target);
         for cell in text.get(target.clone()).unwrap_or_default().graphemes(true) {
             used += Line::new(Style::PLAIN, cell).width();
             // The end of a wrapped row is the start of the next.
@@ -219,7 +217,5 @@ pub fn typed(key: KeyEvent) -> Option<char> {
     let control = key.modifiers.contains(KeyModifiers::CONTROL);
     let alt = key.modifiers.contains(KeyModifiers::ALT);
     let is_alt_gr = cfg!(windows) && control && alt;
-    key.code
-        .as_char()
-        .filter(|_| is_alt_gr || !(control || alt))
+    key.code.as_char().filter(|_| is_alt_gr || !(control || alt))
 }

@@ -21,11 +21,7 @@ pub struct History {
 
 impl History {
     pub fn new(store: Store, folder: PathBuf) -> Self {
-        Self {
-            unread: Some((store, folder)),
-            entries: Vec::new(),
-            place: None,
-        }
+        Self { unread: Some((store, folder)), entries: Vec::new(), place: None }
     }
 
     pub fn add(&mut self, text: &str) {

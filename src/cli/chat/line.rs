@@ -57,9 +57,7 @@ impl Line {
     }
 
     pub fn styled(mut self, style: Style) -> Self {
-        self.0
-            .iter_mut()
-            .for_each(|span| span.0 = span.0.and(style));
+        self.0.iter_mut().for_each(|span| span.0 = span.0.and(style));
         self
     }
 
@@ -183,9 +181,8 @@ pub fn prefixed(rows: Vec<Line>, first: &Line, rest: &Line) -> Vec<Line> {
 /// Text of several lines, wrapped and lined up after `marker`.
 pub fn paragraph(marker: &Line, style: Style, text: &str, width: usize) -> Vec<Line> {
     let indent = marker.width();
-    let rows = text
-        .lines()
-        .flat_map(|line| Line::new(style, line).wrap(width.saturating_sub(indent)));
+    let rows =
+        text.lines().flat_map(|line| Line::new(style, line).wrap(width.saturating_sub(indent)));
     prefixed(rows.collect(), marker, &Line::spaces(indent))
 }
 

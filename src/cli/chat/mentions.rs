@@ -23,10 +23,7 @@ pub fn blocks(text: &str, folder: &Path, env: &Environment) -> Vec<Block> {
         });
         if let Some((name, uri, length)) = found {
             blocks.extend(between(done, at));
-            blocks.push(Block::Link {
-                uri: uri.into(),
-                name: name.into(),
-            });
+            blocks.push(Block::Link { uri: uri.into(), name: name.into() });
             done = at + 1 + length;
         }
     }
@@ -85,7 +82,5 @@ fn readings(rest: &str) -> impl Iterator<Item = (&str, usize)> {
     let word = rest.split(char::is_whitespace).next().unwrap_or_default();
     let bare = [word, word.trim_end_matches(PUNCTUATION)];
     let quoted = quoted.map(|(name, _)| (name, name.len() + 2));
-    quoted
-        .into_iter()
-        .chain(bare.map(|name| (name, name.len())))
+    quoted.into_iter().chain(bare.map(|name| (name, name.len())))
 }

@@ -43,13 +43,7 @@ pub type Input = Option<(event::Event, Instant)>;
 
 impl Screen {
     pub fn new(has_colour: bool) -> Self {
-        Self {
-            has_colour,
-            columns: 0,
-            height: 0,
-            drawn: Live::default(),
-            is_stale: false,
-        }
+        Self { has_colour, columns: 0, height: 0, drawn: Live::default(), is_stale: false }
     }
 
     /// The width and height to fill. The last column stays free, for the cursor.
@@ -144,9 +138,8 @@ impl Live {
         let dropped = self.cursor.map_or(excess, |(row, _)| excess.min(row));
         let rows = self.rows.iter().skip(dropped).take(height);
         self.rows = rows.map(|row| row.cut(columns)).collect();
-        self.cursor = self
-            .cursor
-            .map(|(row, column)| (row - dropped, column.min(columns.saturating_sub(1))));
+        self.cursor =
+            self.cursor.map(|(row, column)| (row - dropped, column.min(columns.saturating_sub(1))));
     }
 }
 

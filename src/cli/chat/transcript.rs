@@ -49,12 +49,7 @@ struct Running {
 
 impl Transcript {
     pub fn new(folder: PathBuf, has_colour: bool, width: usize) -> Self {
-        Self {
-            folder,
-            has_colour,
-            width,
-            ..Self::default()
-        }
+        Self { folder, has_colour, width, ..Self::default() }
     }
 
     pub fn show(&mut self, event: Event) {
@@ -76,20 +71,14 @@ impl Transcript {
                     *output = text::tail(&format!("{output}{text}"), KEPT_OUTPUT_BYTES).to_owned();
                 }
             }
-            Event::ToolFinished {
-                call,
-                failed,
-                output,
-                exit,
-            } => self.finish_call(&call, failed, &output, exit),
+            Event::ToolFinished { call, failed, output, exit } => {
+                self.finish_call(&call, failed, &output, exit)
+            }
             Event::Plan(todos) => self.attach(calls::plan(&todos, self.width)),
             Event::Usage { used, window, cost } => {
                 (self.context, self.cost) = (Some((used, window)), cost)
             }
-            Event::Compaction {
-                state: Compaction::Started,
-                ..
-            } => self.is_compacting = true,
+            Event::Compaction { state: Compaction::Started, .. } => self.is_compacting = true,
             Event::TurnEnded(reason) => match reason {
                 StopReason::EndTurn | StopReason::MaxTurnRequests => {}
                 StopReason::Cancelled => self.note("Cancelled."),
@@ -133,20 +122,9 @@ impl Transcript {
     /// Shows all of a call that the user is to approve, and gives its height.
     pub fn present(&mut self, call: &Call, reason: Option<&str>) -> usize {
         let marker = Line::new(Style::WARNING, "  ! ");
-        let reason = paragraph(
-            &marker,
-            Style::WARNING,
-            reason.unwrap_or_default(),
-            self.width,
-        );
+        let reason = paragraph(&marker, Style::WARNING, reason.unwrap_or_default(), self.width);
         let title = calls::title(call, self.width);
-        let rows = [
-            title,
-            self.detail(call),
-            calls::arguments(call, self.width),
-            reason,
-        ]
-        .concat();
+        let rows = [title, self.detail(call), calls::arguments(call, self.width), reason].concat();
         let height = rows.len();
         match self.is_announced(call) {
             true => self.show_early(&call.id, rows),
@@ -220,11 +198,8 @@ impl Transcript {
         if !goes_on && !text.trim().is_empty() {
             self.end_prose();
             self.last_call = None;
-            self.prose = Some(Prose {
-                stream: Stream::new(self.has_colour),
-                is_thought,
-                has_begun: false,
-            });
+            self.prose =
+                Some(Prose { stream: Stream::new(self.has_colour), is_thought, has_begun: false });
         }
         if let Some(prose) = &mut self.prose
             && prose.is_thought == is_thought
@@ -262,10 +237,7 @@ impl Transcript {
             rows.extend(calls::error(output, self.width));
         } else if call.name == "clarify" {
             let answer = output.strip_prefix("The user answered: ");
-            let (marker, answer) = (
-                Line::new(Style::ACCENT, "  › "),
-                answer.unwrap_or("Skipped"),
-            );
+            let (marker, answer) = (Line::new(Style::ACCENT, "  › "), answer.unwrap_or("Skipped"));
             rows.extend(paragraph(&marker, Style::PLAIN, answer, self.width));
         }
         let is_last = matches!(&self.last_call, Some((id, _)) if *id == call.id);

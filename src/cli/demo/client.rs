@@ -51,19 +51,13 @@ pub fn drive(
 
 impl Client<'_> {
     fn converse(mut self) -> Result<(), Failure> {
-        self.request(
-            "initialize",
-            json!({ "protocolVersion": 1, "clientCapabilities": {} }),
-        )?;
+        self.request("initialize", json!({ "protocolVersion": 1, "clientCapabilities": {} }))?;
         let session = self.request(
             "session/new",
             json!({ "cwd": self.project.to_string_lossy(), "mcpServers": [] }),
         )?;
         let session = &session["sessionId"];
-        self.request(
-            "session/set_mode",
-            json!({ "sessionId": session, "modeId": "default" }),
-        )?;
+        self.request("session/set_mode", json!({ "sessionId": session, "modeId": "default" }))?;
         self.request(
             "session/prompt",
             json!({ "sessionId": session, "prompt": [{ "type": "text", "text": PROMPT }] }),
@@ -107,29 +101,18 @@ impl Client<'_> {
             }
             "tool_call" => {
                 self.end_line();
-                let bullet = if update["kind"] == "execute" {
-                    '$'
-                } else {
-                    '•'
-                };
-                say(&self.palette.paint(
-                    Tone::Strong,
-                    &format!("{bullet} {}", text(&update["title"])),
-                ));
+                let bullet = if update["kind"] == "execute" { '$' } else { '•' };
+                say(&self
+                    .palette
+                    .paint(Tone::Strong, &format!("{bullet} {}", text(&update["title"]))));
                 if content["type"] == "diff" {
-                    say(&self
-                        .palette
-                        .diff(text(&content["oldText"]), text(&content["newText"])));
+                    say(&self.palette.diff(text(&content["oldText"]), text(&content["newText"])));
                 }
             }
             "tool_call_update"
                 if update["status"] == "completed" || update["status"] == "failed" =>
             {
-                let tone = if update["status"] == "failed" {
-                    Tone::Bad
-                } else {
-                    Tone::Faint
-                };
+                let tone = if update["status"] == "failed" { Tone::Bad } else { Tone::Faint };
                 for line in text(&content["content"]["text"])
                     .lines()
                     .filter(|line| !line.starts_with("```"))
@@ -156,11 +139,7 @@ impl Client<'_> {
                 if is_allowed { "allowed" } else { "rejected" }
             ),
         ));
-        if is_allowed {
-            "allow_once"
-        } else {
-            "reject_once"
-        }
+        if is_allowed { "allow_once" } else { "reject_once" }
     }
 
     fn end_line(&mut self) {

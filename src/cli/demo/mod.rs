@@ -51,10 +51,8 @@ pub fn run(args: &Args, env: &Arc<Environment>) -> Result<Status, Failure> {
             say(
                 "The model's replies in this demo are scripted. Everything else is real: the protocol, the tools, the edit and the check.",
             );
-            for name in env
-                .vars
-                .keys()
-                .filter(|name| name.to_string_lossy().starts_with("TALARIA_"))
+            for name in
+                env.vars.keys().filter(|name| name.to_string_lossy().starts_with("TALARIA_"))
             {
                 agent.env_remove(name);
             }
@@ -66,15 +64,9 @@ pub fn run(args: &Args, env: &Arc<Environment>) -> Result<Status, Failure> {
     }
     say(&palette.paint(
         Tone::Faint,
-        &format!(
-            "Driving `talaria acp` as an editor would, in {}\n",
-            project.display()
-        ),
+        &format!("Driving `talaria acp` as an editor would, in {}\n", project.display()),
     ));
-    say(&format!(
-        "{} {PROMPT}\n",
-        palette.paint(Tone::Strong, "You:")
-    ));
+    say(&format!("{} {PROMPT}\n", palette.paint(Tone::Strong, "You:")));
     client::drive(agent, &project, palette, configured.is_some())?;
 
     let mut check = Command::new("sh");

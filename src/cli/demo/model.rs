@@ -24,11 +24,7 @@ pub fn serve() -> io::Result<String> {
 fn script() -> [Value; 5] {
     let call = |text: &str, name: &str, arguments: Value| json!({ "content": text, "tool_calls": [{ "index": 0, "function": { "name": name, "arguments": arguments.to_string() } }] });
     [
-        call(
-            "First, to see it fail.",
-            "terminal",
-            json!({ "command": CHECK_COMMAND }),
-        ),
+        call("First, to see it fail.", "terminal", json!({ "command": CHECK_COMMAND })),
         call("", "read_file", json!({ "path": "total.sh" })),
         call(
             "The loop subtracts where it should add.",
@@ -48,19 +44,12 @@ fn answer(mut connection: TcpStream, replies: &mut impl Iterator<Item = Value>) 
         .map_while(Result::ok)
         .take_while(|line| !line.is_empty())
         .collect();
-    let length = head.iter().find_map(|line| {
-        line.to_lowercase()
-            .strip_prefix("content-length:")?
-            .trim()
-            .parse()
-            .ok()
-    });
+    let length = head
+        .iter()
+        .find_map(|line| line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
     io::copy(&mut request.take(length.unwrap_or(0)), &mut io::sink())?;
     let Some(delta) = length.and_then(|_| replies.next()) else {
-        return write!(
-            connection,
-            "HTTP/1.1 404 Not Found\r\nconnection: close\r\n\r\n"
-        );
+        return write!(connection, "HTTP/1.1 404 Not Found\r\nconnection: close\r\n\r\n");
     };
     let chunk = json!({ "choices": [{ "index": 0, "delta": delta, "finish_reason": "stop" }] });
     write!(

@@ -51,7 +51,7 @@ pub fn run(args: &Args, env: &Environment, out: &mut dyn Write) -> Result<(), St
     let report = match (install.editor, &install.settings) {
         (Editor::Neovim | Editor::Emacs, Some(_)) => {
             return Err(
-                "--settings is for zed and jetbrains; leave it out to print a snippet".into(),
+                "--settings is for zed and jetbrains; leave it out to print a snippet".into()
             );
         }
         (Editor::Neovim, None) => snippets::neovim(program),
@@ -108,11 +108,7 @@ fn read(path: &Path) -> Result<TextFile, String> {
 fn back_up(path: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
     for number in 1..u32::MAX {
         let backup = path.with_added_extension(format!("backup-{number}"));
-        match os::private_file()
-            .write(true)
-            .create_new(true)
-            .open(&backup)
-        {
+        match os::private_file().write(true).create_new(true).open(&backup) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
             file => {
                 let mut file = file?;

@@ -26,11 +26,7 @@ const SYNTAX: ParseOptions = ParseOptions {
 /// `system` is a value of [`std::env::consts::OS`].
 pub fn usual_path(editor: Editor, env: &Environment, system: &str) -> Option<PathBuf> {
     let in_home = |path| Some(env.user_home.as_ref()?.join(path));
-    let folder = |name| {
-        env.var(name)
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute())
-    };
+    let folder = |name| env.var(name).map(PathBuf::from).filter(|path| path.is_absolute());
     match (editor, system) {
         (Editor::Jetbrains, _) => in_home(".jetbrains/acp.json"),
         (_, "macos") => in_home(".config/zed/settings.json"),

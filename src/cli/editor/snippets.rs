@@ -12,10 +12,7 @@ pub fn neovim(program: &str) -> String {
 }
 
 pub fn emacs(program: &str) -> String {
-    AGENT_SHELL.replace(
-        PLACEHOLDER,
-        &escape(program, |code| format!("\\{code:03o}")),
-    )
+    AGENT_SHELL.replace(PLACEHOLDER, &escape(program, |code| format!("\\{code:03o}")))
 }
 
 /// The inside of a string literal. Lua numbers control characters in decimal, and Lisp in octal.

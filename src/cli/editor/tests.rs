@@ -138,19 +138,13 @@ fn a_dry_run_only_prints_a_diff() {
     let user = User::with_settings("{\n}\n");
     let diff = user.install("zed --dry-run --settings s.json").unwrap();
     assert!(diff.contains("\n+  \"agent_servers\": {\n"), "{diff}");
-    assert_eq!(
-        (user.read("s.json"), user.file_count()),
-        ("{\n}\n".into(), 1)
-    );
+    assert_eq!((user.read("s.json"), user.file_count()), ("{\n}\n".into(), 1));
 }
 
 #[test]
 fn a_broken_file_is_left_alone() {
     for (text, cause) in [
-        (
-            "{\n\"a\": 1\n\"b\": 2}",
-            "s.json: line 2, column 7: Expected comma",
-        ),
+        ("{\n\"a\": 1\n\"b\": 2}", "s.json: line 2, column 7: Expected comma"),
         ("{\n\"a\": ", "s.json: line 2"),
         ("[]", "the top level is not"),
         (r#"{"agent_servers": []}"#, "\"agent_servers\" is not"),
@@ -213,8 +207,6 @@ fn external_emacs_reads_the_path_back_from_the_snippet() {
         (defalias 'agent-shell-make-agent-config #'list)
         (defun agent-shell-start (_ config) (funcall (plist-get config :client-maker) nil))
         (defun acp-make-client (&rest client) (princ (plist-get client :command))))";
-    let args = [
-        "-Q", "--batch", "--eval", plugin, "-l", "init.el", "-f", "talaria",
-    ];
+    let args = ["-Q", "--batch", "--eval", plugin, "-l", "init.el", "-f", "talaria"];
     assert_eq!(user.output("emacs", &args), AWKWARD_PATH);
 }

@@ -41,11 +41,7 @@ impl Conversation {
             }
             // Without archived messages, what surrounds the summary is all that is left.
             let mut tail = 0;
-            if conversation
-                .messages
-                .first()
-                .is_some_and(|first| first.is_archived)
-            {
+            if conversation.messages.first().is_some_and(|first| first.is_archived) {
                 conversation.drop_copied_head();
                 tail = overlap(&conversation.messages, rest);
                 rest = rest.get(tail..).unwrap_or_default();
@@ -61,13 +57,8 @@ impl Conversation {
     }
 
     pub fn first_prompt(&self) -> Option<String> {
-        let prompts = self
-            .messages
-            .iter()
-            .filter(|message| message.role == Role::User);
-        prompts
-            .map(Message::text)
-            .find(|text| !text.trim().is_empty())
+        let prompts = self.messages.iter().filter(|message| message.role == Role::User);
+        prompts.map(Message::text).find(|text| !text.trim().is_empty())
     }
 
     /// Each with its time. There is no system prompt: the next turn writes Talaria's own.
@@ -78,10 +69,7 @@ impl Conversation {
             seqs.push(records.len() as Seq + 1);
             while let Some(summary) = summaries.next_if(|summary| summary.place == place) {
                 let keep_from = seqs.get(summary.keep_from).copied().unwrap_or_default();
-                records.push((
-                    summary.message.at,
-                    self.summarised(&summary.message, keep_from),
-                ));
+                records.push((summary.message.at, self.summarised(&summary.message, keep_from)));
             }
             match self.messages.get(place..).unwrap_or_default() {
                 [message, ..] if message.role == Role::User => {
@@ -99,26 +87,15 @@ impl Conversation {
     fn drop_copied_head(&mut self) {
         let count = self.messages.len();
         let settled = self.summaries.last().map_or(0, |summary| summary.place);
-        let since = self
-            .messages
-            .get(settled.max(count.div_ceil(2))..)
-            .unwrap_or_default();
-        self.messages
-            .truncate(count - overlap(since, &self.messages));
+        let since = self.messages.get(settled.max(count.div_ceil(2))..).unwrap_or_default();
+        self.messages.truncate(count - overlap(since, &self.messages));
     }
 
     fn summarised(&self, summary: &Message, keep_from: Seq) -> Record {
         let first = self.first_prompt().map(|first| {
-            format!(
-                "The user's first request was:\n{}",
-                text::clip(&first, MAX_QUOTED_BYTES)
-            )
+            format!("The user's first request was:\n{}", text::clip(&first, MAX_QUOTED_BYTES))
         });
-        let pieces = [
-            Some(HEADING.into()),
-            first,
-            Some(format!("Summary:\n{}", summary.text())),
-        ];
+        let pieces = [Some(HEADING.into()), first, Some(format!("Summary:\n{}", summary.text()))];
         Record::Summarised {
             keep_from,
             content: pieces.into_iter().flatten().map(Part::text).collect(),
@@ -132,13 +109,9 @@ impl Conversation {
 fn overlap(earlier: &[Message], later: &[Message]) -> usize {
     let is_shared = |count: &usize| {
         let end = earlier.iter().skip(earlier.len() - count);
-        end.zip(later)
-            .all(|(original, copy)| copy.is_copy_of(original))
+        end.zip(later).all(|(original, copy)| copy.is_copy_of(original))
     };
-    (1..=earlier.len().min(later.len()))
-        .rev()
-        .find(is_shared)
-        .unwrap_or(0)
+    (1..=earlier.len().min(later.len())).rev().find(is_shared).unwrap_or(0)
 }
 
 fn prompt(message: &Message) -> Record {
@@ -151,25 +124,16 @@ fn prompt(message: &Message) -> Record {
         content.retain(|part| part.as_text().is_none());
         content.insert(0, Part::text(sent));
     }
-    Record::User(User {
-        content,
-        shown: shown.collect(),
-        starts_turn: true,
-        ..User::default()
-    })
+    Record::User(User { content, shown: shown.collect(), starts_turn: true, ..User::default() })
 }
 
 /// A reply, then exactly one result for each of its calls, in their order.
 fn step(reply: &Message, later: &[Message], call_ids: &mut HashSet<String>) -> Vec<(i64, Record)> {
-    let mut results: Vec<_> = later
-        .iter()
-        .take_while(|next| next.role == Role::Tool)
-        .collect();
+    let mut results: Vec<_> = later.iter().take_while(|next| next.role == Role::Tool).collect();
     let (mut calls, mut records) = (reply.calls.clone(), Vec::new());
     for call in &mut calls {
-        let place = results
-            .iter()
-            .position(|result| call.id.is_empty() || result.call_id == call.id);
+        let place =
+            results.iter().position(|result| call.id.is_empty() || result.call_id == call.id);
         let result = place.map(|place| results.remove(place));
         if call.id.is_empty() || call_ids.contains(&call.id) {
             call.id = format!("{ORIGIN}_{}", call_ids.len());
@@ -193,13 +157,10 @@ fn step(reply: &Message, later: &[Message], call_ids: &mut HashSet<String>) -> V
 }
 
 fn tool(call: &ToolCall, result: Option<&Message>) -> Record {
-    let json: Value = result
-        .and_then(|result| serde_json::from_str(&result.text()).ok())
-        .unwrap_or_default();
+    let json: Value =
+        result.and_then(|result| serde_json::from_str(&result.text()).ok()).unwrap_or_default();
     let has_failed = json["success"] == false
-        || json["error"]
-            .as_str()
-            .is_some_and(|error| !error.is_empty())
+        || json["error"].as_str().is_some_and(|error| !error.is_empty())
         || json["exit_code"].as_i64().is_some_and(|code| code != 0);
     Record::Tool(Box::new(Tool {
         result: ToolResult {
@@ -225,10 +186,7 @@ fn card(call: &ToolCall) -> Call {
         name => (CallKind::Other, name),
     };
     let arguments = serde_json::from_str(&call.arguments).unwrap_or_default();
-    let object = field(
-        &arguments,
-        &["command", "pattern", "query", "path", "goal", "name"],
-    );
+    let object = field(&arguments, &["command", "pattern", "query", "path", "goal", "name"]);
     let title = text::one_line(&format!("{verb} {}", object.unwrap_or_default()), 200);
     Call {
         id: call.id.clone(),

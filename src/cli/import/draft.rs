@@ -53,9 +53,7 @@ impl<'a> Draft<'a> {
     /// A variable of Talaria's own for a secret of the next table. No other value is ever under
     /// its name, so no key goes to a server that it was not meant for.
     pub fn hide(&mut self, purpose: &str, secret: &str) -> String {
-        let plain = purpose
-            .to_uppercase()
-            .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let plain = purpose.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let mut name = format!("TALARIA_{plain}");
         while self.var(&name).is_some_and(|taken| taken != secret) {
             name.push_str("_2");
@@ -89,23 +87,15 @@ impl<'a> Draft<'a> {
         fields: Vec<(&str, Option<Item>)>,
         section: &mut Section,
     ) -> bool {
-        let fields = fields
-            .into_iter()
-            .filter_map(|(key, item)| Some((key, item?)));
-        let (table, vars) = (
-            Table::from_iter(fields),
-            std::mem::take(&mut self.pending_vars),
-        );
+        let fields = fields.into_iter().filter_map(|(key, item)| Some((key, item?)));
+        let (table, vars) = (Table::from_iter(fields), std::mem::take(&mut self.pending_vars));
         let label = format!("[{group}.{}]", toml_edit::Key::new(name));
         match self.file.get(group).and_then(|group| group.get(name)) {
             Some(stored) if meaning(stored.clone()) == meaning(table.clone().into()) => {
                 section.present += 1
             }
             Some(_) => {
-                section.skip(
-                    &label,
-                    "Talaria has other settings under this name, which stay",
-                );
+                section.skip(&label, "Talaria has other settings under this name, which stay");
                 return false;
             }
             None => {
@@ -116,9 +106,7 @@ impl<'a> Draft<'a> {
                     true => table.into(),
                     false => toml_edit::value(table.into_inline_table()),
                 };
-                group
-                    .as_table_like_mut()
-                    .map(|group| group.insert(name, item));
+                group.as_table_like_mut().map(|group| group.insert(name, item));
                 section.added.push(label);
             }
         }
@@ -154,10 +142,7 @@ impl<'a> Draft<'a> {
     fn write(&self) -> Result<(), String> {
         let (text, path) = (self.file.to_string(), self.job.env.home.config_file());
         if !is_valid(&text) {
-            return Err(format!(
-                "these would make {} invalid, so it is unchanged",
-                path.display()
-            ));
+            return Err(format!("these would make {} invalid, so it is unchanged", path.display()));
         }
         if self.job.dry_run {
             return Ok(());
@@ -177,10 +162,7 @@ impl<'a> Draft<'a> {
 
     fn var(&self, name: &str) -> Option<&String> {
         let places = [&self.pending_vars, &self.new_vars, &self.stored_vars];
-        places
-            .into_iter()
-            .find_map(|vars| vars.get(name))
-            .filter(|value| !value.is_empty())
+        places.into_iter().find_map(|vars| vars.get(name)).filter(|value| !value.is_empty())
     }
 }
 

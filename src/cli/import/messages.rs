@@ -65,11 +65,8 @@ pub fn parse(row: &Value, secrets: &Secrets) -> Vec<Message> {
     else {
         return vec![message];
     };
-    let summary = Message {
-        role: Role::Summary,
-        content: vec![Part::text(summary)],
-        ..message.clone()
-    };
+    let summary =
+        Message { role: Role::Summary, content: vec![Part::text(summary)], ..message.clone() };
     message.content.retain(|part| part.as_text().is_none());
     if !rest.is_empty() {
         message.content.insert(0, Part::text(rest));
@@ -88,11 +85,8 @@ impl Message {
 
     /// A compaction may shorten the results and arguments of what it copies.
     pub fn is_copy_of(&self, other: &Self) -> bool {
-        let has_same_calls = self
-            .calls
-            .iter()
-            .map(|call| &call.id)
-            .eq(other.calls.iter().map(|call| &call.id));
+        let has_same_calls =
+            self.calls.iter().map(|call| &call.id).eq(other.calls.iter().map(|call| &call.id));
         (self.role, &self.call_id) == (other.role, &other.call_id)
             && has_same_calls
             && (self.role == Role::Tool || self.text().trim() == other.text().trim())
@@ -101,16 +95,9 @@ impl Message {
 
 /// The summary without Hermes's words around it, and the text of the message that carried it.
 fn split_summary(text: &str) -> Option<(String, String)> {
-    let after_line = |text: &str| {
-        text.split_once('\n')
-            .map_or("", |(_, rest)| rest)
-            .trim()
-            .to_owned()
-    };
-    let (before, text) = match text
-        .split_once(PRIOR_END)
-        .filter(|_| text.starts_with(PRIOR))
-    {
+    let after_line =
+        |text: &str| text.split_once('\n').map_or("", |(_, rest)| rest).trim().to_owned();
+    let (before, text) = match text.split_once(PRIOR_END).filter(|_| text.starts_with(PRIOR)) {
         Some((before, text)) => (after_line(before), after_line(text)),
         None if text.starts_with(SUMMARY) || text.starts_with(OLD_SUMMARY) => {
             (String::new(), text.to_owned())
@@ -126,9 +113,7 @@ fn split_summary(text: &str) -> Option<(String, String)> {
 }
 
 fn parts(content: &str) -> Vec<Part> {
-    match content
-        .strip_prefix(PARTS)
-        .and_then(|json| serde_json::from_str::<Vec<Value>>(json).ok())
+    match content.strip_prefix(PARTS).and_then(|json| serde_json::from_str::<Vec<Value>>(json).ok())
     {
         Some(parts) => parts.iter().map(part).collect(),
         None => vec![Part::text(content.trim_start_matches(PARTS))],
@@ -139,14 +124,8 @@ fn part(part: &Value) -> Part {
     if let Some(text) = part["text"].as_str().or(part.as_str()) {
         return Part::text(text);
     }
-    let url = part["image_url"]["url"]
-        .as_str()
-        .or(part["image_url"].as_str())
-        .unwrap_or_default();
-    match url
-        .split_once(";base64,")
-        .map(|(_, data)| image::fit_base64(data))
-    {
+    let url = part["image_url"]["url"].as_str().or(part["image_url"].as_str()).unwrap_or_default();
+    match url.split_once(";base64,").map(|(_, data)| image::fit_base64(data)) {
         Some(Ok(image)) => Part::Image(image),
         None if !url.is_empty() => Part::text(format!("[image: {url}]")),
         _ => Part::text("[An attachment could not be imported.]"),
@@ -162,11 +141,7 @@ fn call(call: &Value) -> ToolCall {
     ToolCall {
         id: field(call, &["id", "call_id"]).unwrap_or_default(),
         name: field(function, &["name"]).unwrap_or("unnamed".into()),
-        arguments: if arguments.is_object() {
-            arguments.to_string()
-        } else {
-            "{}".into()
-        },
+        arguments: if arguments.is_object() { arguments.to_string() } else { "{}".into() },
         extra: None,
     }
 }

@@ -22,10 +22,7 @@ use source::Source;
 
 /// What has no counterpart here, and what to do about it.
 const LEFT_BEHIND: [(&str, &str); 6] = [
-    (
-        "SOUL.md",
-        "put what you want of it in AGENTS.md beside config.toml",
-    ),
+    ("SOUL.md", "put what you want of it in AGENTS.md beside config.toml"),
     ("auth.json", "sign-ins and key pools stay with Hermes"),
     ("mcp-tokens", "sign in to these servers again"),
     ("hooks", "they are written for Hermes"),
@@ -79,11 +76,7 @@ const SECTIONS: &[(&str, Importer)] = &[
 pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure> {
     let env = &services.env;
     let source = Source::open(args.from.as_deref(), env).map_err(|cause| harmless(&cause))?;
-    let job = Job {
-        source: &source,
-        env,
-        dry_run: args.dry_run,
-    };
+    let job = Job { source: &source, env, dry_run: args.dry_run };
     say(&harmless(&format!("From {}", source.folder.display())));
     let mut status = Status::Done;
     // One broken part does not hold up the others.
@@ -111,11 +104,7 @@ impl Section {
         let palette = Palette::for_stream(&std::io::stdout(), job.env);
         let present = Vec::from_iter((self.present > 0).then(|| self.present.to_string()));
         let groups = [
-            (
-                if job.dry_run { "would add" } else { "added" },
-                Tone::Good,
-                &self.added,
-            ),
+            (if job.dry_run { "would add" } else { "added" }, Tone::Good, &self.added),
             ("already here", Tone::Faint, &present),
             ("skipped", Tone::Warning, &self.skipped),
             ("failed", Tone::Bad, &self.failed),
@@ -159,11 +148,7 @@ fn memories(job: &Job, section: &mut Section) -> Result<(), String> {
 fn others(job: &Job, section: &mut Section) -> Result<(), String> {
     for (name, advice) in LEFT_BEHIND {
         let path = job.source.folder.join(name);
-        if path.is_file()
-            || path
-                .read_dir()
-                .is_ok_and(|mut entries| entries.next().is_some())
-        {
+        if path.is_file() || path.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
             section.skip(name, advice);
         }
     }

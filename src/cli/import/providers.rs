@@ -15,11 +15,7 @@ use crate::config::{ApiMode, CUSTOM, MANAGED, ModelId};
 const RENAMED: [(&str, &str, &str); 7] = [
     ("claude", "ANTHROPIC_API_KEY", "anthropic"),
     ("openai-api", "OPENAI_API_KEY", "openai"),
-    (
-        "google google-gemini google-ai-studio",
-        "GOOGLE_API_KEY",
-        "gemini",
-    ),
+    ("google google-gemini google-ai-studio", "GOOGLE_API_KEY", "gemini"),
     ("grok x-ai x.ai", "XAI_API_KEY", "xai"),
     ("kimi kimi-coding", "KIMI_API_KEY", "moonshot"),
     ("azure-foundry", "AZURE_FOUNDRY_API_KEY", "azure"),
@@ -53,25 +49,18 @@ impl<'a, 'b> Providers<'a, 'b> {
                 // A key that Hermes sent to another address is not the vendor's.
                 && providers.vendor_url(preset).is_none_or(|url| origin(&url) == origin(preset.base_url))
             {
-                let name = if preset.key_vars.contains(&theirs) {
-                    theirs
-                } else {
-                    ours
-                };
+                let name = if preset.key_vars.contains(&theirs) { theirs } else { ours };
                 providers.draft.add_key(name, key, providers.section);
                 providers.used_vars.push(theirs.into());
             }
         }
         let listed = config["custom_providers"].as_array().into_iter().flatten();
         let listed = listed.map(|entry| (field(entry, &["name"]).unwrap_or(UNNAMED.into()), entry));
-        for (name, entry) in entries(&config["providers"])
-            .map(|(name, entry)| (name.clone(), entry))
-            .chain(listed)
+        for (name, entry) in
+            entries(&config["providers"]).map(|(name, entry)| (name.clone(), entry)).chain(listed)
         {
             let Some(url) = address(entry) else {
-                providers
-                    .section
-                    .skip(&format!("provider {name}"), "it has no base_url");
+                providers.section.skip(&format!("provider {name}"), "it has no base_url");
                 continue;
             };
             let ours = providers.add_server(&name, entry, None);
@@ -119,9 +108,7 @@ impl<'a, 'b> Providers<'a, 'b> {
         let preset = match (is_bare, &url) {
             (true, None) => {
                 let mut keyed = ["openrouter"].into_iter().filter_map(preset).chain(PRESETS);
-                keyed
-                    .find(|preset| self.vendor_key(preset).is_some())
-                    .or(preset("openrouter"))
+                keyed.find(|preset| self.vendor_key(preset).is_some()).or(preset("openrouter"))
             }
             (true, Some(_)) => owner,
             (false, _) => preset(&theirs),
@@ -130,12 +117,10 @@ impl<'a, 'b> Providers<'a, 'b> {
         let url = url.filter(|_| owner.is_none() || preset.is_none());
         let url = url.or_else(|| self.vendor_url(preset?));
         let is_usual = |preset: &&Preset| {
-            url.as_ref()
-                .is_none_or(|url| origin(url) == origin(preset.base_url))
+            url.as_ref().is_none_or(|url| origin(url) == origin(preset.base_url))
         };
-        if let Some(preset) = preset
-            .filter(is_usual)
-            .filter(|preset| !has_key && !preset.base_url.is_empty())
+        if let Some(preset) =
+            preset.filter(is_usual).filter(|preset| !has_key && !preset.base_url.is_empty())
         {
             return Ok(preset.name.into());
         }
@@ -153,8 +138,7 @@ impl<'a, 'b> Providers<'a, 'b> {
         }
         entry.insert("base_url".into(), json!(url));
         let name = if is_bare { name_if_new } else { &theirs };
-        self.add_server(name, &entry.into(), preset)
-            .ok_or_else(missing)
+        self.add_server(name, &entry.into(), preset).ok_or_else(missing)
     }
 
     /// Hermes finds a key by the provider's name, or else by the name of its host.
@@ -170,9 +154,8 @@ impl<'a, 'b> Providers<'a, 'b> {
             "huggingface" => Some("HF_TOKEN"),
             _ => None,
         };
-        let names = [provider]
-            .into_iter()
-            .chain(vendor.filter(|name| self::preset(name).is_none()));
+        let names =
+            [provider].into_iter().chain(vendor.filter(|name| self::preset(name).is_none()));
         let names = names.map(|name| format!("{}_API_KEY", name.to_uppercase().replace('-', "_")));
         known
             .map(String::from)
@@ -189,8 +172,7 @@ impl<'a, 'b> Providers<'a, 'b> {
     ) -> Option<String> {
         let label = format!("provider {theirs}");
         let Some(url) = address(entry).filter(|url| origin(url).is_some()) else {
-            self.section
-                .skip(&label, "its base_url is not an http or https address");
+            self.section.skip(&label, "its base_url is not an http or https address");
             return None;
         };
         let api_mode = match field(entry, &["api_mode", "transport"]).as_deref() {
@@ -198,8 +180,7 @@ impl<'a, 'b> Providers<'a, 'b> {
             Some("chat_completions" | "openai_chat") => Some(ApiMode::ChatCompletions),
             Some("anthropic_messages") => Some(ApiMode::AnthropicMessages),
             Some(other) => {
-                self.section
-                    .skip(&label, &format!("Talaria does not speak {other}"));
+                self.section.skip(&label, &format!("Talaria does not speak {other}"));
                 return None;
             }
             None => url
@@ -219,44 +200,26 @@ impl<'a, 'b> Providers<'a, 'b> {
             name => name,
         };
         let mut models = Vec::from_iter(field(entry, &["model", "default_model"]));
-        let listed = entry["models"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str);
+        let listed = entry["models"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let listed = listed.chain(entries(&entry["models"]).map(|(name, _)| name.as_str()));
         let first = models.first().cloned();
-        models.extend(
-            listed
-                .filter(|name| Some(*name) != first.as_deref())
-                .map(String::from),
-        );
+        models.extend(listed.filter(|name| Some(*name) != first.as_deref()).map(String::from));
         let extra_body = Some(&entry["extra_body"]).filter(|body| body.is_object());
         let extra_body =
             extra_body.map(|body| body.serialize(toml_edit::ser::ValueSerializer::new()));
         if matches!(extra_body, Some(Err(_))) {
-            self.section
-                .skip(&format!("extra_body of {label}"), "TOML cannot hold it");
+            self.section.skip(&format!("extra_body of {label}"), "TOML cannot hold it");
         }
         let fields = vec![
             ("preset", preset.map(|preset| value(preset.name))),
             ("base_url", Some(value(url))),
             ("api_mode", api_mode.map(|mode| value(mode.id()))),
             ("api_key_env", self.key_variable(&name, entry).map(value)),
-            (
-                "models",
-                (!models.is_empty()).then(|| value(Array::from_iter(&models))),
-            ),
-            (
-                "headers",
-                self.draft.without_secrets(&name, &entry["extra_headers"]),
-            ),
+            ("models", (!models.is_empty()).then(|| value(Array::from_iter(&models)))),
+            ("headers", self.draft.without_secrets(&name, &entry["extra_headers"])),
             ("extra_body", extra_body.and_then(Result::ok).map(value)),
         ];
-        if !self
-            .draft
-            .add_table(["providers", &name], fields, self.section)
-        {
+        if !self.draft.add_table(["providers", &name], fields, self.section) {
             return None;
         }
         for model in models {
@@ -272,33 +235,24 @@ impl<'a, 'b> Providers<'a, 'b> {
     fn key_variable(&mut self, provider: &str, entry: &Value) -> Option<String> {
         let key = field(entry, &["api_key"])
             .filter(|key| key != "no-key-required" && !key.contains(['\n', '\r']));
-        if let Some(variable) = key
-            .as_deref()
-            .and_then(|key| key.strip_prefix("${")?.strip_suffix('}'))
+        if let Some(variable) =
+            key.as_deref().and_then(|key| key.strip_prefix("${")?.strip_suffix('}'))
         {
             return Some(variable.into());
         }
         let variable = field(entry, &["key_env", "api_key_env"]);
         self.used_vars.extend(variable.clone());
         let key = key.or_else(|| self.source.vars.get(variable.as_ref()?).cloned());
-        key.map(|key| self.draft.hide(&format!("{provider}_API_KEY"), &key))
-            .or(variable)
+        key.map(|key| self.draft.hide(&format!("{provider}_API_KEY"), &key)).or(variable)
     }
 
     fn add_limits(&mut self, id: &ModelId, entry: &Value) {
-        let limits = [
-            ("context_window", "context_length"),
-            ("max_output_tokens", "max_tokens"),
-        ];
+        let limits = [("context_window", "context_length"), ("max_output_tokens", "max_tokens")];
         let limits = limits.map(|(ours, theirs)| {
-            (
-                ours,
-                positive(entry, theirs).map(|tokens| value(i64::from(tokens))),
-            )
+            (ours, positive(entry, theirs).map(|tokens| value(i64::from(tokens))))
         });
         if limits.iter().any(|(_, limit)| limit.is_some()) {
-            self.draft
-                .add_table(["models", &id.to_string()], limits.into(), self.section);
+            self.draft.add_table(["models", &id.to_string()], limits.into(), self.section);
         }
     }
 
@@ -314,20 +268,15 @@ impl<'a, 'b> Providers<'a, 'b> {
 }
 
 fn preset(name: &str) -> Option<&'static Preset> {
-    let renamed = RENAMED
-        .iter()
-        .find(|(names, ..)| names.split(' ').any(|theirs| slug(theirs) == name));
+    let renamed =
+        RENAMED.iter().find(|(names, ..)| names.split(' ').any(|theirs| slug(theirs) == name));
     let name = renamed.map_or(name, |(.., ours)| ours);
     PRESETS.iter().find(|preset| preset.name == name)
 }
 
 fn variables(preset: &Preset) -> impl Iterator<Item = &'static str> {
     let renamed = RENAMED.iter().filter(|(.., ours)| *ours == preset.name);
-    preset
-        .key_vars
-        .iter()
-        .copied()
-        .chain(renamed.map(|(_, variable, _)| *variable))
+    preset.key_vars.iter().copied().chain(renamed.map(|(_, variable, _)| *variable))
 }
 
 fn address(entry: &Value) -> Option<String> {
@@ -341,8 +290,6 @@ fn origin(url: &str) -> Option<Origin> {
 
 fn slug(name: &str) -> String {
     let name = name.to_lowercase();
-    let words = name
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty());
+    let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("-")
 }

@@ -11,11 +11,7 @@ const MAX_TIMEOUT: u32 = 1_000_000;
 
 pub fn import(job: &Job, section: &mut Section) -> Result<(), String> {
     // The settings' section reports a file that cannot be read.
-    let servers = job
-        .source
-        .config
-        .as_ref()
-        .map_or(&Value::Null, |config| &config["mcp_servers"]);
+    let servers = job.source.config.as_ref().map_or(&Value::Null, |config| &config["mcp_servers"]);
     if entries(servers).next().is_none() {
         return Ok(());
     }
@@ -26,12 +22,8 @@ pub fn import(job: &Job, section: &mut Section) -> Result<(), String> {
             continue;
         }
         let (url, owner) = (field(server, &["url"]), format!("MCP_{name}"));
-        let args: Array = server["args"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(scalar)
-            .collect();
+        let args: Array =
+            server["args"].as_array().into_iter().flatten().filter_map(scalar).collect();
         let mut fields = match url {
             Some(url) => vec![
                 ("url", Some(value(url))),
@@ -46,9 +38,7 @@ pub fn import(job: &Job, section: &mut Section) -> Result<(), String> {
         let timeout =
             positive(server, "timeout").map(|seconds| i64::from(seconds.min(MAX_TIMEOUT)));
         fields.push(("timeout", timeout.map(value)));
-        let is_filtered = ["include", "exclude"]
-            .iter()
-            .any(|key| !server["tools"][key].is_null());
+        let is_filtered = ["include", "exclude"].iter().any(|key| !server["tools"][key].is_null());
         if draft.add_table(["mcp_servers", name], fields, section) && is_filtered {
             section.skip(
                 &format!("the tool filter of {name}"),
@@ -60,9 +50,7 @@ pub fn import(job: &Job, section: &mut Section) -> Result<(), String> {
 }
 
 fn obstacle(server: &Value) -> Option<&'static str> {
-    let enabled = field(server, &["enabled"])
-        .unwrap_or_default()
-        .to_lowercase();
+    let enabled = field(server, &["enabled"]).unwrap_or_default().to_lowercase();
     if ["false", "no", "off", "0"].contains(&enabled.as_str()) {
         Some("it is turned off in Hermes")
     } else if server["transport"] == "sse" {

@@ -42,14 +42,10 @@ pub fn import(job: &Job, section: &mut Section) -> Result<(), String> {
         job,
         database: Foreign::open(&path, &job.env.temp_dir).map_err(unreadable)?,
         store: Store::new(&job.env.home),
-        secrets: Config::load(job.env)
-            .map(|config| config.secrets)
-            .unwrap_or_default(),
+        secrets: Config::load(job.env).map(|config| config.secrets).unwrap_or_default(),
     };
     sessions.secrets.extend(&job.source.secrets);
-    let rows = sessions
-        .database
-        .rows("SELECT * FROM sessions ORDER BY rowid", &[]);
+    let rows = sessions.database.rows("SELECT * FROM sessions ORDER BY rowid", &[]);
     let rows = rows.map_err(unreadable)?;
     let mut counts = HashMap::<_, usize>::new();
     for chain in chains(&rows) {
@@ -68,28 +64,16 @@ pub fn import(job: &Job, section: &mut Section) -> Result<(), String> {
     }
     let counted = |outcome, rest: &str| {
         let count = counts.get(&outcome)?;
-        Some(format!(
-            "{count} session{}{rest}",
-            if *count == 1 { "" } else { "s" }
-        ))
+        Some(format!("{count} session{}{rest}", if *count == 1 { "" } else { "s" }))
     };
     section.added.extend(counted(Outcome::Added, ""));
-    section
-        .added
-        .extend(counted(Outcome::Extended, " with newer messages"));
+    section.added.extend(counted(Outcome::Extended, " with newer messages"));
     section.present = counts.get(&Outcome::Present).copied().unwrap_or(0);
-    section
-        .skipped
-        .extend(counted(Outcome::Empty, " with no messages"));
-    section
-        .skipped
-        .extend(counted(Outcome::Delegated, " run by a subagent"));
+    section.skipped.extend(counted(Outcome::Empty, " with no messages"));
+    section.skipped.extend(counted(Outcome::Delegated, " run by a subagent"));
     if !job.dry_run && !section.added.is_empty() {
         // Better now than in the first search.
-        sessions
-            .store
-            .complete_index()
-            .map_err(|error| error.to_string())?;
+        sessions.store.complete_index().map_err(|error| error.to_string())?;
     }
     Ok(())
 }
@@ -101,17 +85,11 @@ impl Sessions<'_> {
         }
         let mut all: Vec<Message> = Vec::new();
         for session in chain {
-            all.iter_mut()
-                .for_each(|message| message.is_archived = true);
+            all.iter_mut().for_each(|message| message.is_archived = true);
             let sql = "SELECT * FROM messages WHERE session_id = ? ORDER BY id";
-            let rows = self
-                .database
-                .rows(sql, &[&field(session, &["id"]).unwrap_or_default()]);
+            let rows = self.database.rows(sql, &[&field(session, &["id"]).unwrap_or_default()]);
             let rows = rows.map_err(|error| error.to_string())?;
-            all.extend(
-                rows.iter()
-                    .flat_map(|row| messages::parse(row, &self.secrets)),
-            );
+            all.extend(rows.iter().flat_map(|row| messages::parse(row, &self.secrets)));
         }
         let conversation = Conversation::new(all);
         let title = chain.iter().find_map(|session| field(session, &["title"]));
@@ -123,8 +101,7 @@ impl Sessions<'_> {
             title: title.map(|title| text::one_line(&title, MAX_TITLE_CHARS)),
             ..Settings::default()
         };
-        self.store(id, &conversation, &settings)
-            .map_err(|error| error.to_string())
+        self.store(id, &conversation, &settings).map_err(|error| error.to_string())
     }
 
     /// Records are told apart by their times, which no change of masked secrets alters.
@@ -134,11 +111,8 @@ impl Sessions<'_> {
         conversation: &Conversation,
         settings: &Settings,
     ) -> Result<Outcome, StoreError> {
-        let (file, records, writes) = (
-            self.store.session(id)?,
-            conversation.records(),
-            !self.job.dry_run,
-        );
+        let (file, records, writes) =
+            (self.store.session(id)?, conversation.records(), !self.job.dry_run);
         if records.is_empty() {
             return Ok(Outcome::Empty);
         }
@@ -149,11 +123,7 @@ impl Sessions<'_> {
             return Ok(Outcome::Added);
         }
         let stored = file.times()?;
-        if !stored
-            .iter()
-            .zip(&records)
-            .all(|(ours, (theirs, _))| ours == theirs)
-        {
+        if !stored.iter().zip(&records).all(|(ours, (theirs, _))| ours == theirs) {
             return Ok(Outcome::Diverged);
         }
         let newer = records.get(stored.len()..).unwrap_or_default();
@@ -169,15 +139,9 @@ impl Sessions<'_> {
     /// A session from a messaging platform has no folder.
     fn folder(&self, chain: &[&Value]) -> PathBuf {
         let named = chain.iter().rev().flat_map(|session| {
-            [
-                field(&model_config(session), &["cwd"]),
-                field(session, &["cwd"]),
-            ]
+            [field(&model_config(session), &["cwd"]), field(session, &["cwd"])]
         });
-        let named = named
-            .flatten()
-            .map(PathBuf::from)
-            .find(|path| path.is_absolute());
+        let named = named.flatten().map(PathBuf::from).find(|path| path.is_absolute());
         let env = self.job.env;
         named.or(env.user_home.clone()).unwrap_or(env.cwd.clone())
     }
@@ -189,9 +153,7 @@ fn chains(rows: &[Value]) -> Vec<Vec<&Value>> {
     for row in rows {
         let is_own = is_delegated(row) || !model_config(row)["_branched_from"].is_null();
         let parent = row["parent_session_id"].as_str().filter(|_| !is_own);
-        let place = parent
-            .and_then(|parent| open.remove(parent))
-            .unwrap_or(chains.len());
+        let place = parent.and_then(|parent| open.remove(parent)).unwrap_or(chains.len());
         match chains.get_mut(place) {
             Some(chain) => chain.push(row),
             None => chains.push(vec![row]),

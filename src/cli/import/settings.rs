@@ -29,9 +29,8 @@ pub fn import(job: &Job, section: &mut Section) -> Result<(), String> {
         Value::String(name) => providers.model(&json!({ "default": name }), "hermes"),
         entry => providers.model(entry, "hermes"),
     };
-    let fallbacks = ["fallback_providers", "fallback_model"]
-        .into_iter()
-        .flat_map(|key| match &config[key] {
+    let fallbacks =
+        ["fallback_providers", "fallback_model"].into_iter().flat_map(|key| match &config[key] {
             Value::Array(entries) => entries.as_slice(),
             entry => std::slice::from_ref(entry),
         });
@@ -68,22 +67,15 @@ fn choose(id: &ModelId, draft: &mut Draft, section: &mut Section) {
         draft.add_setting("provider", &id.provider, section);
         draft.add_setting("model", &id.name, section);
     } else {
-        section.skip(
-            &format!("{id} as the default"),
-            "Talaria has its own, which stays",
-        );
+        section.skip(&format!("{id} as the default"), "Talaria has its own, which stays");
     }
 }
 
 fn report_rest(job: &Job, config: &Value, used_vars: &[String], section: &mut Section) {
     let agent = entries(&config["agent"]).map(|(key, _)| format!("agent.{key}"));
-    let top = entries(config)
-        .map(|(key, _)| key.clone())
-        .filter(|key| key != "agent");
-    let keys: Vec<_> = top
-        .chain(agent)
-        .filter(|key| !IMPORTED_KEYS.contains(&key.as_str()))
-        .collect();
+    let top = entries(config).map(|(key, _)| key.clone()).filter(|key| key != "agent");
+    let keys: Vec<_> =
+        top.chain(agent).filter(|key| !IMPORTED_KEYS.contains(&key.as_str())).collect();
     if !keys.is_empty() {
         section.skip("the rest of config.yaml", &keys.join(", "));
     }

@@ -21,23 +21,16 @@ struct Contents {
 }
 
 pub fn import(job: &Job, section: &mut Section) -> Result<(), String> {
-    let (theirs, ours) = (
-        job.source.folder.join("skills"),
-        crate::knowledge::skills::home_folder(&job.env.home),
-    );
+    let (theirs, ours) =
+        (job.source.folder.join("skills"), crate::knowledge::skills::home_folder(&job.env.home));
     // Each line is a bundled skill's name and its digest as shipped.
     let manifest = source::read(&theirs.join(".bundled_manifest"))?.unwrap_or_default();
-    let shipped: HashSet<_> = manifest
-        .lines()
-        .filter_map(|line| Some(line.rsplit_once(':')?.1.trim()))
-        .collect();
+    let shipped: HashSet<_> =
+        manifest.lines().filter_map(|line| Some(line.rsplit_once(':')?.1.trim())).collect();
     let mut bundled = 0;
     for relative in find(&theirs) {
-        let (from, to, name) = (
-            theirs.join(&relative),
-            ours.join(&relative),
-            relative.display().to_string(),
-        );
+        let (from, to, name) =
+            (theirs.join(&relative), ours.join(&relative), relative.display().to_string());
         let mut import = || -> io::Result<()> {
             let contents = Contents::of(&from)?;
             let digest = contents.digest(&from)?;
@@ -86,11 +79,8 @@ fn find(top: &Path) -> Vec<PathBuf> {
             found.push(relative);
             continue;
         }
-        let names = fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.file_name());
+        let names =
+            fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
         let names = names.filter(|name| {
             !name.as_encoded_bytes().starts_with(b".") && !GENERATED.iter().any(|it| name == it)
         });
@@ -113,15 +103,8 @@ impl Contents {
             if entry.file_type().is_some_and(|kind| kind.is_dir()) {
                 continue;
             }
-            let relative = entry
-                .path()
-                .strip_prefix(&folder)
-                .map_err(io::Error::other)?
-                .to_owned();
-            let is_inside = entry
-                .path()
-                .canonicalize()
-                .is_ok_and(|real| real.starts_with(&folder));
+            let relative = entry.path().strip_prefix(&folder).map_err(io::Error::other)?.to_owned();
+            let is_inside = entry.path().canonicalize().is_ok_and(|real| real.starts_with(&folder));
             if entry.path().is_file() && (is_inside || relative == Path::new("SKILL.md")) {
                 bytes += entry.path().metadata()?.len();
                 files.push(relative);
@@ -152,9 +135,7 @@ impl Contents {
     fn copy(&self, from: &Path, to: &Path) -> io::Result<()> {
         let category = to.parent().unwrap_or(to);
         os::create_private_dir(category)?;
-        let hidden = tempfile::Builder::new()
-            .prefix(".import")
-            .tempdir_in(category)?;
+        let hidden = tempfile::Builder::new().prefix(".import").tempdir_in(category)?;
         let draft = hidden.path().join("skill");
         for file in &self.files {
             let copy = draft.join(file);

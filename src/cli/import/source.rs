@@ -7,14 +7,7 @@ use serde_json::Value;
 
 use crate::config::{Environment, Secrets, dotenv, source};
 
-const SIGNS: [&str; 6] = [
-    "config.yaml",
-    ".env",
-    "state.db",
-    "memories",
-    "skills",
-    "cron",
-];
+const SIGNS: [&str; 6] = ["config.yaml", ".env", "state.db", "memories", "skills", "cron"];
 
 pub struct Source {
     pub folder: PathBuf,
@@ -84,9 +77,9 @@ impl Source {
                 self.secrets.add_from_url(text);
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.resolve("", item)),
-            Value::Object(fields) => fields
-                .iter_mut()
-                .for_each(|(name, field)| self.resolve(name, field)),
+            Value::Object(fields) => {
+                fields.iter_mut().for_each(|(name, field)| self.resolve(name, field))
+            }
             _ => {}
         }
     }
@@ -104,16 +97,11 @@ pub fn scalar(value: &Value) -> Option<String> {
 /// The first of some spellings of a field that is not blank.
 pub fn field(object: &Value, names: &[&str]) -> Option<String> {
     let texts = names.iter().filter_map(|name| scalar(&object[name]));
-    texts
-        .map(|text| text.trim().to_owned())
-        .find(|text| !text.is_empty())
+    texts.map(|text| text.trim().to_owned()).find(|text| !text.is_empty())
 }
 
 pub fn positive(object: &Value, name: &str) -> Option<u32> {
-    field(object, &[name])?
-        .parse()
-        .ok()
-        .filter(|number| *number > 0)
+    field(object, &[name])?.parse().ok().filter(|number| *number > 0)
 }
 
 pub fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -123,8 +111,7 @@ pub fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
 fn locate(named: Option<&Path>, env: &Environment) -> Result<PathBuf, String> {
     let usual = [
         env.user_home.as_ref().map(|home| home.join(".hermes")),
-        env.var("LOCALAPPDATA")
-            .map(|data| Path::new(data).join("hermes")),
+        env.var("LOCALAPPDATA").map(|data| Path::new(data).join("hermes")),
     ];
     let usual = usual.iter().flatten().min_by_key(|folder| !folder.is_dir());
     let folder = named

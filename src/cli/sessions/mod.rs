@@ -77,21 +77,14 @@ struct Sessions<'a> {
 }
 
 pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure> {
-    let sessions = Sessions {
-        store: &services.store,
-        env: &services.env,
-        json: args.json,
-    };
+    let sessions = Sessions { store: &services.store, env: &services.env, json: args.json };
     match args.command {
         Command::List { folder, limit } => sessions.list(folder.as_deref(), limit),
         Command::Show { id } => sessions.show(&id),
         Command::Search { query, limit } => sessions.search(&query, limit.get()),
         Command::Export { id } => sessions.export(&id),
         Command::Delete { ids } => sessions.delete(&ids),
-        Command::Prune {
-            older_than,
-            dry_run,
-        } => sessions.prune(older_than, dry_run),
+        Command::Prune { older_than, dry_run } => sessions.prune(older_than, dry_run),
     }
 }
 
@@ -106,12 +99,7 @@ impl Sessions<'_> {
             // An editor may have named the folder through a link.
             let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
             let folder = real(&folder);
-            all.retain(|listing| {
-                listing
-                    .folders
-                    .first()
-                    .is_some_and(|cwd| real(cwd) == folder)
-            });
+            all.retain(|listing| listing.folders.first().is_some_and(|cwd| real(cwd) == folder));
         }
         let limit = limit.map_or(if self.json { usize::MAX } else { 20 }, usize::from);
         let shown = all.iter().take(limit);
@@ -122,10 +110,7 @@ impl Sessions<'_> {
         } else {
             shown.for_each(|listing| say(&self.line(listing)));
             if all.len() > limit {
-                console::note(&format!(
-                    "{} more; raise --limit to see them.",
-                    all.len() - limit
-                ));
+                console::note(&format!("{} more; raise --limit to see them.", all.len() - limit));
             }
         }
         Ok(Status::Done)
@@ -171,10 +156,7 @@ impl Sessions<'_> {
         // A mistyped id stops it before anything is gone.
         let files = ids.iter().map(|id| self.find(id));
         let files = files.collect::<Result<Vec<_>, _>>()?;
-        let outcomes = ids
-            .iter()
-            .zip(files)
-            .map(|(id, file)| (id.as_str(), file.delete()));
+        let outcomes = ids.iter().zip(files).map(|(id, file)| (id.as_str(), file.delete()));
         Ok(self.report_deletions(outcomes.collect()))
     }
 
@@ -192,11 +174,7 @@ impl Sessions<'_> {
             return Ok(Status::Done);
         }
         let outcomes = old.iter().filter_map(|Listing { id, .. }| {
-            match self
-                .store
-                .session(id)
-                .and_then(|file| file.delete_if_idle_since(cutoff))
-            {
+            match self.store.session(id).and_then(|file| file.delete_if_idle_since(cutoff)) {
                 // One that is running is not idle, however old its last message.
                 Ok(false) | Err(StoreError::Busy | StoreError::NotFound) => None,
                 outcome => Some((id.as_str(), outcome.map(drop))),
@@ -224,11 +202,7 @@ impl Sessions<'_> {
             true => say_json(&json!({ "dryRun": false, "deleted": deleted, "failed": failed })),
             false => say(&format!("Deleted {}.", count(deleted.len()))),
         }
-        if failed.is_empty() {
-            Status::Done
-        } else {
-            Status::Failed
-        }
+        if failed.is_empty() { Status::Done } else { Status::Failed }
     }
 
     fn find(&self, id: &str) -> Result<SessionFile, Failure> {
@@ -250,10 +224,7 @@ impl Sessions<'_> {
             updated,
         };
         let live = Timeline::new(file.records()?).live;
-        Ok((
-            listing,
-            live.into_iter().map(|(_, record)| record).collect(),
-        ))
+        Ok((listing, live.into_iter().map(|(_, record)| record).collect()))
     }
 
     fn line(&self, listing: &Listing) -> String {
@@ -307,9 +278,7 @@ fn count(sessions: usize) -> String {
 
 fn days(text: &str) -> Result<u32, &'static str> {
     let number = text.strip_suffix('d').unwrap_or(text);
-    number
-        .parse()
-        .map_err(|_| "give a whole number of days, such as 90")
+    number.parse().map_err(|_| "give a whole number of days, such as 90")
 }
 
 /// JSON itself escapes only the first 32 control codes. The rest are escaped here, which loses nothing.

@@ -34,10 +34,7 @@ pub fn messages(records: &[Record]) -> Value {
             }
             Record::Tool(tool) => {
                 open.retain(|id| *id != tool.result.tool_call_id);
-                messages.push(result(
-                    &tool.result.tool_call_id,
-                    &text_of(&tool.result.content),
-                ));
+                messages.push(result(&tool.result.tool_call_id, &text_of(&tool.result.content)));
             }
             _ => {}
         }

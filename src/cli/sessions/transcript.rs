@@ -68,11 +68,7 @@ pub fn markdown(listing: &Listing, records: &[Record]) -> String {
             }
             Record::Aside { shown, reply } => {
                 is_answering = false;
-                blocks.extend([
-                    "## Command".into(),
-                    text::code(&typed(shown)),
-                    closed(reply),
-                ]);
+                blocks.extend(["## Command".into(), text::code(&typed(shown)), closed(reply)]);
             }
             Record::Assistant { message, .. } => {
                 if !std::mem::replace(&mut is_answering, true) {

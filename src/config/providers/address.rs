@@ -26,10 +26,7 @@ pub(super) fn vendor_url(provider: &str, vars: &Variables) -> Option<String> {
         "anthropic" => vars.get("ANTHROPIC_BASE_URL").map(String::from),
         "openai" => vars.get("OPENAI_BASE_URL").map(String::from),
         "azure" => vars.get("AZURE_OPENAI_ENDPOINT").map(|url| {
-            format!(
-                "{}/openai/v1",
-                url.trim_end_matches('/').trim_end_matches("/openai/v1")
-            )
+            format!("{}/openai/v1", url.trim_end_matches('/').trim_end_matches("/openai/v1"))
         }),
         "ollama" => vars.get("OLLAMA_HOST").map(ollama_url),
         _ => None,
@@ -61,9 +58,7 @@ fn ollama_url(setting: &str) -> String {
         }
         None => ("http", setting.to_owned()),
     };
-    let port = ["0.0.0.0:", "[::]:", ":"]
-        .iter()
-        .find_map(|any| address.strip_prefix(any));
+    let port = ["0.0.0.0:", "[::]:", ":"].iter().find_map(|any| address.strip_prefix(any));
     match port {
         Some(port) => format!("{scheme}://localhost:{port}"),
         None => format!("{scheme}://{address}"),

@@ -49,10 +49,7 @@ impl Conversations {
                 })?;
             let mark = marks.get_mut(at)?;
             let session = mark.session.take_if(|_| steps_back == 0);
-            Some(Mark {
-                session,
-                ..mark.clone()
-            })
+            Some(Mark { session, ..mark.clone() })
         };
         Ok(self.0.change(claim).await?.unwrap_or_default())
     }

@@ -145,11 +145,7 @@ async fn admit(
         });
     if !is_known {
         let message = "Send the gateway's token as the API key: `Authorization: Bearer TOKEN`";
-        return Err(Problem::new(
-            StatusCode::UNAUTHORIZED,
-            "invalid_api_key",
-            message,
-        ));
+        return Err(Problem::new(StatusCode::UNAUTHORIZED, "invalid_api_key", message));
     }
     Ok(next.run(request).await)
 }
@@ -159,11 +155,7 @@ async fn model(Path(id): Path<String>) -> Result<Response, Problem> {
         return Ok(response::json(&model_card()));
     }
     let message = format!("The one model here is `{MODEL}`");
-    Err(Problem::new(
-        StatusCode::NOT_FOUND,
-        "model_not_found",
-        message,
-    ))
+    Err(Problem::new(StatusCode::NOT_FOUND, "model_not_found", message))
 }
 
 fn model_card() -> Value {
@@ -182,11 +174,7 @@ async fn complete(State(shared): State<Arc<Shared>>, body: Body) -> Result<Respo
             `max_concurrent_turns` under [gateway.http]",
             shared.table.max_concurrent_turns
         );
-        return Err(Problem::new(
-            StatusCode::TOO_MANY_REQUESTS,
-            "rate_limit_exceeded",
-            message,
-        ));
+        return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "rate_limit_exceeded", message));
     };
     let style = completion.style;
     let running = turn::start(&shared, completion, permit);

@@ -81,12 +81,8 @@ impl Completion {
 }
 
 pub fn reply(text: &str) -> Option<Message> {
-    (!text.trim().is_empty()).then(|| {
-        Message::Assistant(Assistant {
-            content: text.into(),
-            ..Assistant::default()
-        })
-    })
+    (!text.trim().is_empty())
+        .then(|| Message::Assistant(Assistant { content: text.into(), ..Assistant::default() }))
 }
 
 impl Entry {
@@ -137,10 +133,7 @@ fn part(part: &Value) -> Result<Part, String> {
             let (mime_type, data) = inline
                 .and_then(|inline| inline.split_once(";base64,"))
                 .ok_or("Images are not fetched; send the image itself as a base64 `data:` URL")?;
-            Ok(Part::Image(Image {
-                mime_type: mime_type.into(),
-                data: data.into(),
-            }))
+            Ok(Part::Image(Image { mime_type: mime_type.into(), data: data.into() }))
         }
         _ => Err("A message can hold only `text` and `image_url` parts".into()),
     }

@@ -82,10 +82,7 @@ impl Envelope {
             let is_last = matches!(piece, None | Some(Piece::Ended(_)));
             let chunks = envelope.chunks(piece);
             let chunks = chunks.unwrap_or_else(|problem| vec![problem.body()]);
-            Some((
-                stream::iter(chunks),
-                (!is_last).then_some((envelope, running)),
-            ))
+            Some((stream::iter(chunks), (!is_last).then_some((envelope, running))))
         });
         let events = stream::iter([opening])
             .chain(rest.flatten())
@@ -155,11 +152,7 @@ fn finish_reason(ending: &Ending) -> Result<&'static str, Problem> {
 
 impl Problem {
     pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
-        Self {
-            status,
-            code,
-            message: message.into(),
-        }
+        Self { status, code, message: message.into() }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {

@@ -61,10 +61,7 @@ pub fn start(shared: &Arc<Shared>, request: Completion, permit: OwnedSemaphorePe
         reply: Mutex::default(),
     });
     let cancel = shared.closing.child_token();
-    let running = Running {
-        pieces,
-        _cancel: cancel.clone().drop_guard(),
-    };
+    let running = Running { pieces, _cancel: cancel.clone().drop_guard() };
     let (turns, shared) = (&shared.turns, Arc::clone(shared));
     turns.spawn(async move {
         let mut opened = None;
@@ -97,11 +94,7 @@ async fn converse(
     let agent = site.session(known, request.instructions, client.clone());
     let agent = opened.insert(agent.await?);
     let mode = mark.mode.or(shared.table.mode).unwrap_or(site.config.mode);
-    let choices = Settings {
-        mode: Some(mode),
-        model: mark.model.clone(),
-        ..Settings::default()
-    };
+    let choices = Settings { mode: Some(mode), model: mark.model.clone(), ..Settings::default() };
     agent.choose(choices).await?;
     let model = agent.model()?;
     if known != Some(agent.id()) {
@@ -128,11 +121,7 @@ async fn converse(
         cache_read: after.cached.saturating_sub(before.cached),
         ..Usage::default()
     };
-    Ok(Ending {
-        reason,
-        text,
-        usage,
-    })
+    Ok(Ending { reason, text, usage })
 }
 
 fn block(part: Part) -> Block {

@@ -72,10 +72,7 @@ impl Api {
     }
 
     pub fn with_retries(&self, retries: u32) -> Self {
-        Self {
-            retries,
-            ..self.clone()
-        }
+        Self { retries, ..self.clone() }
     }
 
     /// Waits as long as Telegram asks, and through outages.
@@ -192,10 +189,7 @@ impl Api {
     }
 
     fn refusal(&self, status: u16, description: &str) -> Failure {
-        Failure::Refused {
-            status,
-            description: self.masked(description),
-        }
+        Failure::Refused { status, description: self.masked(description) }
     }
 
     /// A proxy may quote the URL, and may encode the colon before the token's secret half.

@@ -76,10 +76,8 @@ impl Chat {
     }
 
     async fn stop(&self, letter: &Letter) {
-        let (was_running, dropped) = (
-            self.cancel(),
-            std::mem::take(&mut lock(&self.queue).waiting),
-        );
+        let (was_running, dropped) =
+            (self.cancel(), std::mem::take(&mut lock(&self.queue).waiting));
         let updates = dropped.iter().chain([letter]).map(|letter| letter.update);
         self.bot.forget(&updates.collect::<Vec<_>>()).await;
         match dropped.len() {
@@ -95,11 +93,7 @@ impl Chat {
     /// Whether anything was running.
     fn cancel(&self) -> bool {
         let queue = lock(&self.queue);
-        queue
-            .running
-            .as_ref()
-            .map(CancellationToken::cancel)
-            .is_some()
+        queue.running.as_ref().map(CancellationToken::cancel).is_some()
     }
 
     async fn work(self: Arc<Self>) {
@@ -183,10 +177,7 @@ impl Chat {
                 )));
             }
             _ => {
-                return Ok(self
-                    .converse(letter, agent, cancel)
-                    .await?
-                    .map(String::from));
+                return Ok(self.converse(letter, agent, cancel).await?.map(String::from));
             }
         };
         Ok(Some(remark.into()))
@@ -208,9 +199,7 @@ impl Chat {
             return Ok((!is_stopping()).then_some("Stopped."));
         };
         self.bot.begin(letter, agent.id()).await?;
-        let reason = AssertUnwindSafe(agent.prompt(prompt, cancel))
-            .catch_unwind()
-            .await;
+        let reason = AssertUnwindSafe(agent.prompt(prompt, cancel)).catch_unwind().await;
         let reason = reason.map_err(|_| "Internal error; Talaria's log has the details.")?;
         Ok(Some(match reason.map_err(|error| error.to_string())? {
             StopReason::EndTurn | StopReason::MaxTurnRequests => "",
@@ -235,16 +224,12 @@ impl Chat {
     fn offer_menu(&self, agent: &Agent) {
         let own = [("new", "Start a new session"), ("stop", "Stop the work")];
         let core = agent.commands();
-        let core = (core
-            .iter()
-            .map(|command| (&*command.name, &*command.description)))
-        .filter(|(name, _)| own.iter().all(|(taken, _)| taken != name));
+        let core = (core.iter().map(|command| (&*command.name, &*command.description)))
+            .filter(|(name, _)| own.iter().all(|(taken, _)| taken != name));
         // A name that Telegram's menu cannot hold can still be typed.
         let fits = |name: &str| {
             (1..=32).contains(&name.len())
-                && name
-                    .chars()
-                    .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'))
+                && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'))
         };
         let commands = own.into_iter().chain(core).filter(|(name, _)| fits(name));
         let commands = commands.take(MAX_MENU_COMMANDS).map(|(name, about)| {

@@ -99,21 +99,9 @@ impl ChatHost {
         }
 
         let ((reply, replied), (unsent, failed)) = (oneshot::channel(), oneshot::channel());
-        *lock(&self.open) = Some(OpenQuestion {
-            user,
-            buttons,
-            takes_words,
-            reply,
-        });
-        let mut closer = Closer {
-            host: self,
-            outcome: "No answer".into(),
-        };
-        self.show(Item::Question {
-            markdown,
-            keyboard: keyboard.into(),
-            unsent,
-        });
+        *lock(&self.open) = Some(OpenQuestion { user, buttons, takes_words, reply });
+        let mut closer = Closer { host: self, outcome: "No answer".into() };
+        self.show(Item::Question { markdown, keyboard: keyboard.into(), unsent });
         let reply = tokio::select! {
             reply = replied => reply.ok()?,
             Ok(()) = failed => return None,
@@ -148,9 +136,8 @@ impl Host for ChatHost {
             (approval.always, Decision::Always),
             (Some(approval.refuse), Decision::Refuse),
         ];
-        let (labels, decisions): (Vec<_>, Vec<_>) = (offers.into_iter())
-            .filter_map(|(label, decision)| Some((label?, decision)))
-            .unzip();
+        let (labels, decisions): (Vec<_>, Vec<_>) =
+            (offers.into_iter()).filter_map(|(label, decision)| Some((label?, decision))).unzip();
         let mut markdown = format!("**Approve this?**\n\n{}", describe(approval.call));
         if let Some(reason) = approval.reason {
             markdown += &format!("\n\n{}", text::code(reason));

@@ -225,9 +225,6 @@ impl Document {
             fields.insert("length".into(), length.into());
             Some(entity)
         });
-        (!text.is_empty()).then(|| Page {
-            text: text.into(),
-            entities: entities.collect(),
-        })
+        (!text.is_empty()).then(|| Page { text: text.into(), entities: entities.collect() })
     }
 }

@@ -116,8 +116,7 @@ impl Adapter for Telegram {
                 "Nobody may use the bot yet. Send it a message, and your id will be shown here.",
             );
         }
-        bot.site
-            .report(&format!("Serving Telegram as @{}", bot.name));
+        bot.site.report(&format!("Serving Telegram as @{}", bot.name));
         let polled = poll::run(&bot).await;
         bot.stop.cancel();
         bot.tasks.close();

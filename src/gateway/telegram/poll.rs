@@ -29,11 +29,7 @@ struct Poller<'a> {
 
 /// Ends when the bot stops, or its token is refused.
 pub async fn run(bot: &Arc<Bot>) -> Result<(), String> {
-    let mut poller = Poller {
-        bot,
-        chats: HashMap::new(),
-        strangers: HashSet::new(),
-    };
+    let mut poller = Poller { bot, chats: HashMap::new(), strangers: HashSet::new() };
     for letter in bot.ledger.read(|ledger| ledger.unanswered.clone()).await {
         match poller.admits(letter.user) {
             true => poller.hand_over(letter).await,
@@ -72,11 +68,7 @@ pub async fn insist(
                 }
                 return Ok(result);
             }
-            Err(
-                failure @ Failure::Refused {
-                    status: 401 | 404, ..
-                },
-            ) => {
+            Err(failure @ Failure::Refused { status: 401 | 404, .. }) => {
                 let variable = &table.token_env;
                 return Err(format!("{failure}; check the bot token in {variable}"));
             }
@@ -119,9 +111,8 @@ impl Poller<'_> {
         let seen = bot.ledger.read(|ledger| ledger.last_updates.clone()).await;
         let is_new = |update: &&Value| id_of(update).is_some_and(|id| !seen.contains(&id));
         let new: Vec<_> = updates.iter().filter(is_new).collect();
-        let mut letters: Vec<_> = (new.iter())
-            .filter_map(|update| Letter::from_update(update, &bot.name))
-            .collect();
+        let mut letters: Vec<_> =
+            (new.iter()).filter_map(|update| Letter::from_update(update, &bot.name)).collect();
         letters.retain(|letter| self.admits(letter.user));
         Letter::join_albums(&mut letters);
 

@@ -126,13 +126,10 @@ impl Press {
 fn without_bot_name(text: &str, bot_name: &str) -> Option<String> {
     let (first, rest) = text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()));
     let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    match first
-        .strip_prefix('/')
-        .and_then(|word| word.split_once('@'))
-    {
-        Some((command, name)) if is_name(command) && is_name(name) => name
-            .eq_ignore_ascii_case(bot_name)
-            .then(|| format!("/{command}{rest}")),
+    match first.strip_prefix('/').and_then(|word| word.split_once('@')) {
+        Some((command, name)) if is_name(command) && is_name(name) => {
+            name.eq_ignore_ascii_case(bot_name).then(|| format!("/{command}{rest}"))
+        }
         _ => Some(text.into()),
     }
 }

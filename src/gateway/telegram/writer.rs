@@ -55,13 +55,7 @@ struct Draft {
 
 impl<'a> Writer<'a> {
     pub fn new(api: &'a Api, place: Place) -> Self {
-        Self {
-            api,
-            place,
-            draft: Draft::default(),
-            question: None,
-            failure: None,
-        }
+        Self { api, place, draft: Draft::default(), question: None, failure: None }
     }
 
     /// Ends when `items` does. The error is about something that could not be shown.
@@ -100,11 +94,7 @@ impl<'a> Writer<'a> {
                 self.finish_draft().await;
                 self.draft.markdown = markdown;
             }
-            Item::Question {
-                markdown,
-                keyboard,
-                unsent,
-            } => {
+            Item::Question { markdown, keyboard, unsent } => {
                 self.finish_draft().await;
                 if let Err(failure) = self.ask(&markdown, keyboard).await {
                     self.failure = Some(failure);
@@ -164,9 +154,7 @@ impl<'a> Writer<'a> {
         for (index, page) in pages.into_iter().enumerate() {
             let sound = json!({ "disable_notification": draft.is_activity || index > 0 });
             let Some((id, shown)) = draft.sent.get_mut(index) else {
-                draft
-                    .sent
-                    .push((api.send(place, &page, sound).await?, page));
+                draft.sent.push((api.send(place, &page, sound).await?, page));
                 continue;
             };
             if *shown != page {
@@ -183,10 +171,7 @@ impl<'a> Writer<'a> {
     /// The buttons come last, so nothing can be approved that was not shown in full.
     async fn ask(&mut self, markdown: &str, keyboard: Value) -> Result<(), Failure> {
         let mut pages = markup::pages(markdown);
-        let last = pages.pop().unwrap_or_else(|| Page {
-            text: "?".into(),
-            entities: Vec::new(),
-        });
+        let last = pages.pop().unwrap_or_else(|| Page { text: "?".into(), entities: Vec::new() });
         for page in &pages {
             self.api.send(self.place, page, Value::Null).await?;
         }
@@ -198,10 +183,6 @@ impl<'a> Writer<'a> {
     async fn show_typing(&self) {
         let Place { chat, topic } = self.place;
         let action = json!({ "chat_id": chat, "message_thread_id": topic, "action": "typing" });
-        let _ = self
-            .api
-            .with_retries(0)
-            .call("sendChatAction", action)
-            .await;
+        let _ = self.api.with_retries(0).call("sendChatAction", action).await;
     }
 }

@@ -76,9 +76,7 @@ impl Skill {
     /// The path of one of its files, which need not exist.
     pub fn file(&self, relative: &str) -> Result<PathBuf, String> {
         let path: PathBuf = self.folder().join(relative).components().collect();
-        let climbs = Path::new(relative)
-            .components()
-            .any(|part| part == Component::ParentDir);
+        let climbs = Path::new(relative).components().any(|part| part == Component::ParentDir);
         let is_inside = policy::resolve(&path).starts_with(policy::resolve(self.folder()));
         match path == self.path || is_inside && !climbs {
             true => Ok(path),
@@ -148,8 +146,6 @@ fn readable(text: &str) -> Result<Document<'_>, &'static str> {
 /// A list that names no known platform rules none out.
 fn includes_this_platform(list: &str) -> bool {
     let list = list.replace("darwin", "macos");
-    let names_any = ["linux", "macos", "windows"]
-        .iter()
-        .any(|it| list.contains(it));
+    let names_any = ["linux", "macos", "windows"].iter().any(|it| list.contains(it));
     !names_any || list.contains(std::env::consts::OS)
 }

@@ -33,10 +33,7 @@ pub async fn sign_in(
     show_url: impl FnOnce(String) + Send,
 ) -> Result<(), String> {
     let Transport::Http { url, headers } = &spec.transport else {
-        return Err(format!(
-            "MCP server {}: only HTTP servers have a sign-in",
-            spec.name
-        ));
+        return Err(format!("MCP server {}: only HTTP servers have a sign-in", spec.name));
     };
     let flow = async {
         let endpoint = Endpoint::new(url, headers, context).await?;
@@ -76,9 +73,7 @@ pub(super) async fn resume(
         manager.configure_client(client)?;
         Ok(Some(manager))
     };
-    resumed
-        .await
-        .map_err(|error: AuthError| with_causes(&error))
+    resumed.await.map_err(|error: AuthError| with_causes(&error))
 }
 
 async fn authorize(
@@ -89,10 +84,7 @@ async fn authorize(
 ) -> Result<(), AuthError> {
     let failed = AuthError::AuthorizationFailed;
     let mut manager = manager(endpoint).await?;
-    let metadata = manager
-        .resolve_metadata_from_challenge(challenge)
-        .await?
-        .metadata;
+    let metadata = manager.resolve_metadata_from_challenge(challenge).await?.metadata;
     if !Url::parse(&metadata.authorization_endpoint)
         .is_ok_and(|page| is_as_safe(&page, &endpoint.url))
     {
@@ -100,19 +92,12 @@ async fn authorize(
     }
     manager.set_metadata(metadata);
 
-    let listener = Listener::bind()
-        .await
-        .map_err(|error| failed(error.to_string()))?;
+    let listener = Listener::bind().await.map_err(|error| failed(error.to_string()))?;
     let scopes = manager.select_initial_scopes(&[]).await;
     let scopes: Vec<_> = scopes.iter().map(String::as_str).collect();
-    let client = manager
-        .register_client("Talaria", listener.url.as_str(), &scopes)
-        .await;
-    let client = client.map_err(|error| {
-        failed(format!(
-            "{error}; give the server a token in a header instead"
-        ))
-    })?;
+    let client = manager.register_client("Talaria", listener.url.as_str(), &scopes).await;
+    let client = client
+        .map_err(|error| failed(format!("{error}; give the server a token in a header instead")))?;
     let store = Store::new(&context.credentials, &endpoint.url);
     manager.set_credential_store(store.with_secret(client.client_secret));
 
@@ -121,9 +106,7 @@ async fn authorize(
     let answer = listener.answer_to(&page).await.map_err(failed)?;
     let answer = AuthorizationCallback::from_redirect_url(answer.as_str())?;
     let issuer = answer.issuer.as_deref();
-    manager
-        .exchange_code_for_token_with_issuer(&answer.code, &answer.csrf_token, issuer)
-        .await?;
+    manager.exchange_code_for_token_with_issuer(&answer.code, &answer.csrf_token, issuer).await?;
     Ok(())
 }
 
@@ -132,10 +115,7 @@ async fn manager(endpoint: &Endpoint) -> Result<AuthorizationManager, AuthError>
     let mut resource = endpoint.url.clone();
     resource.set_query(None);
     resource.set_fragment(None);
-    let client = Requests {
-        client: endpoint.client.clone(),
-        resource: resource.clone(),
-    };
+    let client = Requests { client: endpoint.client.clone(), resource: resource.clone() };
     // rmcp's other constructors build clients of their own, without our proxies and certificates.
     AuthorizationManager::new_with_oauth_http_client(resource, Arc::new(client)).await
 }

@@ -55,15 +55,10 @@ async fn visit(mut stream: TcpStream, base: Url, state: String) -> Option<Url> {
     let answer = url.filter(|url| parameter(url, "state") == Some(state));
     let (status, text) = match answer {
         Some(_) => ("200 OK", "Talaria has the answer. You can close this page."),
-        None => (
-            "404 Not Found",
-            "This is not the sign-in that Talaria is waiting for.",
-        ),
+        None => ("404 Not Found", "This is not the sign-in that Talaria is waiting for."),
     };
-    let headers = format!(
-        "content-type: text/plain\r\ncontent-length: {}\r\nconnection: close",
-        text.len()
-    );
+    let headers =
+        format!("content-type: text/plain\r\ncontent-length: {}\r\nconnection: close", text.len());
     let response = format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{text}");
     // The answer counts even if the browser has gone.
     let _ = stream.write_all(response.as_bytes()).await;

@@ -32,18 +32,11 @@ impl Store {
     pub fn new(folder: &Path, server: &Url) -> Self {
         // A digest, because the URL may hold a secret.
         let name = format!("{}.json", blake3::hash(server.as_str().as_bytes()));
-        Self {
-            folder: folder.to_owned(),
-            file: folder.join(name),
-            client_secret: None,
-        }
+        Self { folder: folder.to_owned(), file: folder.join(name), client_secret: None }
     }
 
     pub fn with_secret(self, client_secret: Option<String>) -> Self {
-        Self {
-            client_secret,
-            ..self
-        }
+        Self { client_secret, ..self }
     }
 
     /// A damaged file counts as none, since signing in again mends it.
@@ -84,11 +77,7 @@ impl CredentialStore for Store {
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
         self.on_disk(|store| {
-            let saved = Saved {
-                version: VERSION,
-                client_secret: store.client_secret,
-                credentials,
-            };
+            let saved = Saved { version: VERSION, client_secret: store.client_secret, credentials };
             os::create_private_dir(&store.folder)?;
             // A temporary file is for its owner alone from the start.
             let mut file = tempfile::NamedTempFile::new_in(&store.folder)?;
@@ -110,11 +99,7 @@ impl CredentialStore for Store {
     async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {
         self.on_disk(|store| {
             let path = store.file.with_extension("lock");
-            let file = os::private_file()
-                .write(true)
-                .create(true)
-                .truncate(false)
-                .open(path)?;
+            let file = os::private_file().write(true).create(true).truncate(false).open(path)?;
             file.lock()?;
             Ok(Some(CredentialRefreshGuard::new(file)))
         })

@@ -40,12 +40,7 @@ const NOTED: [&str; 15] = [
 
 pub fn normalise(root: &Value) -> Result<(Value, Renames), String> {
     for (depth, max_description) in DETAIL {
-        let mut writer = Writer {
-            root,
-            ancestors: Vec::new(),
-            nodes: 0,
-            max_description,
-        };
+        let mut writer = Writer { root, ancestors: Vec::new(), nodes: 0, max_description };
         let mut renames = Renames::default();
         let node = Node::new(&[root], root);
         writer.ancestors.extend(&node.layers);
@@ -54,10 +49,7 @@ pub fn normalise(root: &Value) -> Result<(Value, Renames), String> {
             return Ok((schema, renames));
         }
     }
-    Err(format!(
-        "its schema does not fit in {} KiB",
-        MAX_BYTES >> 10
-    ))
+    Err(format!("its schema does not fit in {} KiB", MAX_BYTES >> 10))
 }
 
 struct Writer<'a> {
@@ -76,11 +68,7 @@ impl<'a> Writer<'a> {
             return Vec::new();
         }
         let node = Node::new(schemas, self.root);
-        let depth = if node.shares(&self.ancestors) {
-            0
-        } else {
-            depth
-        };
+        let depth = if node.shares(&self.ancestors) { 0 } else { depth };
         let outer = self.ancestors.len();
         self.ancestors.extend(&node.layers);
 
@@ -96,11 +84,7 @@ impl<'a> Writer<'a> {
             }
         }
         if shapes.is_empty() {
-            shapes.extend(
-                types
-                    .iter()
-                    .map(|name| self.typed(name, &node, depth, renames)),
-            );
+            shapes.extend(types.iter().map(|name| self.typed(name, &node, depth, renames)));
         }
         if shapes.is_empty() {
             shapes = anything();
@@ -111,10 +95,7 @@ impl<'a> Writer<'a> {
     }
 
     fn typed(&mut self, name: &str, node: &Node<'a>, depth: usize, renames: &mut Renames) -> Value {
-        let choices = node
-            .choices()
-            .iter()
-            .filter(|choice| choice.is_string() && *choice != "");
+        let choices = node.choices().iter().filter(|choice| choice.is_string() && *choice != "");
         match name {
             "object" if depth == 0 => open_object(),
             "object" => {
@@ -139,11 +120,7 @@ impl<'a> Writer<'a> {
             None => &[],
         };
         let items = items.iter().filter(|_| depth > 0);
-        union(
-            items
-                .flat_map(|item| self.shapes(&[item], depth - 1, renames))
-                .collect(),
-        )
+        union(items.flat_map(|item| self.shapes(&[item], depth - 1, renames)).collect())
     }
 
     /// An object with the properties of `node` and of all its alternatives.
@@ -165,10 +142,8 @@ impl<'a> Writer<'a> {
             let (shown, below) = renames.property(name, &names);
             let mut shapes = Vec::new();
             for source in sources() {
-                let schemas = source
-                    .layers
-                    .iter()
-                    .filter_map(|layer| layer["properties"].get(name));
+                let schemas =
+                    source.layers.iter().filter_map(|layer| layer["properties"].get(name));
                 let schemas = Vec::from_iter(schemas);
                 // Alternatives only narrow a property that the object itself defines.
                 if !schemas.is_empty() {
@@ -210,13 +185,10 @@ impl<'a> Writer<'a> {
         };
         let own = node.get("description").and_then(Value::as_str);
         let texts = own.into_iter().chain(first["description"].as_str());
-        let mut words: Vec<_> = texts
-            .map(|text| head(text.trim(), self.max_description).to_owned())
-            .collect();
-        let mut notes: Vec<_> = NOTED
-            .iter()
-            .filter_map(|key| Some(note(key, node.get(key)?)))
-            .collect();
+        let mut words: Vec<_> =
+            texts.map(|text| head(text.trim(), self.max_description).to_owned()).collect();
+        let mut notes: Vec<_> =
+            NOTED.iter().filter_map(|key| Some(note(key, node.get(key)?))).collect();
         if !node.choices().is_empty() && !is_enum(node) {
             let start = node.choices().iter().take(MAX_NOTE);
             notes.push(note("one of", &start.cloned().collect()));
@@ -259,15 +231,10 @@ fn union(shapes: Vec<Value>) -> Value {
             shape["description"].is_null() || shape["description"] == other["description"]
         };
         let enums = kept.iter_mut().filter(|other| same_words(other));
-        let earlier = enums
-            .filter_map(|other| other.get_mut("enum")?.as_array_mut())
-            .next();
+        let earlier = enums.filter_map(|other| other.get_mut("enum")?.as_array_mut()).next();
         if let (Some(earlier), Some(choices)) = (earlier, shape["enum"].as_array()) {
-            let new: Vec<_> = choices
-                .iter()
-                .filter(|choice| !earlier.contains(choice))
-                .cloned()
-                .collect();
+            let new: Vec<_> =
+                choices.iter().filter(|choice| !earlier.contains(choice)).cloned().collect();
             earlier.extend(new);
         } else if !kept.contains(&shape) {
             kept.push(shape);

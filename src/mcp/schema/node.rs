@@ -44,10 +44,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn properties(&self) -> impl Iterator<Item = (&'a str, &'a Value)> {
-        let maps = self
-            .layers
-            .iter()
-            .filter_map(|layer| layer["properties"].as_object());
+        let maps = self.layers.iter().filter_map(|layer| layer["properties"].as_object());
         maps.flatten().map(|(name, schema)| (name.as_str(), schema))
     }
 

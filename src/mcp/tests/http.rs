@@ -5,10 +5,7 @@ use super::stand_in::{StandIn, form};
 use super::*;
 
 async fn echoes(servers: &Servers) {
-    assert_eq!(
-        call(servers, "echo", json!({"a": 1})).await.unwrap(),
-        r#"{"a":1}"#
-    );
+    assert_eq!(call(servers, "echo", json!({"a": 1})).await.unwrap(), r#"{"a":1}"#);
 }
 
 /// Signs in, with a browser that comes back with `outcome` in its query.
@@ -22,32 +19,20 @@ async fn browse(spec: &ServerSpec, context: &Context, outcome: &str) -> Result<(
         let address = Url::parse(back).unwrap().socket_addrs(|| None).unwrap()[0];
         let _idle = tokio::net::TcpStream::connect(address).await.unwrap();
         for (state, status) in [("another", 404), (&query["state"], 200)] {
-            let request = (context.http)()
-                .unwrap()
-                .get(format!("{back}?{outcome}&state={state}"));
+            let request = (context.http)().unwrap().get(format!("{back}?{outcome}&state={state}"));
             assert_eq!(request.send().await.unwrap().status(), status);
         }
     };
-    tokio::join!(
-        sign_in(spec, context, |url| show.send(url).unwrap()),
-        browser
-    )
-    .0
+    tokio::join!(sign_in(spec, context, |url| show.send(url).unwrap()), browser).0
 }
 
 #[tokio::test]
 async fn headers_go_with_every_request_until_the_session_is_closed() {
     let (web, folder) = (StandIn::start().await, TempDir::new().unwrap());
-    let spec = remote(
-        &web.url("/mcp"),
-        &[("X-Key", SECRET), ("Accept", "text/plain")],
-    );
+    let spec = remote(&web.url("/mcp"), &[("X-Key", SECRET), ("Accept", "text/plain")]);
     let servers = start(vec![spec], &folder).await;
     assert_has(&servers.take_problems().concat(), "has no name");
-    assert_has(
-        &call(&servers, "cut", json!({})).await.unwrap_err(),
-        "closed the stream",
-    );
+    assert_has(&call(&servers, "cut", json!({})).await.unwrap_err(), "closed the stream");
     tokio::select! {
         result = call(&servers, "hang", json!({})) => panic!("{result:?}"),
         () = until(|| web.count("hang") == 1) => {}
@@ -55,19 +40,8 @@ async fn headers_go_with_every_request_until_the_session_is_closed() {
     until(|| web.count("notifications/cancelled") == 1).await;
     echoes(&servers).await;
     drop(servers);
-    until(|| {
-        web.facts()
-            .requests
-            .iter()
-            .any(|request| request.method == "DELETE")
-    })
-    .await;
-    assert!(
-        web.facts()
-            .requests
-            .iter()
-            .all(|request| request.header("x-key") == SECRET)
-    );
+    until(|| web.facts().requests.iter().any(|request| request.method == "DELETE")).await;
+    assert!(web.facts().requests.iter().all(|request| request.header("x-key") == SECRET));
 }
 
 #[tokio::test]
@@ -79,10 +53,7 @@ async fn an_expired_session_is_replaced() {
 
     web.facts().session += 1;
     web.facts().rough_sessions = true;
-    assert_has(
-        &call(&servers, "echo", json!({})).await.unwrap_err(),
-        "No valid session",
-    );
+    assert_has(&call(&servers, "echo", json!({})).await.unwrap_err(), "No valid session");
     echoes(&servers).await;
 }
 
@@ -91,11 +62,7 @@ async fn redirects_are_followed_within_the_origin_only() {
     let (web, other) = (StandIn::start().await, StandIn::start().await);
     let folder = TempDir::new().unwrap();
     web.facts().moved_to = other.url("/mcp");
-    let servers = start(
-        vec![remote(&web.url("/moved"), &[("X-Key", SECRET)])],
-        &folder,
-    )
-    .await;
+    let servers = start(vec![remote(&web.url("/moved"), &[("X-Key", SECRET)])], &folder).await;
     assert_has(&servers.take_problems().concat(), "another origin");
     assert!(other.facts().requests.is_empty());
 
@@ -117,39 +84,13 @@ async fn failures_name_the_cause_and_no_secret() {
     check(&web.url("/down"), key, "HTTP 503").await;
     check(&web.url("/sse"), key, "HTTP 404; check that the URL").await;
     check(&web.url("/page"), key, "text/html").await;
-    check(
-        &web.url("/quote"),
-        key,
-        "HTTP 403 Forbidden: /quote \"***\"",
-    )
-    .await;
-    check(
-        &web.url(&format!("/quote?key={SECRET}")),
-        none,
-        "/quote?***",
-    )
-    .await;
-    check(
-        &web.url("/mcp"),
-        ("Authorization", SECRET),
-        "check the credentials",
-    )
-    .await;
-    check(
-        &web.url("/mcp"),
-        ("X-Key", &format!("{SECRET}\nHost: a")),
-        "invalid value",
-    )
-    .await;
-    check(
-        &web.url("/mcp"),
-        (&format!("X-Key: {SECRET}"), ""),
-        "invalid name",
-    )
-    .await;
-    let not_tls = web
-        .url(&format!("/?key={SECRET}"))
-        .replace("http://", &format!("https://me:{SECRET}@"));
+    check(&web.url("/quote"), key, "HTTP 403 Forbidden: /quote \"***\"").await;
+    check(&web.url(&format!("/quote?key={SECRET}")), none, "/quote?***").await;
+    check(&web.url("/mcp"), ("Authorization", SECRET), "check the credentials").await;
+    check(&web.url("/mcp"), ("X-Key", &format!("{SECRET}\nHost: a")), "invalid value").await;
+    check(&web.url("/mcp"), (&format!("X-Key: {SECRET}"), ""), "invalid name").await;
+    let not_tls =
+        web.url(&format!("/?key={SECRET}")).replace("http://", &format!("https://me:{SECRET}@"));
     check(&not_tls, none, "could not be reached").await;
     check(SECRET, none, "invalid URL").await;
     check("file:///mcp", none, "http://").await;
@@ -159,31 +100,18 @@ async fn failures_name_the_cause_and_no_secret() {
 async fn signing_in_stores_tokens_that_refresh_and_outlast_the_session() {
     let (web, folder) = (StandIn::start().await, TempDir::new().unwrap());
     web.facts().token = Some("none yet".into());
-    let spec = remote(
-        &web.url(&format!("/mcp?key={SECRET}")),
-        &[("X-Key", SECRET)],
-    );
+    let spec = remote(&web.url(&format!("/mcp?key={SECRET}")), &[("X-Key", SECRET)]);
     let servers = start(vec![spec], &folder).await;
     assert_eq!(states(&servers), [State::NeedsSignIn]);
     assert_has(&servers.take_problems().concat(), "/mcp login web");
 
     let (spec, context) = servers.spec("web").unwrap();
-    assert_has(
-        &browse(&spec, &context, "error=access_denied")
-            .await
-            .unwrap_err(),
-        "access_denied",
-    );
+    assert_has(&browse(&spec, &context, "error=access_denied").await.unwrap_err(), "access_denied");
     browse(&spec, &context, "code=the-code").await.unwrap();
     servers.reconnect("web").await;
     echoes(&servers).await;
 
-    let file = std::fs::read_dir(&context.credentials)
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path();
+    let file = std::fs::read_dir(&context.credentials).unwrap().next().unwrap().unwrap().path();
     web.facts().token = Some("revoked".into());
     echoes(&servers).await;
     let saved = std::fs::read_to_string(&file).unwrap();
@@ -201,24 +129,12 @@ async fn signing_in_stores_tokens_that_refresh_and_outlast_the_session() {
 
     web.facts().token = Some("revoked".into());
     web.facts().refuses_refresh = true;
-    assert_has(
-        &call(&later, "echo", json!({})).await.unwrap_err(),
-        "needs a sign-in",
-    );
+    assert_has(&call(&later, "echo", json!({})).await.unwrap_err(), "needs a sign-in");
     until(|| states(&later) == [State::NeedsSignIn]).await;
 
-    for (text, expected) in [
-        ("{", "needs a sign-in"),
-        (r#"{"version":2}"#, "newer Talaria"),
-    ] {
+    for (text, expected) in [("{", "needs a sign-in"), (r#"{"version":2}"#, "newer Talaria")] {
         std::fs::write(&file, text).unwrap();
-        assert_has(
-            &start(vec![spec.clone()], &folder)
-                .await
-                .take_problems()
-                .concat(),
-            expected,
-        );
+        assert_has(&start(vec![spec.clone()], &folder).await.take_problems().concat(), expected);
     }
     for request in &web.facts().requests {
         assert_eq!(request.header("user-agent"), "ours");

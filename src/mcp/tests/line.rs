@@ -14,18 +14,9 @@ fn check(line: &str, expected: Option<&str>) {
 
 #[test]
 fn answers_are_found_behind_junk() {
-    check(
-        "\u{feff}{V,\"id\":1,\"result\":7}\r\n",
-        Some(r#""result":7"#),
-    );
-    check(
-        r#"{"a":{}} ... { V,"id":1,"result":7}"#,
-        Some(r#""result":7"#),
-    );
-    check(
-        r#"{V,"id":1,"result":7,"error":null}"#,
-        Some(r#""result":7"#),
-    );
+    check("\u{feff}{V,\"id\":1,\"result\":7}\r\n", Some(r#""result":7"#));
+    check(r#"{"a":{}} ... { V,"id":1,"result":7}"#, Some(r#""result":7"#));
+    check(r#"{V,"id":1,"result":7,"error":null}"#, Some(r#""result":7"#));
     check(r#"{V,"id":1,"result":{}}"#, Some(r#""result":{}"#));
 }
 
@@ -34,19 +25,12 @@ fn logs_and_echoes_are_not_messages() {
     check(r#"{"level":30,"id":1,"result":"ok"}"#, None);
     check(r#"got {V,"id":1,"method":"tools/call"}"#, None);
     check(r#"got {V,"id":1,"result":{"roots":[]}}"#, None);
-    check(
-        r#"got {V,"id":1,"error":{"code":-32601,"message":""}}"#,
-        None,
-    );
+    check(r#"got {V,"id":1,"error":{"code":-32601,"message":""}}"#, None);
 }
 
 #[test]
 fn a_flawed_answer_fails_its_request() {
     check(r#"{V,"id":1,"error":"boom"}"#, Some("boom"));
-    let deep = format!(
-        "{{V,\"id\":1,\"result\":{}{}}}",
-        "[".repeat(9999),
-        "]".repeat(9999)
-    );
+    let deep = format!("{{V,\"id\":1,\"result\":{}{}}}", "[".repeat(9999), "]".repeat(9999));
     check(&deep, Some("unreadable JSON"));
 }

@@ -23,14 +23,8 @@ fn context(folder: &TempDir) -> Context {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let path = std::env::var_os("PATH").map(|path| ("PATH".into(), path));
     let client = || {
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .user_agent("ours")
-            .tls_certs_only([]);
-        Ok(client
-            .redirect(reqwest::redirect::Policy::none())
-            .build()
-            .unwrap())
+        let client = reqwest::Client::builder().no_proxy().user_agent("ours").tls_certs_only([]);
+        Ok(client.redirect(reqwest::redirect::Policy::none()).build().unwrap())
     };
     Context {
         processes: Processes::default(),
@@ -43,25 +37,12 @@ fn context(folder: &TempDir) -> Context {
 }
 
 fn spec(name: &str, transport: Transport) -> ServerSpec {
-    ServerSpec {
-        name: name.into(),
-        transport,
-        call_timeout: Some(Duration::from_secs(30)),
-    }
+    ServerSpec { name: name.into(), transport, call_timeout: Some(Duration::from_secs(30)) }
 }
 
 fn remote(url: &str, headers: &[(&str, &str)]) -> ServerSpec {
-    let headers = headers
-        .iter()
-        .map(|&(name, value)| (name.into(), value.into()))
-        .collect();
-    spec(
-        "web",
-        Transport::Http {
-            url: url.into(),
-            headers,
-        },
-    )
+    let headers = headers.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    spec("web", Transport::Http { url: url.into(), headers })
 }
 
 async fn start(specs: Vec<ServerSpec>, folder: &TempDir) -> Servers {
@@ -71,26 +52,15 @@ async fn start(specs: Vec<ServerSpec>, folder: &TempDir) -> Servers {
 }
 
 fn states(servers: &Servers) -> Vec<State> {
-    servers
-        .status()
-        .into_iter()
-        .map(|status| status.state)
-        .collect()
+    servers.status().into_iter().map(|status| status.state).collect()
 }
 
 fn names(servers: &Servers) -> Vec<String> {
-    servers
-        .tools()
-        .iter()
-        .map(|tool| tool.spec().name.clone())
-        .collect()
+    servers.tools().iter().map(|tool| tool.spec().name.clone()).collect()
 }
 
 fn tool(servers: &Servers, name: &str) -> Arc<dyn host::Tool> {
-    let found = servers
-        .tools()
-        .into_iter()
-        .find(|tool| tool.spec().name.ends_with(name));
+    let found = servers.tools().into_iter().find(|tool| tool.spec().name.ends_with(name));
     found.unwrap_or_else(|| panic!("no {name}: {:?}", servers.status()))
 }
 
@@ -105,9 +75,7 @@ async fn until(condition: impl Fn() -> bool) {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     };
-    tokio::time::timeout(Duration::from_secs(30), met)
-        .await
-        .unwrap();
+    tokio::time::timeout(Duration::from_secs(30), met).await.unwrap();
 }
 
 #[track_caller]

@@ -9,16 +9,8 @@ fn names_are_cleaned_and_a_clean_one_keeps_its_name() {
     let check = |server, tools: &[&str], expected: &[&str]| {
         assert_eq!(tool_names(&server_label(server), tools), expected);
     };
-    check(
-        "git-hub",
-        &["get_issue", "a-b"],
-        &["mcp__git-hub__get_issue", "mcp__git-hub__a-b"],
-    );
-    check(
-        " My  Files! ",
-        &["fs/read.all"],
-        &["mcp__My_Files__fs_read_all"],
-    );
+    check("git-hub", &["get_issue", "a-b"], &["mcp__git-hub__get_issue", "mcp__git-hub__a-b"]);
+    check(" My  Files! ", &["fs/read.all"], &["mcp__My_Files__fs_read_all"]);
     check("a__b_", &["c"], &["mcp__a_b__c"]);
     let contested = tool_names("s", &["a.b", "a_b"]);
     assert!(contested[0].starts_with("mcp__s__a_b_"));

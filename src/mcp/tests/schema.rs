@@ -26,11 +26,8 @@ pub fn assert_portable(root: &Value) {
                 assert!(
                     required.all(|name| schema["properties"][name.as_str().unwrap()].is_object())
                 );
-                pending.extend(
-                    schema
-                        .get("additionalProperties")
-                        .filter(|values| values.is_object()),
-                );
+                pending
+                    .extend(schema.get("additionalProperties").filter(|values| values.is_object()));
                 &["properties", "required", "additionalProperties"]
             }
             "array" => {
@@ -42,10 +39,7 @@ pub fn assert_portable(root: &Value) {
             other => panic!("type {other}"),
         };
         let allowed = [own, &["type", "description"]].concat();
-        assert!(
-            keywords.keys().all(|key| allowed.contains(&key.as_str())),
-            "{schema}"
-        );
+        assert!(keywords.keys().all(|key| allowed.contains(&key.as_str())), "{schema}");
     }
 }
 
@@ -89,10 +83,7 @@ fn types_are_made_explicit_and_single() {
     );
     check(r#"{"type":"object"}"#, "OPEN");
     check(r#"{"type":"array"}"#, r#"{"type":"array","items":ANY}"#);
-    check(
-        r#"{"items":["string","string"]}"#,
-        r#"{"type":"array","items":{"type":"string"}}"#,
-    );
+    check(r#"{"items":["string","string"]}"#, r#"{"type":"array","items":{"type":"string"}}"#);
     check("7", "ANY");
     check("false", "null");
 }
@@ -103,18 +94,9 @@ fn limits_and_odd_choices_become_words() {
         r#"{"maxLength":2000,"description":"D"}"#,
         r#"{"type":"string","description":"D (maxLength: 2000)"}"#,
     );
-    check(
-        r#"{"enum":["a",null]}"#,
-        r#"{"type":"string","enum":["a"]}"#,
-    );
-    check(
-        r#"{"oneOf":[{"const":"a"},{"const":"b"}]}"#,
-        r#"{"type":"string","enum":["a","b"]}"#,
-    );
-    check(
-        r#"{"enum":[1,2]}"#,
-        r#"{"type":"integer","description":"(one of: [1,2])"}"#,
-    );
+    check(r#"{"enum":["a",null]}"#, r#"{"type":"string","enum":["a"]}"#);
+    check(r#"{"oneOf":[{"const":"a"},{"const":"b"}]}"#, r#"{"type":"string","enum":["a","b"]}"#);
+    check(r#"{"enum":[1,2]}"#, r#"{"type":"integer","description":"(one of: [1,2])"}"#);
 }
 
 #[test]
@@ -134,16 +116,8 @@ fn references_are_inlined_until_they_recur() {
 
 #[test]
 fn the_root_is_always_one_object() {
-    for nothing in [
-        json!(null),
-        json!(true),
-        json!("object"),
-        json!({"type": "string"}),
-    ] {
-        assert_eq!(
-            portable(&nothing),
-            json!({"type": "object", "properties": {}})
-        );
+    for nothing in [json!(null), json!(true), json!("object"), json!({"type": "string"})] {
+        assert_eq!(portable(&nothing), json!({"type": "object", "properties": {}}));
     }
     let case = |kind, own: &str| json!({"properties": {"kind": {"const": kind}, own: "string"}, "required": ["kind", own, "ghost"]});
     let merged = |kinds: Value, required: Value| {
@@ -154,19 +128,10 @@ fn the_root_is_always_one_object() {
         })
     };
     let either = merged(json!(["a", "b"]), json!(["kind"]));
-    assert_eq!(
-        portable(&json!({"oneOf": [case("a", "x"), case("b", "y")]})),
-        either
-    );
-    assert_eq!(
-        portable(&json!({"anyOf": [{"oneOf": [case("a", "x"), case("b", "y")]}]})),
-        either
-    );
+    assert_eq!(portable(&json!({"oneOf": [case("a", "x"), case("b", "y")]})), either);
+    assert_eq!(portable(&json!({"anyOf": [{"oneOf": [case("a", "x"), case("b", "y")]}]})), either);
     let both = merged(json!(["a"]), json!(["kind", "x", "y"]));
-    assert_eq!(
-        portable(&json!({"allOf": [case("a", "x"), case("a", "y")]})),
-        both
-    );
+    assert_eq!(portable(&json!({"allOf": [case("a", "x"), case("a", "y")]})), both);
 }
 
 #[test]
@@ -187,9 +152,7 @@ fn renamed_properties_are_mapped_back_at_every_depth() {
 #[test]
 fn huge_schemas_lose_detail_or_are_refused() {
     let fields = |count, schema: Value| -> Map<_, _> {
-        (0..count)
-            .map(|n| (format!("p{n}"), schema.clone()))
-            .collect()
+        (0..count).map(|n| (format!("p{n}"), schema.clone())).collect()
     };
     let level =
         |n: usize| json!({"properties": fields(10, json!({"$ref": format!("#/$defs/{}", n + 1)}))});

@@ -38,9 +38,7 @@ impl StandIn {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let server = Self::default();
         server.facts().origin = format!("http://{}", listener.local_addr().unwrap());
-        let router = axum::Router::new()
-            .fallback(handle)
-            .with_state(server.clone());
+        let router = axum::Router::new().fallback(handle).with_state(server.clone());
         tokio::spawn(async { axum::serve(listener, router).await });
         server
     }
@@ -54,26 +52,18 @@ impl StandIn {
     }
 
     pub fn count(&self, text: &str) -> usize {
-        self.facts()
-            .requests
-            .iter()
-            .filter(|request| request.body.contains(text))
-            .count()
+        self.facts().requests.iter().filter(|request| request.body.contains(text)).count()
     }
 }
 
 impl Request {
     pub fn header(&self, name: &str) -> &str {
-        self.headers
-            .get(name)
-            .map_or("", |value| value.to_str().unwrap())
+        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }
 }
 
 pub fn form(text: &str) -> HashMap<String, String> {
-    url::form_urlencoded::parse(text.as_bytes())
-        .into_owned()
-        .collect()
+    url::form_urlencoded::parse(text.as_bytes()).into_owned().collect()
 }
 
 async fn handle(
@@ -83,12 +73,7 @@ async fn handle(
     headers: HeaderMap,
     body: String,
 ) -> Response {
-    let request = Request {
-        method,
-        path: uri.path().into(),
-        headers,
-        body,
-    };
+    let request = Request { method, path: uri.path().into(), headers, body };
     let facts = &mut *server.facts();
     let origin = facts.origin.clone();
     let response = match uri.path() {
@@ -115,10 +100,9 @@ async fn handle(
                 "code_challenge_methods_supported": ["S256"],
             }),
         ),
-        "/register" => answer(
-            201,
-            json!({"client_id": "id", "client_secret": "pw", "redirect_uris": []}),
-        ),
+        "/register" => {
+            answer(201, json!({"client_id": "id", "client_secret": "pw", "redirect_uris": []}))
+        }
         "/token" => token(facts, &request),
         _ => answer(404, json!({})),
     };
@@ -139,10 +123,7 @@ fn mcp(facts: &mut Facts, request: &Request) -> Response {
     let reply = |result| json!({"jsonrpc": "2.0", "id": message["id"], "result": result});
     let events = |body: &str| respond(200, ("content-type", "text/event-stream"), body);
     let is_stale = request.header("mcp-session-id") != facts.session.to_string();
-    match message["method"]
-        .as_str()
-        .unwrap_or(request.method.as_str())
-    {
+    match message["method"].as_str().unwrap_or(request.method.as_str()) {
         "GET" => answer(405, json!({})),
         "initialize" => {
             facts.session += 1;
@@ -154,9 +135,7 @@ fn mcp(facts: &mut Facts, request: &Request) -> Response {
                     "serverInfo": {"name": "stand-in", "version": "1"},
                 })),
             );
-            response
-                .headers_mut()
-                .insert("mcp-session-id", facts.session.into());
+            response.headers_mut().insert("mcp-session-id", facts.session.into());
             response
         }
         _ if is_stale && facts.rough_sessions => {
@@ -204,17 +183,9 @@ fn token(facts: &mut Facts, request: &Request) -> Response {
 }
 
 fn answer(status: u16, body: Value) -> Response {
-    respond(
-        status,
-        ("content-type", "application/json"),
-        &body.to_string(),
-    )
+    respond(status, ("content-type", "application/json"), &body.to_string())
 }
 
 fn respond(status: u16, (name, value): (&str, &str), body: &str) -> Response {
-    Response::builder()
-        .status(status)
-        .header(name, value)
-        .body(body.to_owned().into())
-        .unwrap()
+    Response::builder().status(status).header(name, value).body(body.to_owned().into()).unwrap()
 }

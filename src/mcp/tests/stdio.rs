@@ -8,17 +8,10 @@ use crate::message::Part;
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/mcp_server.sh");
 
 fn rough(name: &str, mode: &str) -> ServerSpec {
-    let env = vec![
-        ("MCP_SECRET".into(), SECRET.into()),
-        ("MCP_LOG".into(), "log".into()),
-    ];
+    let env = vec![("MCP_SECRET".into(), SECRET.into()), ("MCP_LOG".into(), "log".into())];
     spec(
         name,
-        Transport::Stdio {
-            command: "sh".into(),
-            args: vec![SCRIPT.into(), mode.into()],
-            env,
-        },
+        Transport::Stdio { command: "sh".into(), args: vec![SCRIPT.into(), mode.into()], env },
     )
 }
 
@@ -33,9 +26,7 @@ fn log(folder: &TempDir) -> String {
 
 fn started(folder: &TempDir) -> Vec<u32> {
     let log = log(folder);
-    log.lines()
-        .filter_map(|line| line.strip_prefix("started ")?.parse().ok())
-        .collect()
+    log.lines().filter_map(|line| line.strip_prefix("started ")?.parse().ok()).collect()
 }
 
 #[tokio::test]
@@ -45,19 +36,13 @@ async fn tools_work_with_or_without_noise() {
         assert_eq!(states(&servers), [State::Ready { tools: 10 }]);
         assert!(servers.take_problems().is_empty());
         let echo = tool(&servers, "mcp__rough__echo");
-        assert_eq!(
-            (echo.title().as_str(), echo.read_only()),
-            ("rough: echo", true)
-        );
+        assert_eq!((echo.title().as_str(), echo.read_only()), ("rough: echo", true));
         let request = call(&servers, "echo", json!({"StartTime_": "$(now)"})).await;
         assert_has(&request.unwrap(), r#""arguments":{"StartTime<":"$(now)"}"#);
         let cwd = folder.path().canonicalize().unwrap();
         let env = call(&servers, "env", json!({})).await;
         assert_eq!(env.unwrap(), format!("{SECRET} unset {}", cwd.display()));
-        assert_eq!(
-            call(&servers, "fail", json!({})).await.unwrap_err(),
-            "bad key ***"
-        );
+        assert_eq!(call(&servers, "fail", json!({})).await.unwrap_err(), "bad key ***");
         let garbled = call(&servers, "garble", json!({})).await;
         assert_eq!(garbled.unwrap(), "caf\u{FFFD} \u{FFFD} 😀 \\ud83d");
         let picture = tool(&servers, "picture").call(Default::default()).await;
@@ -68,11 +53,8 @@ async fn tools_work_with_or_without_noise() {
 #[tokio::test]
 async fn bad_servers_say_why_and_harm_no_other() {
     let folder = TempDir::new().unwrap();
-    let missing = Transport::Stdio {
-        command: "no-such-server".into(),
-        args: Vec::new(),
-        env: Vec::new(),
-    };
+    let missing =
+        Transport::Stdio { command: "no-such-server".into(), args: Vec::new(), env: Vec::new() };
     let specs = vec![
         spec("missing", missing),
         spec("old", Transport::Unsupported("uses SSE".into())),
@@ -99,10 +81,7 @@ async fn bad_servers_say_why_and_harm_no_other() {
         assert_has(problem, expected);
     }
     assert!(servers.take_problems().is_empty());
-    assert_eq!(
-        states(&servers)[3..],
-        [0, 100, 2, 10].map(|tools| State::Ready { tools })
-    );
+    assert_eq!(states(&servers)[3..], [0, 100, 2, 10].map(|tools| State::Ready { tools }));
     assert_has(&format!("{:?}", servers.status()), "twin_2");
     let request = call(&servers, "mcp__twin__files_read_all", json!({})).await;
     assert_has(&request.unwrap(), "files/read.all");
@@ -114,10 +93,7 @@ async fn a_late_server_is_reported_once_and_joins_later() {
     let mut servers = Servers::start(vec![rough("late", "gated")], context(&folder));
     servers.settled_by = Instant::now();
     servers.settle().await;
-    assert_has(
-        &servers.take_problems().concat(),
-        "late: is still connecting",
-    );
+    assert_has(&servers.take_problems().concat(), "late: is still connecting");
     servers.settle().await;
     assert!(servers.take_problems().is_empty());
     assert_eq!(states(&servers), [State::Connecting]);
@@ -146,10 +122,7 @@ async fn a_server_that_keeps_dying_is_restarted_three_times() {
 #[tokio::test]
 async fn an_endless_line_fails_its_call_only() {
     let (servers, _folder) = one("plain").await;
-    assert_has(
-        &call(&servers, "flood", json!({})).await.unwrap_err(),
-        "over 32 MiB",
-    );
+    assert_has(&call(&servers, "flood", json!({})).await.unwrap_err(), "over 32 MiB");
     assert!(call(&servers, "echo", json!({})).await.is_ok());
 }
 
@@ -176,10 +149,7 @@ async fn a_call_that_times_out_is_cancelled_too() {
     let mut spec = rough("rough", "plain");
     spec.call_timeout = Some(Duration::from_millis(20));
     let servers = start(vec![spec], &folder).await;
-    assert_has(
-        &call(&servers, "hang", json!({})).await.unwrap_err(),
-        "within 20ms",
-    );
+    assert_has(&call(&servers, "hang", json!({})).await.unwrap_err(), "within 20ms");
     until(|| log(&folder).contains("notifications/cancelled")).await;
 }
 
@@ -199,19 +169,13 @@ async fn ping_and_roots_are_answered_and_the_rest_refused() {
     let root = url::Url::from_file_path(folder.path().canonicalize().unwrap()).unwrap();
     assert_has(&answers, r#""id":"ping","result":{}"#);
     assert_has(&answers, root.as_str());
-    assert_has(
-        &answers,
-        r#""id":"sampling/createMessage","error":{"code":-32601"#,
-    );
+    assert_has(&answers, r#""id":"sampling/createMessage","error":{"code":-32601"#);
 }
 
 #[tokio::test]
 async fn dropping_stops_ready_and_silent_servers() {
     let folder = TempDir::new().unwrap();
-    let servers = Servers::start(
-        vec![rough("a", "plain"), rough("b", "silent")],
-        context(&folder),
-    );
+    let servers = Servers::start(vec![rough("a", "plain"), rough("b", "silent")], context(&folder));
     // This keeps the watchdog from doing the job.
     let _context = servers.spec("a").unwrap();
     until(|| started(&folder).len() == 2 && !servers.tools().is_empty()).await;
@@ -227,8 +191,5 @@ async fn dropping_stops_ready_and_silent_servers() {
         rustix::process::test_kill_process_group(group).is_ok()
     };
     until(|| !started(&folder).into_iter().any(exists)).await;
-    assert_has(
-        &hang.call(Default::default()).await.unwrap_err(),
-        "was closed",
-    );
+    assert_has(&hang.call(Default::default()).await.unwrap_err(), "was closed");
 }

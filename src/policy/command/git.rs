@@ -47,9 +47,7 @@ pub fn reading(mut args: &[Word]) -> Option<Reading<'_>> {
 
 fn subcommand_reading<'a>(subcommand: &str, args: &'a [Word]) -> Option<Reading<'a>> {
     let operands = |known, args| Some(Reading::of(Arguments::parse(known, args)?.operands));
-    let action = args
-        .split_first()
-        .map(|(it, rest)| (it.text.as_str(), rest));
+    let action = args.split_first().map(|(it, rest)| (it.text.as_str(), rest));
     let known = match (subcommand, action) {
         ("grep", _) => return search(Arguments::parse(GREP, args)?),
         ("branch" | "tag", _) => {

@@ -12,8 +12,7 @@ pub fn fits(pattern: &str, text: &str) -> bool {
     let (middle, end) = pattern.rsplit_once('*').unwrap_or(("", pattern));
     let rest = text.strip_prefix(start).and_then(|it| it.strip_suffix(end));
     let after = |rest, piece| Some(str::split_once(rest, piece)?.1);
-    rest.and_then(|rest| middle.split('*').try_fold(rest, after))
-        .is_some()
+    rest.and_then(|rest| middle.split('*').try_fold(rest, after)).is_some()
 }
 
 /// Every path that bash could make of `pattern` in `folder`, and perhaps a few more, spelled as

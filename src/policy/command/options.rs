@@ -63,9 +63,7 @@ impl<'a> Arguments<'a> {
                 Some((name, value)) => (name, Some(value)),
                 None => (long, None),
             };
-            let mut entries = known
-                .split_whitespace()
-                .filter_map(|it| it.strip_prefix("--"));
+            let mut entries = known.split_whitespace().filter_map(|it| it.strip_prefix("--"));
             let entry = entries.find(|it| it.trim_end_matches(['=', '?']) == name)?;
             let name = entry.trim_end_matches(['=', '?']);
             match value {

@@ -63,11 +63,7 @@ impl<'a> Reach<'a> {
     }
 
     pub fn new(user_home: Option<&'a Path>) -> Self {
-        Self {
-            paths: BTreeSet::new(),
-            user_home,
-            budget: MAX_ENTRIES,
-        }
+        Self { paths: BTreeSet::new(), user_home, budget: MAX_ENTRIES }
     }
 
     /// Adds the paths that `word` may stand for. Gives up if one would pass for an option.
@@ -100,12 +96,7 @@ impl<'a> Reach<'a> {
                 return None;
             }
         }
-        self.paths.extend(
-            reading
-                .names
-                .iter()
-                .map(|name| base.join(name.trim_start_matches('/'))),
-        );
+        self.paths.extend(reading.names.iter().map(|name| base.join(name.trim_start_matches('/'))));
         // Bash takes `link/..` by its spelling first, and by where it leads if that fails.
         let destinations = [tidy(&base), resolve(&base)];
         self.paths.insert(base);

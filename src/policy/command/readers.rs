@@ -23,10 +23,7 @@ pub struct Reading<'a> {
 
 impl<'a> Reading<'a> {
     pub fn of(paths: Vec<&'a Word>) -> Self {
-        Self {
-            paths,
-            ..Self::default()
-        }
+        Self { paths, ..Self::default() }
     }
 }
 
@@ -39,17 +36,13 @@ pub fn reading(words: &[Word]) -> Option<Reading<'_>> {
     let nothing_if = |is_harmless: bool| is_harmless.then(Reading::default);
     match (program.text.as_str(), texts.as_slice()) {
         (name, ["--version"]) => nothing_if(listed(HAVE_A_VERSION, name)),
-        ("cd", [folder]) if !folder.is_empty() && !folder.starts_with('-') => Some(Reading {
-            base: args.first(),
-            moves_shell: true,
-            ..Reading::default()
-        }),
+        ("cd", [folder]) if !folder.is_empty() && !folder.starts_with('-') => {
+            Some(Reading { base: args.first(), moves_shell: true, ..Reading::default() })
+        }
         ("true" | "false" | "whoami" | "nproc" | "date", []) => nothing_if(true),
         ("date", [format] | ["-u", format]) => nothing_if(format.starts_with('+')),
         ("which" | "type", names) | ("command", ["-v", names @ ..]) => nothing_if(
-            names
-                .iter()
-                .all(|it| *it == "-a" || !it.starts_with('-') && !it.contains('/')),
+            names.iter().all(|it| *it == "-a" || !it.starts_with('-') && !it.contains('/')),
         ),
         ("echo", _) => Some(Reading::of(args.iter().filter(|it| it.is_glob).collect())),
         ("printf", [format, ..]) => nothing_if(only_prints(format)),
@@ -159,10 +152,7 @@ fn files<'a>(program: &str, args: &'a [Word]) -> Option<Reading<'a>> {
             return None;
         }
     }
-    Some(Reading {
-        follows_links,
-        ..Reading::of(paths)
-    })
+    Some(Reading { follows_links, ..Reading::of(paths) })
 }
 
 /// The operands, and all else that some version of the program may take for a file.
@@ -179,10 +169,7 @@ pub fn search(mut arguments: Arguments<'_>) -> Option<Reading<'_>> {
     }
     let mut names = arguments.values(&["include", "g", "glob", "iglob"]);
     names.retain(|it| !it.starts_with('!'));
-    Some(Reading {
-        names,
-        ..Reading::of(arguments.operands)
-    })
+    Some(Reading { names, ..Reading::of(arguments.operands) })
 }
 
 fn jq(mut arguments: Arguments<'_>) -> Option<Reading<'_>> {
@@ -217,9 +204,9 @@ fn test(args: &[Word]) -> Option<Reading<'_>> {
         _ => args,
     };
     match args {
-        [test, path] if listed("-e -f -d -s -r -w -x -L -h", &test.text) => Some(Reading::of(
-            Vec::from_iter(Some(path).filter(|it| !it.is_glob)),
-        )),
+        [test, path] if listed("-e -f -d -s -r -w -x -L -h", &test.text) => {
+            Some(Reading::of(Vec::from_iter(Some(path).filter(|it| !it.is_glob))))
+        }
         [test, _] if listed("-n -z", &test.text) => Some(Reading::default()),
         [_, test, _] if listed("= !=", &test.text) => Some(Reading::default()),
         _ => None,

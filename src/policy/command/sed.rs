@@ -31,10 +31,7 @@ fn after_command(script: &str) -> Option<&str> {
     rest = rest.trim_start_matches([' ', '!']);
     rest = match rest.strip_prefix('s') {
         Some(substitution) => {
-            let delimiter = substitution
-                .chars()
-                .next()
-                .filter(|it| "/|#,@".contains(*it))?;
+            let delimiter = substitution.chars().next().filter(|it| "/|#,@".contains(*it))?;
             let replacement = after_delimited(substitution.strip_prefix(delimiter)?, delimiter)?;
             let flags = after_delimited(replacement, delimiter)?;
             flags.trim_start_matches(|it| "gpI0123456789".contains(it))
@@ -66,16 +63,8 @@ fn after_delimited(text: &str, delimiter: char) -> Option<&str> {
 
 /// Versions disagree on whether a delimiter counts within brackets, so none may be left open.
 fn brackets_are_closed(pattern: &str) -> bool {
-    let classes = [
-        "[:space:]",
-        "[:alpha:]",
-        "[:digit:]",
-        "[:alnum:]",
-        "[:blank:]",
-    ];
+    let classes = ["[:space:]", "[:alpha:]", "[:digit:]", "[:alnum:]", "[:blank:]"];
     let pattern = (classes.iter()).fold(pattern.to_owned(), |text, it| text.replace(it, "x"));
-    let is_intricate = ["[]", "[^]", "[:", "[.", "[="]
-        .iter()
-        .any(|it| pattern.contains(it));
+    let is_intricate = ["[]", "[^]", "[:", "[.", "[="].iter().any(|it| pattern.contains(it));
     !is_intricate && pattern.rfind('[') <= pattern.rfind(']')
 }

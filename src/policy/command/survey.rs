@@ -53,11 +53,7 @@ impl Survey {
             commands.push(part.texts());
         }
         let is_doubtful = line.contains(['\r', '`']) || line.contains("\n\\");
-        if is_doubtful
-            || tree
-                .as_ref()
-                .is_none_or(|tree| tree.root_node().has_error())
-        {
+        if is_doubtful || tree.as_ref().is_none_or(|tree| tree.root_node().has_error()) {
             let pieces = line.split([';', '&', '|', '(', ')', '`', '\n', '\r']);
             commands.extend(pieces.map(|it| it.split_whitespace().flat_map(values).collect()));
         }
@@ -81,11 +77,7 @@ impl Survey {
 
 /// A program's name without its folder, as the platform would match it.
 pub fn program_name(word: &str) -> String {
-    let name = word
-        .rsplit(['/', '\\'])
-        .next()
-        .unwrap_or(word)
-        .to_lowercase();
+    let name = word.rsplit(['/', '\\']).next().unwrap_or(word).to_lowercase();
     name.strip_suffix(".exe").unwrap_or(&name).to_owned()
 }
 
@@ -109,10 +101,10 @@ pub fn names(line: &str) -> Vec<Word> {
         if !is_exclusion {
             let separators = ['=', ':', ',', '@', '{', '}', '[', ']', '"', '\''];
             let pieces = text.split(separators).chain(source.split(separators));
-            names.extend(pieces.map(|piece| Word {
-                in_home: piece.starts_with("~/"),
-                ..Word::literal(piece)
-            }));
+            names.extend(
+                pieces
+                    .map(|piece| Word { in_home: piece.starts_with("~/"), ..Word::literal(piece) }),
+            );
         }
     }
     // Globs, braces and spaces in a name mean something only in a real word.
@@ -147,19 +139,14 @@ fn nodes(tree: &Tree) -> Vec<Node<'_>> {
 }
 
 fn is_word(node: Node) -> bool {
-    matches!(
-        node.kind(),
-        "word" | "string" | "raw_string" | "concatenation"
-    )
+    matches!(node.kind(), "word" | "string" | "raw_string" | "concatenation")
 }
 
 fn words_of(node: Node, line: &str) -> Option<Vec<String>> {
     match node.kind() {
         "command" | "declaration_command" | "unset_command" => {
             let mut cursor = node.walk();
-            let words = node
-                .children(&mut cursor)
-                .filter(|it| !it.kind().ends_with("_redirect"));
+            let words = node.children(&mut cursor).filter(|it| !it.kind().ends_with("_redirect"));
             Some(words.flat_map(|it| values(source_of(it, line))).collect())
         }
         // tree-sitter takes the arguments after a redirection for more of its targets.

@@ -146,27 +146,17 @@ git checkout ."#;
 fn check<'a>(lines: impl IntoIterator<Item = &'a str>, expected: bool) {
     let lines = lines.into_iter();
     let wrong: Vec<_> = lines.filter(|it| only_reads(it) != expected).collect();
-    assert!(
-        wrong.is_empty(),
-        "only_reads should be {expected}: {wrong:#?}"
-    );
+    assert!(wrong.is_empty(), "only_reads should be {expected}: {wrong:#?}");
 }
 
 pub fn seeded() -> Config {
-    Config {
-        rng_seed: RngSeed::Fixed(5),
-        failure_persistence: None,
-        ..Config::default()
-    }
+    Config { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() }
 }
 
 #[test]
 fn knows_everyday_readers() {
     check(READERS.lines(), true);
-    check(
-        ["ls\npwd\n", "ls &&\n pwd", "ls \\\n  -la", "# why\nls # so"],
-        true,
-    );
+    check(["ls\npwd\n", "ls &&\n pwd", "ls \\\n  -la", "# why\nls # so"], true);
 }
 
 #[test]
@@ -204,16 +194,7 @@ fn gives_up_where_bash_may_differ() {
 
 #[test]
 fn survives_huge_and_deep_input() {
-    let pieces = [
-        "(",
-        "$(",
-        "ls|",
-        "\"$(",
-        "{\u{10ffff}",
-        "cat <<a ",
-        "sh -c \"",
-        "{a,b}$",
-    ];
+    let pieces = ["(", "$(", "ls|", "\"$(", "{\u{10ffff}", "cat <<a ", "sh -c \"", "{a,b}$"];
     for piece in pieces {
         check([&*piece.repeat(2000)], false);
     }
@@ -261,9 +242,7 @@ fn words_are_those_that_bash_finds() {
     let mut script = String::from("PATH=; p() { printf '<%s>' p \"$@\"; }\n");
     let mut lines = lines.into_inner();
     lines.retain(|(_, parts)| {
-        parts
-            .iter()
-            .all(|it| it.outputs.is_empty() && it.words[0].text == "p")
+        parts.iter().all(|it| it.outputs.is_empty() && it.words[0].text == "p")
     });
     for (line, _) in &lines {
         script += &format!("{line}\n\nprintf '\\0'\n");

@@ -16,10 +16,7 @@ pub struct Word {
 impl Word {
     pub fn literal(text: &str) -> Self {
         let text = text.to_owned();
-        Self {
-            text,
-            ..Self::default()
-        }
+        Self { text, ..Self::default() }
     }
 
     /// The words that `source` becomes, of which braces can make several.
@@ -39,10 +36,8 @@ impl Word {
     }
 
     fn unquote(source: &str) -> Option<Self> {
-        let mut word = Self {
-            in_home: source == "~" || source.starts_with("~/"),
-            ..Self::default()
-        };
+        let mut word =
+            Self { in_home: source == "~" || source.starts_with("~/"), ..Self::default() };
         let mut chars = source.chars().peekable();
         let mut after_brace = false;
         while let Some(next) = chars.next() {

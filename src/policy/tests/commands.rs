@@ -4,12 +4,7 @@ use crate::policy::command::tests::READERS;
 #[test]
 fn readers_run_unasked_inside_the_project() {
     let world = World::new();
-    let more = [
-        "cat ../talaria/outputs/s/1.txt",
-        "grep .env a.txt",
-        "wc -l *.txt",
-        "ls *",
-    ];
+    let more = ["cat ../talaria/outputs/s/1.txt", "grep .env a.txt", "wc -l *.txt", "ls *"];
     world.check_commands(&world.policy(), READERS.lines().chain(more), "yyyyy");
 }
 
@@ -42,12 +37,7 @@ fn readers_ask_outside_the_project() {
 #[test]
 fn the_file_system_can_turn_a_reader_into_something_else() {
     let world = World::new();
-    let lines = [
-        "cd odd && grep x *",
-        "grep * a.txt",
-        "find . -name *",
-        "diff -r sub links",
-    ];
+    let lines = ["cd odd && grep x *", "grep * a.txt", "find . -name *", "diff -r sub links"];
     world.check_commands(&world.policy(), lines, "n??yy");
 }
 
@@ -145,14 +135,8 @@ fn without_a_sandbox_or_bash_it_asks() {
 #[test]
 fn allow_rules_need_every_part() {
     let world = World::new();
-    let policy = world
-        .policy_in(".", &["command(cargo test *)", "make lint"], &[])
-        .unwrap();
-    let allowed = [
-        "cargo test",
-        "cd sub && cargo test -q 2>&1 | tail",
-        "make lint && cargo test",
-    ];
+    let policy = world.policy_in(".", &["command(cargo test *)", "make lint"], &[]).unwrap();
+    let allowed = ["cargo test", "cd sub && cargo test -q 2>&1 | tail", "make lint && cargo test"];
     world.check_commands(&policy, allowed, "nyyyy");
     let others = [
         "make lint all",
@@ -170,9 +154,7 @@ fn allow_rules_need_every_part() {
 #[test]
 fn deny_rules_find_the_program_anywhere() {
     let world = World::new();
-    let policy = world
-        .policy_in(".", &["*"], &["sudo *", "git push *", "rm -rf"])
-        .unwrap();
+    let policy = world.policy_in(".", &["*"], &["sudo *", "git push *", "rm -rf"]).unwrap();
     let denied = [
         "sudo",
         "/usr/bin/sudo id",
@@ -197,12 +179,7 @@ fn deny_rules_find_the_program_anywhere() {
         "rm x -f -r",
     ];
     world.check_commands(&policy, denied, "nnnnn");
-    let others = [
-        "git stash push",
-        "git commit -m push",
-        "rm -r x",
-        "touch sudo",
-    ];
+    let others = ["git stash push", "git commit -m push", "rm -r x", "touch sudo"];
     world.check_commands(&policy, others, "nyyyy");
     world.check_commands(&policy, ["echo 'a; sudo b'"], "yyyyy");
 }

@@ -8,9 +8,7 @@ impl World {
     fn run(&self, policy: &Policy, confinement: Confinement, line: &str) -> (bool, String) {
         let mut bash = Command::new("bash");
         bash.args(["-ec", &format!("exec 2>&1; {line}")]);
-        let _cell = policy
-            .confine(bash.current_dir(self.path("")), confinement)
-            .unwrap();
+        let _cell = policy.confine(bash.current_dir(self.path("")), confinement).unwrap();
         #[cfg(target_os = "linux")]
         if let Some(cell) = _cell {
             // SAFETY: entering makes system calls only.
@@ -19,10 +17,7 @@ impl World {
             };
         }
         let output = bash.output().unwrap();
-        (
-            output.status.success(),
-            String::from_utf8_lossy(&output.stdout).into(),
-        )
+        (output.status.success(), String::from_utf8_lossy(&output.stdout).into())
     }
 
     #[track_caller]
@@ -39,10 +34,7 @@ impl World {
         for line in works.iter().chain(blocked) {
             let (worked, output) = self.run(policy, confinement, line);
             assert_eq!(worked, works.contains(line), "{line}: {output}");
-            assert!(
-                worked || sandbox::looks_blocked(&output),
-                "{line}: {output}"
-            );
+            assert!(worked || sandbox::looks_blocked(&output), "{line}: {output}");
         }
     }
 
@@ -90,15 +82,7 @@ fn read_only_changes_nothing() {
     let check =
         |works, blocked| world.check_runs(&world.policy(), Confinement::ReadOnly, works, blocked);
     check(ALWAYS, OFF_LIMITS);
-    check(
-        &[],
-        &[
-            "echo x > a.txt",
-            "rm a.txt",
-            "chmod 600 a.txt",
-            "touch a.txt",
-        ],
-    );
+    check(&[], &["echo x > a.txt", "rm a.txt", "chmod 600 a.txt", "touch a.txt"]);
 }
 
 #[test]
@@ -110,11 +94,7 @@ fn a_repository_cannot_write_through_git_status() {
     let (policy, mark) = (world.policy(), world.path("sub/mark"));
     let set_up = "git init -q sub; git -C sub config core.fsmonitor 'touch mark #'";
     assert!(world.run(&policy, Confinement::None, set_up).0);
-    assert!(
-        world
-            .run(&policy, Confinement::ReadOnly, "git -C sub status")
-            .0
-    );
+    assert!(world.run(&policy, Confinement::ReadOnly, "git -C sub status").0);
     assert!(!mark.exists());
     world.run(&policy, Confinement::None, "git -C sub status");
     assert!(mark.exists());
@@ -124,29 +104,15 @@ fn a_repository_cannot_write_through_git_status() {
 fn homes_stay_hidden_inside_a_session_folder() {
     let world = World::new();
     let policy = world.policy_in("..", &[], &[]).unwrap();
-    world.check_runs(
-        &policy,
-        Confinement::Workspace,
-        &["touch new ../user/notes/new"],
-        OFF_LIMITS,
-    );
+    world.check_runs(&policy, Confinement::Workspace, &["touch new ../user/notes/new"], OFF_LIMITS);
 }
 
 #[test]
 fn a_linked_key_file_is_hidden_where_it_is() {
     let world = World::new();
     fs::remove_file(world.env.home.env_file()).unwrap();
-    symlink(
-        world.base.join("elsewhere/deep/x"),
-        world.env.home.env_file(),
-    )
-    .unwrap();
-    world.check_runs(
-        &world.policy(),
-        Confinement::Workspace,
-        &[],
-        &["cat links/out/x"],
-    );
+    symlink(world.base.join("elsewhere/deep/x"), world.env.home.env_file()).unwrap();
+    world.check_runs(&world.policy(), Confinement::Workspace, &[], &["cat links/out/x"]);
 }
 
 #[test]

@@ -52,19 +52,14 @@ fn a_grant_covers_its_scope_and_no_more() {
     ];
     world.check_commands(&policy, others, "n??yy");
     world.check_commands(&policy, ["cargo test .env"], "n???y");
-    assert_eq!(
-        world.policy_in("sub", &[], &[]).unwrap().grants(),
-        Ok(vec![])
-    );
+    assert_eq!(world.policy_in("sub", &[], &[]).unwrap().grants(), Ok(vec![]));
 }
 
 #[test]
 fn other_sessions_see_grants_come_and_go() {
     let world = World::new();
     let (first, second) = (world.policy(), world.policy_in("sub", &[], &[]).unwrap());
-    let effect = Effect::Web {
-        host: "docs.rs".into(),
-    };
+    let effect = Effect::Web { host: "docs.rs".into() };
     let grant = offer(&first, &effect).unwrap();
     first.remember(&grant).unwrap();
     check(&second, [effect.clone()], "yyyyy");
@@ -120,11 +115,8 @@ fn nothing_rides_along_with_a_reader_or_a_grant() {
     let world = World::new();
     let policy = granting(&world, "cargo test");
     let lines = |text: &'static str| select(text.lines().chain(["cargo test"]).collect::<Vec<_>>());
-    let joints = select(
-        &[
-            ";", " && ", "||", " | ", " |& ", " & ", "\n", "\r\n", " #\n", " #\\\n",
-        ][..],
-    );
+    let joints =
+        select(&[";", " && ", "||", " | ", " |& ", " & ", "\n", "\r\n", " #\n", " #\\\n"][..]);
     proptest!(seeded(), |(fine in lines(READERS), joint in joints, other in lines(OTHERS))| {
         for line in [format!("{fine}{joint}{other}"), format!("{other}{joint}{fine}")] {
             let verdict = policy.judge(Mode::AcceptEdits, &world.command(&line));

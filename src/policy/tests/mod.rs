@@ -49,12 +49,7 @@ impl World {
             executable: "talaria".into(),
             home: Home::at(base.join("talaria")),
         };
-        Self {
-            base,
-            env,
-            sandbox: SandboxTable::default(),
-            _folder: folder,
-        }
+        Self { base, env, sandbox: SandboxTable::default(), _folder: folder }
     }
 
     fn path(&self, path: &str) -> PathBuf {
@@ -63,10 +58,7 @@ impl World {
 
     fn policy_in(&self, root: &str, allow: &[&str], deny: &[&str]) -> Result<Policy, String> {
         let owned = |rules: &[&str]| rules.iter().map(|it| it.to_string()).collect();
-        let rules = PermissionsTable {
-            allow: owned(allow),
-            deny: owned(deny),
-        };
+        let rules = PermissionsTable { allow: owned(allow), deny: owned(deny) };
         let outputs = self.base.join("talaria/outputs/s");
         let roots = [self.path(root)];
         let mut policy = Policy::new(&self.env, &rules, &self.sandbox, &roots, &outputs, true)?;
@@ -80,11 +72,7 @@ impl World {
     }
 
     fn command(&self, line: &str) -> Effect {
-        Effect::Command {
-            line: line.into(),
-            cwd: self.path(""),
-            outside_sandbox: None,
-        }
+        Effect::Command { line: line.into(), cwd: self.path(""), outside_sandbox: None }
     }
 
     #[track_caller]
@@ -94,11 +82,7 @@ impl World {
         lines: impl IntoIterator<Item = &'a str>,
         expected: &str,
     ) {
-        check(
-            policy,
-            lines.into_iter().map(|it| self.command(it)),
-            expected,
-        );
+        check(policy, lines.into_iter().map(|it| self.command(it)), expected);
     }
 }
 
@@ -118,11 +102,7 @@ fn check(policy: &Policy, effects: impl IntoIterator<Item = Effect>, expected: &
             wrong.push(format!("{found} for {effect:?}"));
         }
     }
-    assert!(
-        wrong.is_empty(),
-        "expected {expected}:\n{}",
-        wrong.join("\n")
-    );
+    assert!(wrong.is_empty(), "expected {expected}:\n{}", wrong.join("\n"));
 }
 
 fn offer(policy: &Policy, effect: &Effect) -> Option<Grant> {

@@ -43,27 +43,16 @@ pub fn lookup(provider: &str, model: &str) -> Option<Entry> {
         return row.entry();
     }
     let entry = forerunner(&id)?.entry()?;
-    Some(Entry {
-        price: None,
-        ..entry
-    })
+    Some(Entry { price: None, ..entry })
 }
 
 /// Current tool-calling models for a picker, the default first.
 pub fn models(provider: &str) -> Vec<&'static str> {
     let names: &[&str] = match provider {
-        "anthropic" => &[
-            "claude-sonnet-5-5",
-            "claude-opus-5-5",
-            "claude-fable-5-2",
-            "claude-haiku-5-5",
-        ],
-        "openai" => &[
-            "gpt-6.2-sol",
-            "gpt-6.2-astra",
-            "gpt-6.1-terra",
-            "gpt-6-luna",
-        ],
+        "anthropic" => {
+            &["claude-sonnet-5-5", "claude-opus-5-5", "claude-fable-5-2", "claude-haiku-5-5"]
+        }
+        "openai" => &["gpt-6.2-sol", "gpt-6.2-astra", "gpt-6.1-terra", "gpt-6-luna"],
         "openrouter" => &[
             "openai/gpt-6.2-sol",
             "openai/gpt-6.2-astra",
@@ -71,22 +60,10 @@ pub fn models(provider: &str) -> Vec<&'static str> {
             "deepseek/deepseek-v4-pro",
             "deepseek/deepseek-v4-flash",
         ],
-        "gemini" => &[
-            "gemini-3.8-flash",
-            "gemini-pro-latest",
-            "gemini-3.5-flash-lite",
-        ],
+        "gemini" => &["gemini-3.8-flash", "gemini-pro-latest", "gemini-3.5-flash-lite"],
         "deepseek" => &["deepseek-v4-pro", "deepseek-v4-flash"],
-        "mistral" => &[
-            "mistral-large-4",
-            "mistral-medium-latest",
-            "mistral-small-latest",
-        ],
-        "groq" => &[
-            "openai/gpt-oss-120b",
-            "qwen/qwen3.8-27b",
-            "openai/gpt-oss-20b",
-        ],
+        "mistral" => &["mistral-large-4", "mistral-medium-latest", "mistral-small-latest"],
+        "groq" => &["openai/gpt-oss-120b", "qwen/qwen3.8-27b", "openai/gpt-oss-20b"],
         "xai" => &["grok-4.7", "grok-4.6", "grok-build-latest"],
         "moonshot" => &["kimi-k3", "kimi-k3.1-pro", "kimi-k2.7-code"],
         _ => &[],
@@ -109,12 +86,9 @@ impl Row {
             window: window.parse().ok()?,
             max_output: max_output.parse().ok(),
             price: match prices[..] {
-                [input, output, cache_read, cache_write] => Some(Price {
-                    input,
-                    output,
-                    cache_read,
-                    cache_write,
-                }),
+                [input, output, cache_read, cache_write] => {
+                    Some(Price { input, output, cache_read, cache_write })
+                }
                 _ => None,
             },
             vision: flags.contains('v'),
@@ -129,11 +103,7 @@ fn rows() -> impl Iterator<Item = Row> {
     include_str!("models.tsv").lines().filter_map(|line| {
         let (provider, rest) = line.split_once('\t')?;
         let (model, facts) = rest.split_once('\t')?;
-        Some(Row {
-            provider,
-            model,
-            facts,
-        })
+        Some(Row { provider, model, facts })
     })
 }
 
@@ -195,12 +165,7 @@ mod tests {
 
     #[test]
     fn cached_input_is_charged_once() {
-        let price = Price {
-            input: 4.0,
-            output: 20.0,
-            cache_read: 0.5,
-            cache_write: 5.0,
-        };
+        let price = Price { input: 4.0, output: 20.0, cache_read: 0.5, cache_write: 5.0 };
         let usage = Usage {
             input: 1_000_000,
             output: 100_000,

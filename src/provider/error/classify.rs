@@ -84,21 +84,11 @@ const WINDOW: &[&str] = &[
     "should be [1,",
     "while limit is",
 ];
-const OUTPUT_CAP: &[&str] = &[
-    "max_tokens",
-    "max_completion_tokens",
-    "max_output_tokens",
-    "maxoutputtokens",
-];
+const OUTPUT_CAP: &[&str] =
+    &["max_tokens", "max_completion_tokens", "max_output_tokens", "maxoutputtokens"];
 /// What comes just before the highest output cap allowed.
-const HIGHEST_CAP: &[&str] = &[
-    "server limit (",
-    "at most",
-    "less than or equal to",
-    "[1,",
-    "<=",
-    " > ",
-];
+const HIGHEST_CAP: &[&str] =
+    &["server limit (", "at most", "less than or equal to", "[1,", "<=", " > "];
 const STALE_REASONING: &[&str] = &[
     "different conversation",
     "`signature`",
@@ -130,26 +120,11 @@ const NO_TOOLS: &[&str] = &[
     "--enable-auto-tool-choice",
     "--jinja",
 ];
-const IMAGES: &[&str] = &[
-    "image",
-    "vision model",
-    "support vision",
-    "multimodal",
-    "multi-modal",
-    "mmproj",
-];
-const SCHEMA: &[&str] = &[
-    "schema",
-    "grammar",
-    "function_declarations",
-    "function.parameters",
-];
+const IMAGES: &[&str] =
+    &["image", "vision model", "support vision", "multimodal", "multi-modal", "mmproj"];
+const SCHEMA: &[&str] = &["schema", "grammar", "function_declarations", "function.parameters"];
 /// Faults in what the model happened to write, which another sample may not have.
-const BAD_SAMPLE: &[&str] = &[
-    "tool_use_failed",
-    "output_parse_failed",
-    "error parsing tool call",
-];
+const BAD_SAMPLE: &[&str] = &["tool_use_failed", "output_parse_failed", "error parsing tool call"];
 const REFUSED: &[&str] = &["invalid_", "not_found", "policy", "content_filter"];
 
 pub fn kind(status: Option<u16>, text: &str) -> ErrorKind {
@@ -194,34 +169,23 @@ pub fn advice(text: &str) -> Option<&'static str> {
 
 /// What follows the first of `markers` that `text` holds.
 pub fn after<'a>(text: &'a str, markers: &[&str]) -> Option<&'a str> {
-    markers
-        .iter()
-        .find_map(|marker| Some(text.split_once(marker)?.1))
+    markers.iter().find_map(|marker| Some(text.split_once(marker)?.1))
 }
 
 fn exceeds_whole_allowance(text: &str) -> bool {
-    let (limit, requested) = (
-        number_after(text, &[": limit"]),
-        number_after(text, &[", requested"]),
-    );
-    text.contains("tokens per")
-        && limit
-            .zip(requested)
-            .is_some_and(|(limit, asked)| asked > limit)
+    let (limit, requested) =
+        (number_after(text, &[": limit"]), number_after(text, &[", requested"]));
+    text.contains("tokens per") && limit.zip(requested).is_some_and(|(limit, asked)| asked > limit)
 }
 
 fn overflow(text: &str) -> ErrorKind {
-    ErrorKind::Overflow {
-        limit: number_after(text, WINDOW).filter(|&limit| limit > 0),
-    }
+    ErrorKind::Overflow { limit: number_after(text, WINDOW).filter(|&limit| limit > 0) }
 }
 
 fn output_cap(text: &str) -> Option<ErrorKind> {
     let fit = |window: u64, input: u64| match window.saturating_sub(input) {
         room @ MIN_OUTPUT.. => ErrorKind::OutputCap { limit: Some(room) },
-        _ => ErrorKind::Overflow {
-            limit: Some(window),
-        },
+        _ => ErrorKind::Overflow { limit: Some(window) },
     };
     let unknown = ErrorKind::OutputCap { limit: None };
     if let Some(input) = number_after(text, &["exceed context limit:"]) {
@@ -249,23 +213,15 @@ fn output_cap(text: &str) -> Option<ErrorKind> {
 
 fn number_after(text: &str, markers: &[&str]) -> Option<u64> {
     markers.iter().find_map(|marker| {
-        let rest = text
-            .split_once(marker)?
-            .1
-            .trim_start_matches([' ', '(', '`']);
+        let rest = text.split_once(marker)?.1.trim_start_matches([' ', '(', '`']);
         number(rest.split(|c| !in_number(c)).next()?)
     })
 }
 
 fn number_before(text: &str, markers: &[&str]) -> Option<u64> {
-    markers.iter().find_map(|marker| {
-        number(
-            text.split_once(marker)?
-                .0
-                .rsplit(|c| !in_number(c))
-                .next()?,
-        )
-    })
+    markers
+        .iter()
+        .find_map(|marker| number(text.split_once(marker)?.0.rsplit(|c| !in_number(c)).next()?))
 }
 
 fn in_number(c: char) -> bool {

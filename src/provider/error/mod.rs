@@ -94,27 +94,19 @@ impl ModelError {
         let text = format!("{words} {}", labels.join(" "));
         let text = head(text.trim(), MAX_WORDS_BYTES).to_lowercase();
 
-        let code = error["code"]
-            .as_u64()
-            .or_else(|| error["code"].as_str()?.parse().ok());
-        let code_as_status = code
-            .and_then(|code| u16::try_from(code).ok())
-            .filter(|code| (400..600).contains(code));
+        let code = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok());
+        let code_as_status =
+            code.and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code));
         let kind = match classify::kind(status.or(code_as_status), &text) {
-            ErrorKind::Overflow { limit } => ErrorKind::Overflow {
-                limit: error["n_ctx"].as_u64().filter(|&n| n > 0).or(limit),
-            },
+            ErrorKind::Overflow { limit } => {
+                ErrorKind::Overflow { limit: error["n_ctx"].as_u64().filter(|&n| n > 0).or(limit) }
+            }
             kind => kind,
         };
 
-        let source = status.map_or("The server reported an error".into(), |status| {
-            format!("HTTP {status}")
-        });
-        let words = if words.is_empty() {
-            "no reason given".into()
-        } else {
-            one_line(&words, 450)
-        };
+        let source =
+            status.map_or("The server reported an error".into(), |status| format!("HTTP {status}"));
+        let words = if words.is_empty() { "no reason given".into() } else { one_line(&words, 450) };
         let advice = classify::advice(&text).map_or(String::new(), |advice| format!(" ({advice})"));
         let details = error["details"].as_array().into_iter().flatten();
         let mut delays = details.filter_map(|detail| detail["retryDelay"].as_str());
@@ -131,10 +123,8 @@ impl ModelError {
 
 fn words(error: &Value) -> String {
     let fields = ["message", "detail", "status_msg", "error", "code", "type"];
-    let stated = fields
-        .iter()
-        .map(|key| &error[key])
-        .find(|value| !value.is_null() && *value != "");
+    let stated =
+        fields.iter().map(|key| &error[key]).find(|value| !value.is_null() && *value != "");
     let words = match stated.unwrap_or(error) {
         Value::String(text) => text.trim().to_owned(),
         Value::Null => String::new(),
@@ -153,9 +143,7 @@ fn without_tags(body: &str) -> String {
     if !body.starts_with('<') {
         return body.to_owned();
     }
-    let texts = body
-        .split('<')
-        .filter_map(|tag| Some(tag.split_once('>')?.1));
+    let texts = body.split('<').filter_map(|tag| Some(tag.split_once('>')?.1));
     texts.collect::<Vec<_>>().join(" ")
 }
 
@@ -164,20 +152,14 @@ fn retry_after(value: &str, now: Option<&str>) -> Option<Duration> {
     if let Ok(seconds) = value.parse() {
         return wait(seconds);
     }
-    let date = |text: &str| {
-        jiff::fmt::rfc2822::DateTimeParser::new()
-            .parse_timestamp(text)
-            .ok()
-    };
+    let date = |text: &str| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
     let now = now.and_then(date).unwrap_or_else(jiff::Timestamp::now);
     wait(date(value)?.duration_since(now).as_secs_f64().max(0.0))
 }
 
 /// A wait at the start of `text`, such as `1m2.5s`, `250ms` or `3 seconds`.
 fn spoken_wait(text: &str) -> Option<Duration> {
-    let mut words = text
-        .split_whitespace()
-        .map(|word| word.trim_end_matches(['.', ',']));
+    let mut words = text.split_whitespace().map(|word| word.trim_end_matches(['.', ',']));
     let amount = words.next()?;
     let parsed = amount.parse::<jiff::SignedDuration>().ok();
     let parsed = parsed.or_else(|| format!("{amount} {}", words.next()?).parse().ok())?;

@@ -4,9 +4,8 @@ use super::ErrorKind::*;
 use super::*;
 
 fn respond(status: u16, headers: &[(&'static str, &str)], body: &str) -> ModelError {
-    let headers = headers
-        .iter()
-        .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+    let headers =
+        headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
     ModelError::from_response(status, &headers.collect(), body.as_bytes())
 }
 
@@ -26,11 +25,7 @@ fn check(expected: ErrorKind, cases: &str) {
             &json!({ "detail": words }),
             &json!({ "message": words }),
         ] {
-            assert_eq!(
-                respond(status, &[], &body.to_string()).kind,
-                expected,
-                "{body}"
-            );
+            assert_eq!(respond(status, &[], &body.to_string()).kind, expected, "{body}");
         }
         assert_eq!(respond(status, &[], words).kind, expected, "{words}");
         assert_eq!(ModelError::from_stream(&error).kind, expected, "{words}");
@@ -102,18 +97,9 @@ fn other_errors_are_sorted_by_their_remedy() {
         429 Request too large for gpt on tokens per min (TPM)
         400 ThrottlingException: Too many tokens
         429 You exceeded your current quota, please check your plan and billing details");
-    check(
-        Billing,
-        "429 insufficient_quota\n402 pay\n400 Your credit balance is too low",
-    );
-    check(
-        Auth,
-        "401 no\n403 no\n400 API key not valid. Please pass a valid API key.",
-    );
-    check(
-        Transient,
-        "408 slow\n500 oops\n503 Loading model\n529 Overloaded\n400 tool_use_failed",
-    );
+    check(Billing, "429 insufficient_quota\n402 pay\n400 Your credit balance is too low");
+    check(Auth, "401 no\n403 no\n400 API key not valid. Please pass a valid API key.");
+    check(Transient, "408 slow\n500 oops\n503 Loading model\n529 Overloaded\n400 tool_use_failed");
     check(
         Images,
         "
@@ -122,10 +108,7 @@ fn other_errors_are_sorted_by_their_remedy() {
         404 No endpoints found that support image input
         400 unknown variant `image_url`, expected `text`",
     );
-    check(
-        Schema,
-        "400 Failed to parse grammar\n500 JSON schema conversion failed",
-    );
+    check(Schema, "400 Failed to parse grammar\n500 JSON schema conversion failed");
     check(
         StaleReasoning,
         "
@@ -151,11 +134,7 @@ fn captured_errors_keep_their_status_and_words() {
     let body = include_str!("../../../tests/fixtures/streams/llama/chat-overflow.body.json");
     let error = respond(400, &[], body);
     assert_eq!(error.kind, Overflow { limit: Some(8192) });
-    assert!(
-        error
-            .to_string()
-            .starts_with("HTTP 400: request (10022 tokens) exceeds")
-    );
+    assert!(error.to_string().starts_with("HTTP 400: request (10022 tokens) exceeds"));
     let body = include_str!("../../../tests/fixtures/streams/ollama/no-tools.body.json");
     assert_eq!(respond(400, &[], body).kind, NoTools);
     let long = respond(500, &[], &"é\n".repeat(100_000)).message;
@@ -164,41 +143,20 @@ fn captured_errors_keep_their_status_and_words() {
 
 #[test]
 fn waits_and_retry_orders_are_read_in_every_form() {
-    let millis = |headers: &[_], body| {
-        respond(429, headers, body)
-            .retry_after
-            .map(|wait| wait.as_millis())
-    };
+    let millis =
+        |headers: &[_], body| respond(429, headers, body).retry_after.map(|wait| wait.as_millis());
     assert_eq!(millis(&[("retry-after", "1.5")], ""), Some(1500));
-    assert_eq!(
-        millis(&[("retry-after", "9"), ("retry-after-ms", "250")], ""),
-        Some(250)
-    );
+    assert_eq!(millis(&[("retry-after", "9"), ("retry-after-ms", "250")], ""), Some(250));
     let date = ("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT");
     assert_eq!(millis(&[date], ""), Some(0));
-    assert_eq!(
-        millis(&[date, ("date", "Sun, 06 Nov 1994 08:49:30 GMT")], ""),
-        Some(7000)
-    );
+    assert_eq!(millis(&[date, ("date", "Sun, 06 Nov 1994 08:49:30 GMT")], ""), Some(7000));
     assert_eq!(millis(&[("retry-after", "1e99")], ""), Some(86_400_000));
     for nonsense in ["-1", "NaN", "soon"] {
         assert_eq!(millis(&[("retry-after", nonsense)], ""), None);
     }
-    assert_eq!(
-        millis(&[], "Please try again in 1m2.5s. Thanks"),
-        Some(62_500)
-    );
+    assert_eq!(millis(&[], "Please try again in 1m2.5s. Thanks"), Some(62_500));
     assert_eq!(millis(&[], "Retry after 3 seconds."), Some(3000));
-    assert_eq!(
-        millis(&[], r#"[{"error":{"details":[{"retryDelay":"4s"}]}}]"#),
-        Some(4000)
-    );
-    assert_eq!(
-        respond(500, &[("x-should-retry", "false")], "x").kind,
-        Fatal
-    );
-    assert_eq!(
-        respond(400, &[("x-should-retry", "true")], "x").kind,
-        Transient
-    );
+    assert_eq!(millis(&[], r#"[{"error":{"details":[{"retryDelay":"4s"}]}}]"#), Some(4000));
+    assert_eq!(respond(500, &[("x-should-retry", "false")], "x").kind, Fatal);
+    assert_eq!(respond(400, &[("x-should-retry", "true")], "x").kind, Transient);
 }

@@ -94,25 +94,15 @@ mod tests {
         let whole = "{\"a\": [1.5, true, {\"b\": null}], \"c\": \"é\\n\\u00e9\n}\",}";
         assert!(parse_arguments(whole).is_ok());
         for (end, _) in whole.char_indices().skip(1) {
-            assert_eq!(
-                parse_arguments(&whole[..end]),
-                Err(BadArguments::CutOff),
-                "{end}"
-            );
+            assert_eq!(parse_arguments(&whole[..end]), Err(BadArguments::CutOff), "{end}");
         }
     }
 
     #[test]
     fn other_values_deep_nesting_and_oversize_text_are_refused() {
         for raw in ["[1]", "7", "{a:1}", "{}{}", &"{\"a\":".repeat(100_000)] {
-            assert!(matches!(
-                parse_arguments(raw),
-                Err(BadArguments::Invalid(_))
-            ));
+            assert!(matches!(parse_arguments(raw), Err(BadArguments::Invalid(_))));
         }
-        assert_eq!(
-            parse_arguments(&" ".repeat(MAX_BYTES + 1)),
-            Err(BadArguments::TooLarge)
-        );
+        assert_eq!(parse_arguments(&" ".repeat(MAX_BYTES + 1)), Err(BadArguments::TooLarge));
     }
 }

@@ -13,9 +13,7 @@ pub fn api_url(mode: ApiMode, base_url: &str, path: &str) -> String {
     let base_url = base_url.trim();
     let (base, query) = base_url.split_at(base_url.find('?').unwrap_or(base_url.len()));
     let base = base.trim_end_matches('/');
-    let pasted_whole = base
-        .strip_suffix(route(mode))
-        .and_then(|base| base.strip_suffix('/'));
+    let pasted_whole = base.strip_suffix(route(mode)).and_then(|base| base.strip_suffix('/'));
     let base = pasted_whole.unwrap_or(base);
     let address = base.split_once("://").map_or(base, |(_, rest)| rest);
     let (host, base_path) = address.split_once('/').unwrap_or((address, ""));
@@ -37,11 +35,7 @@ pub fn headers(mode: ApiMode, quirks: &Quirks, key: Option<&str>) -> Vec<(&'stat
     let is_current = quirks.auth == AuthStyle::Anthropic;
     let mut headers = Vec::new();
     if is_messages {
-        let version = if is_current {
-            "2026-10-21"
-        } else {
-            "2023-06-01"
-        };
+        let version = if is_current { "2026-10-21" } else { "2023-06-01" };
         headers.push(("anthropic-version", version.to_owned()));
     }
     if let Some(key) = key.map(str::trim).filter(|key| !key.is_empty()) {
@@ -77,42 +71,20 @@ mod tests {
             (ChatCompletions, "h/v1/ ", "h/v1/chat/completions"),
             (ChatCompletions, "h/chat/completions", "h/chat/completions"),
             (ChatCompletions, "h/api", "h/api/v1/chat/completions"),
-            (
-                ChatCompletions,
-                "h/v1beta/openai/",
-                "h/v1beta/openai/chat/completions",
-            ),
-            (
-                Responses,
-                "h/openai/?api-version=1",
-                "h/openai/responses?api-version=1",
-            ),
-            (
-                Responses,
-                "r.openai.azure.com/",
-                "r.openai.azure.com/openai/v1/responses",
-            ),
+            (ChatCompletions, "h/v1beta/openai/", "h/v1beta/openai/chat/completions"),
+            (Responses, "h/openai/?api-version=1", "h/openai/responses?api-version=1"),
+            (Responses, "r.openai.azure.com/", "r.openai.azure.com/openai/v1/responses"),
             (AnthropicMessages, "h/anthropic", "h/anthropic/v1/messages"),
             (AnthropicMessages, "h/v1/", "h/v1/messages"),
         ] {
-            assert_eq!(
-                url(mode, &format!("http://{base}")),
-                format!("http://{expected}")
-            );
+            assert_eq!(url(mode, &format!("http://{base}")), format!("http://{expected}"));
         }
     }
 
     #[test]
     fn each_style_sends_its_own_headers() {
         let check = |mode, auth, key, expected: &str| {
-            let headers = headers(
-                mode,
-                &Quirks {
-                    auth,
-                    ..Quirks::default()
-                },
-                key,
-            );
+            let headers = headers(mode, &Quirks { auth, ..Quirks::default() }, key);
             let lines: Vec<_> = headers.iter().map(|(k, v)| format!("{k}={v}")).collect();
             assert_eq!(lines.join(" "), expected);
         };

@@ -31,30 +31,16 @@ pub enum Slot {
 
 /// A block as an encoder replays it. The ids are those of Responses items.
 pub enum Block<'a, C> {
-    Text {
-        text: &'a str,
-        id: Option<&'a str>,
-        phase: Option<&'a str>,
-    },
-    Call {
-        call: &'a C,
-        id: Option<&'a str>,
-    },
+    Text { text: &'a str, id: Option<&'a str>, phase: Option<&'a str> },
+    Call { call: &'a C, id: Option<&'a str> },
     Sealed(&'a Value),
 }
 
 /// What to store for `slots`: nothing, if text and then calls says it all.
 pub fn store(slots: &[Slot]) -> Option<Value> {
-    let matters = |slot: &Slot| {
-        matches!(
-            slot,
-            Slot::Sealed { .. } | Slot::Text { phase: Some(_), .. }
-        )
-    };
-    slots
-        .iter()
-        .any(matters)
-        .then(|| serde_json::to_value(slots).ok())?
+    let matters =
+        |slot: &Slot| matches!(slot, Slot::Sealed { .. } | Slot::Text { phase: Some(_), .. });
+    slots.iter().any(matters).then(|| serde_json::to_value(slots).ok())?
 }
 
 /// All of `text` and `calls`, in the stored order as far as that still fits them.
@@ -64,9 +50,7 @@ pub fn replay<'a, C>(
     mut text: &'a str,
     calls: &'a [C],
 ) -> Vec<Block<'a, C>> {
-    let slots = stored
-        .and_then(Value::as_array)
-        .map_or(&[][..], Vec::as_slice);
+    let slots = stored.and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
     let is_sealed = |slot: &Value| keep_sealed && slot["item"].is_object();
     // The server pairs item ids with reasoning, and refuses them without it.
     let keep_ids = slots.iter().any(is_sealed);
@@ -81,28 +65,17 @@ pub fn replay<'a, C>(
                 let split = len.and_then(|len| text.split_at_checked(len.try_into().ok()?));
                 let (own, rest) = split.unwrap_or((text, ""));
                 text = rest;
-                blocks.push(Block::Text {
-                    text: own,
-                    id,
-                    phase: slot["phase"].as_str(),
-                });
+                blocks.push(Block::Text { text: own, id, phase: slot["phase"].as_str() });
             }
             Some("call") => blocks.extend(calls.next().map(|call| Block::Call { call, id })),
             _ if is_sealed(slot) => blocks.push(Block::Sealed(&slot["item"])),
             _ => {}
         }
     }
-    blocks.push(Block::Text {
-        text,
-        id: None,
-        phase: None,
-    });
+    blocks.push(Block::Text { text, id: None, phase: None });
     blocks.extend(calls.map(|call| Block::Call { call, id: None }));
     blocks.retain(|block| !matches!(block, Block::Text { text, .. } if text.trim().is_empty()));
     // Reasoning that led to nothing was cut off, and both formats refuse it.
-    while blocks
-        .pop_if(|block| matches!(block, Block::Sealed(_)))
-        .is_some()
-    {}
+    while blocks.pop_if(|block| matches!(block, Block::Sealed(_))).is_some() {}
     blocks
 }

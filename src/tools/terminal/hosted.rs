@@ -18,20 +18,11 @@ impl Command {
             // The editor's environment is not ours to filter, so `env` does it on the way in.
             let unset = cx.config.secret_vars().chain(SHELL_HOOKS.iter().copied());
             words.extend(
-                ["env"]
-                    .into_iter()
-                    .chain(unset.flat_map(|name| ["-u", name]))
-                    .map(String::from),
+                ["env"].into_iter().chain(unset.flat_map(|name| ["-u", name])).map(String::from),
             );
         }
         words.push(shell.program.display().to_string());
-        words.extend(
-            shell
-                .args
-                .iter()
-                .map(ToString::to_string)
-                .chain([self.line.clone()]),
-        );
+        words.extend(shell.args.iter().map(ToString::to_string).chain([self.line.clone()]));
         let command = HostedCommand {
             call_id,
             program: words.remove(0),
@@ -45,9 +36,6 @@ impl Command {
         };
         let outcome = terminal.run(command, &cx.cancel).await;
         let outcome = outcome.map_err(|cause| format!("The editor's terminal failed: {cause}"))?;
-        Ok((
-            anstream::adapter::strip_str(outcome.output.trim_end()).to_string(),
-            outcome.ending,
-        ))
+        Ok((anstream::adapter::strip_str(outcome.output.trim_end()).to_string(), outcome.ending))
     }
 }

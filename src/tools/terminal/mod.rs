@@ -67,15 +67,10 @@ impl BuiltIn for Terminal {
         if self.command.trim().is_empty() || self.command.contains('\0') {
             return Err("command is empty or holds a NUL".into());
         }
-        let mut command = Command::new(
-            self.command,
-            cx.path(self.workdir.as_deref().unwrap_or(".")),
-            cx,
-        );
+        let mut command =
+            Command::new(self.command, cx.path(self.workdir.as_deref().unwrap_or(".")), cx);
         (command.timeout, command.background) = (time_limit(self.timeout, cx), self.background);
-        command.outside_sandbox = self
-            .outside_sandbox
-            .filter(|reason| !reason.trim().is_empty());
+        command.outside_sandbox = self.outside_sandbox.filter(|reason| !reason.trim().is_empty());
         Ok(Box::new(command))
     }
 }
@@ -92,18 +87,12 @@ pub(super) fn time_limit(seconds: Option<f64>, cx: &Context) -> Duration {
     let limit = |seconds| {
         Duration::try_from_secs_f64(seconds).map_or(MAX_TIMEOUT, |time| time.min(MAX_TIMEOUT))
     };
-    seconds
-        .filter(|seconds| *seconds > 0.0)
-        .map_or(cx.config.file.terminal.timeout.0, limit)
+    seconds.filter(|seconds| *seconds > 0.0).map_or(cx.config.file.terminal.timeout.0, limit)
 }
 
 /// `output`, and `note` in brackets on a line of its own.
 pub(super) fn with_note(output: String, note: &str) -> String {
-    let gap = if output.is_empty() || output.ends_with('\n') {
-        ""
-    } else {
-        "\n"
-    };
+    let gap = if output.is_empty() || output.ends_with('\n') { "" } else { "\n" };
     format!("{output}{gap}[{note}]")
 }
 
@@ -124,10 +113,8 @@ pub async fn run_unseen(line: &str, cx: &Context) -> Result<String, String> {
 #[async_trait]
 impl Action for Command {
     fn call(&self) -> Call {
-        Call::new(CallKind::Execute, &self.line).with(CallDetail::Command {
-            cwd: self.cwd.clone(),
-            hosted: self.hosted,
-        })
+        Call::new(CallKind::Execute, &self.line)
+            .with(CallDetail::Command { cwd: self.cwd.clone(), hosted: self.hosted })
     }
 
     fn effect(&self) -> Effect {
@@ -157,14 +144,8 @@ impl Action for Command {
 
     async fn run(&mut self, cx: &Context, run: Run<'_>) -> Result<Output, String> {
         if self.background {
-            let job = cx
-                .bench
-                .jobs
-                .add(&self.line, self.confinement, self.start(cx)?, cx);
-            return Ok(Output::text(format!(
-                "Started in the background as {}.",
-                job.id
-            )));
+            let job = cx.bench.jobs.add(&self.line, self.confinement, self.start(cx)?, cx);
+            return Ok(Output::text(format!("Started in the background as {}.", job.id)));
         }
         let started = SystemTime::now();
         let (output, ending) = match cx.bench.host.terminal().filter(|_| self.hosted) {
@@ -183,11 +164,7 @@ impl Action for Command {
         if was_blocked {
             output.push_str("\n[The sandbox may have blocked this. If it must run outside, repeat it with outside_sandbox set to the reason.]");
         }
-        Ok(Output {
-            failed,
-            exit: Some(exit),
-            ..Output::text(output)
-        })
+        Ok(Output { failed, exit: Some(exit), ..Output::text(output) })
     }
 }
 
@@ -207,22 +184,14 @@ impl Command {
     }
 
     fn start(&self, cx: &Context) -> Result<Running, String> {
-        let mut command = cx
-            .bench
-            .shell
-            .command(&self.line, &self.cwd, &cx.config.child_env);
+        let mut command = cx.bench.shell.command(&self.line, &self.cwd, &cx.config.child_env);
         if self.only_reads {
             // It was judged by its programs' names, so the project must not be able to supply them.
             command.envs(cx.config.env.absolute_path().map(|path| ("PATH", path)));
         }
         (cx.policy.confine(command.as_std_mut(), self.confinement))
             .and_then(|cell| {
-                Running::start(
-                    command,
-                    self.background,
-                    cell.as_deref(),
-                    &cx.bench.processes,
-                )
+                Running::start(command, self.background, cell.as_deref(), &cx.bench.processes)
             })
             .map_err(|error| format!("The command did not start: {error}."))
     }
@@ -271,10 +240,9 @@ impl Command {
     fn closing_note(&self, ending: Ending) -> String {
         match ending {
             Ending::Exited(exit) => exit.describe(),
-            Ending::TimedOut => format!(
-                "timed out after {} s and was stopped",
-                self.timeout.as_secs_f64()
-            ),
+            Ending::TimedOut => {
+                format!("timed out after {} s and was stopped", self.timeout.as_secs_f64())
+            }
             Ending::Cancelled => {
                 "interrupted by the user while running; it may have had effects".into()
             }

@@ -119,10 +119,7 @@ fn private_files_are_for_the_owner_alone() {
     let nested = folder.path().join("home/keys");
     for path in [&loose, &nested] {
         write_private(path, b"key").unwrap();
-        assert_eq!(
-            (mode(path), fs::read(path).unwrap()),
-            (0o600, b"key".into())
-        );
+        assert_eq!((mode(path), fs::read(path).unwrap()), (0o600, b"key".into()));
     }
     assert_eq!(mode(&folder.path().join("home")), 0o700);
 }

@@ -35,18 +35,12 @@ impl Cache {
     pub fn load(store: &Store, roots: &[PathBuf]) -> Self {
         let mut name = Hasher::new();
         for root in roots {
-            name.update(root.as_os_str().as_encoded_bytes())
-                .update(&[0]);
+            name.update(root.as_os_str().as_encoded_bytes()).update(&[0]);
         }
         let file = store.cache_file(&name.finalize());
         let saved = fs::read(&file).ok().and_then(|bytes| decode(&bytes));
         let (generation, hashes) = saved.unwrap_or_default();
-        Self {
-            file,
-            generation,
-            hashes,
-            unsaved_cost: 0,
-        }
+        Self { file, generation, hashes, unsaved_cost: 0 }
     }
 
     /// Forgets the hashes whose content has left the store.
@@ -128,22 +122,14 @@ impl Cache {
             body.extend(hash.as_bytes());
         }
         // Failing costs the next process some time, and nothing else.
-        let _ = store.write(
-            &self.file,
-            &[blake3::hash(&body).as_slice(), &body].concat(),
-        );
+        let _ = store.write(&self.file, &[blake3::hash(&body).as_slice(), &body].concat());
         self.unsaved_cost = 0;
     }
 }
 
 fn key(folder: &Path, entry: &Entry) -> Key {
     let file = entry.identity;
-    let numbers = [
-        file.inode,
-        file.size,
-        file.modified as u64,
-        file.changed as u64,
-    ];
+    let numbers = [file.inode, file.size, file.modified as u64, file.changed as u64];
     let mut digest = Hasher::new();
     digest.update(numbers.map(u64::to_le_bytes).as_flattened());
     digest.update(folder.as_os_str().as_encoded_bytes());

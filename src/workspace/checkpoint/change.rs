@@ -40,12 +40,7 @@ pub(super) enum State {
 
 impl Change {
     pub(super) fn new(path: PathBuf, before: State, after: State) -> Self {
-        Self {
-            path,
-            before,
-            after,
-            linked: false,
-        }
+        Self { path, before, after, linked: false }
     }
 
     pub(super) fn is_captured(&self) -> bool {

@@ -31,10 +31,7 @@ pub fn changes(before: &Tree, after: &Tree) -> Vec<Change> {
         })
         .collect();
     // A folder that came out of hiding, as after `mv build out`, stands for all that it holds.
-    for folder in differences
-        .iter()
-        .filter(|d| departed.was_uncaptured_folder(d))
-    {
+    for folder in differences.iter().filter(|d| departed.was_uncaptured_folder(d)) {
         changes.retain(|change| !change.path.starts_with(&folder.path));
         let path = folder.path.clone();
         changes.push(Change::new(path, State::Uncaptured, state(folder.new)));
@@ -117,9 +114,7 @@ impl Departed {
                 departed.hashes.insert(*hash);
                 departed.captured_inodes.insert(file.inode);
             } else if *old.state() == State::Uncaptured && file.inode != 0 {
-                departed
-                    .uncaptured_inodes
-                    .insert((file.inode, file.modified));
+                departed.uncaptured_inodes.insert((file.inode, file.modified));
             }
         }
         departed
@@ -132,9 +127,7 @@ impl Departed {
     }
 
     fn has_uncaptured(&self, identity: Identity) -> bool {
-        let Identity {
-            inode, modified, ..
-        } = identity;
+        let Identity { inode, modified, .. } = identity;
         self.uncaptured_inodes.contains(&(inode, modified))
     }
 

@@ -101,9 +101,7 @@ fn describe(store: &Store, change: &Change, path: &Path) -> String {
 
 fn hunks(old: &[u8], new: &[u8]) -> String {
     let (old, new) = (decode(old), decode(new));
-    let diff = TextDiff::configure()
-        .timeout(MAX_TIME_PER_FILE)
-        .diff_lines(&old, &new);
+    let diff = TextDiff::configure().timeout(MAX_TIME_PER_FILE).diff_lines(&old, &new);
     let mut text = diff.unified_diff().to_string();
     if text.len() > MAX_BYTES_PER_FILE {
         text.truncate(text.floor_char_boundary(MAX_BYTES_PER_FILE));

@@ -193,9 +193,7 @@ impl Checkpoints {
         cancel: &CancellationToken,
     ) -> Result<Tree, Failure> {
         let mut caches = lock(&self.caches);
-        let cache = caches
-            .entry(roots.to_vec())
-            .or_insert_with(|| Cache::load(&self.store, roots));
+        let cache = caches.entry(roots.to_vec()).or_insert_with(|| Cache::load(&self.store, roots));
         cache.revalidate(&self.store, lease);
         cache.fill(&mut tree, &self.store, self.bounds.file_bytes, cancel)?;
         Ok(tree)

@@ -25,9 +25,8 @@ pub fn try_map<T: Send, U: Send, E: Send>(
     };
     thread::scope(|scope| {
         // A thread that cannot start leaves its share to the others.
-        let others: Vec<_> = (1..threads)
-            .flat_map(|_| thread::Builder::new().spawn_scoped(scope, drain))
-            .collect();
+        let others: Vec<_> =
+            (1..threads).flat_map(|_| thread::Builder::new().spawn_scoped(scope, drain)).collect();
         let mut results = drain()?;
         for other in others {
             results.extend(other.join().unwrap_or_else(|e| panic::resume_unwind(e))?);

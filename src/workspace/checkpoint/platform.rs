@@ -86,12 +86,7 @@ mod system {
 
     pub fn identity(metadata: &Metadata) -> Identity {
         let modified = metadata.modified().map_or(i64::MAX, nanoseconds);
-        Identity {
-            size: metadata.len(),
-            modified,
-            changed: modified,
-            ..Identity::default()
-        }
+        Identity { size: metadata.len(), modified, changed: modified, ..Identity::default() }
     }
 
     pub fn mode(metadata: &Metadata) -> u32 {

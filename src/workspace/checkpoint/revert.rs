@@ -33,11 +33,7 @@ pub fn revert(
     changes: &[Change],
     skip: &HashSet<PathBuf>,
 ) -> Reverted {
-    let mut revert = Revert {
-        store,
-        max_file_bytes,
-        conflicts: BTreeMap::new(),
-    };
+    let mut revert = Revert { store, max_file_bytes, conflicts: BTreeMap::new() };
     let steps = revert.plan(changes, skip);
     let applied = apply(store, &steps, |path, error| revert.report(path, error));
     let conflicts = revert.conflicts.into_iter().collect();
@@ -148,14 +144,7 @@ impl Revert<'_> {
             } else if !obstacle.is_captured() {
                 self.report(path, NO_COPY);
             } else {
-                self.report(
-                    path,
-                    if moved {
-                        CHANGED_BETWEEN
-                    } else {
-                        CHANGED_SINCE
-                    },
-                );
+                self.report(path, if moved { CHANGED_BETWEEN } else { CHANGED_SINCE });
             }
         } else if is_needed
             && !original.is_folder()

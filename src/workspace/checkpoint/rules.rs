@@ -66,10 +66,7 @@ impl RuleBook {
             let _ = builder.add_line(None, line);
         }
         let compiled = Arc::new(builder.build().ok()?);
-        let file = RuleFile {
-            text,
-            compiled: compiled.clone(),
-        };
+        let file = RuleFile { text, compiled: compiled.clone() };
         lock(&self.0).insert(path, file);
         Some(compiled)
     }
@@ -78,8 +75,6 @@ impl RuleBook {
 impl Rules {
     pub fn ignore(&self, path: &Path, is_folder: bool) -> bool {
         let mut verdicts = self.0.iter().rev().map(|f| f.matched(path, is_folder));
-        verdicts
-            .find(|verdict| !verdict.is_none())
-            .is_some_and(|verdict| verdict.is_ignore())
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
     }
 }

@@ -18,13 +18,7 @@ use super::rules::{RuleBook, Rules};
 use super::tree::{self, Entry, Kind, Tree};
 
 const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
-const HEAVY_FOLDERS: [&str; 5] = [
-    "node_modules",
-    "__pycache__",
-    ".tox",
-    ".gradle",
-    ".terraform",
-];
+const HEAVY_FOLDERS: [&str; 5] = ["node_modules", "__pycache__", ".tox", ".gradle", ".terraform"];
 /// What caches, virtualenvs and conda environments hold.
 const HEAVY_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"];
 
@@ -177,11 +171,7 @@ impl Scan<'_> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return None,
             Err(_) => (Kind::Seen(State::Uncaptured), Identity::default()),
         };
-        Some(Entry {
-            name,
-            kind,
-            identity,
-        })
+        Some(Entry { name, kind, identity })
     }
 
     fn kind(&self, path: &Path, metadata: &Metadata) -> Kind {

@@ -76,10 +76,7 @@ impl Store {
             Some(generation) => generation,
             None => self.start_generation()?,
         };
-        Ok(Lease {
-            generation,
-            _lock: lock,
-        })
+        Ok(Lease { generation, _lock: lock })
     }
 
     pub fn put(&self, bytes: &[u8]) -> io::Result<Hash> {
@@ -170,11 +167,7 @@ impl Store {
     /// What is too old, and then the least recently used until the rest fits.
     fn surplus(&self, now: SystemTime) -> Vec<Stored> {
         let mut files = files_in(&self.folder.join("caches"));
-        for shard in fs::read_dir(self.folder.join("objects"))
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
+        for shard in fs::read_dir(self.folder.join("objects")).into_iter().flatten().flatten() {
             files.extend(files_in(&shard.path()));
         }
         files.sort_unstable();
@@ -242,11 +235,7 @@ fn files_in(folder: &Path) -> Vec<Stored> {
     let items = fs::read_dir(folder).into_iter().flatten().flatten();
     let describe = |item: fs::DirEntry| {
         let metadata = item.metadata().ok().filter(fs::Metadata::is_file)?;
-        Some(Stored {
-            used: metadata.modified().ok()?,
-            size: metadata.len(),
-            path: item.path(),
-        })
+        Some(Stored { used: metadata.modified().ok()?, size: metadata.len(), path: item.path() })
     };
     items.filter_map(describe).collect()
 }

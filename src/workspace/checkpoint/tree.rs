@@ -41,11 +41,7 @@ impl Tree {
     pub fn began_after(&self, time: i64) -> bool {
         const SECOND: i64 = 1_000_000_000;
         let whole_seconds = time % SECOND == 0;
-        let tick = if whole_seconds {
-            3 * SECOND
-        } else {
-            SECOND / 50
-        };
+        let tick = if whole_seconds { 3 * SECOND } else { SECOND / 50 };
         time.saturating_add(tick) < self.started
     }
 }

@@ -45,34 +45,24 @@ pub fn launch(
     cell: Option<&Cell>,
 ) -> io::Result<(Child, Output)> {
     let command = command.as_std();
-    let words = [command.get_program()]
-        .into_iter()
-        .chain(command.get_args());
-    let words = words
-        .map(|word| c_string(&[word]))
-        .collect::<io::Result<Vec<_>>>()?;
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    let words = words.map(|word| c_string(&[word])).collect::<io::Result<Vec<_>>>()?;
     let vars = command
         .get_envs()
         .filter_map(|(name, value)| Some(c_string(&[name, "=".as_ref(), value?])));
     let vars = vars.collect::<io::Result<Vec<_>>>()?;
     let program = c_string(&[command.get_program()])?;
-    let folder = c_string(&[command
-        .get_current_dir()
-        .map_or(".".as_ref(), AsRef::as_ref)])?;
+    let folder = c_string(&[command.get_current_dir().map_or(".".as_ref(), AsRef::as_ref)])?;
     let (argv, envp) = (pointers(&words), pointers(&vars));
 
     let (output, written) = io::pipe()?;
     let (input, stdin): (OwnedFd, _) = match has_input.then(io::pipe).transpose()? {
-        Some((read, write)) => (
-            read.into(),
-            Some(ChildStdin::from_std(OwnedFd::from(write).into())?),
-        ),
+        Some((read, write)) => {
+            (read.into(), Some(ChildStdin::from_std(OwnedFd::from(write).into())?))
+        }
         None => (std::fs::File::open("/dev/null")?.into(), None),
     };
-    let (output, exits) = (
-        Output::from_owned_fd(output.into())?,
-        signal(SignalKind::child())?,
-    );
+    let (output, exits) = (Output::from_owned_fd(output.into())?, signal(SignalKind::child())?);
     let announce = watchdog.announcer();
     let started = start(&|| {
         announce()?;
@@ -85,12 +75,7 @@ pub fn launch(
         unsafe { libc::execve(program.as_ptr(), argv.as_ptr(), envp.as_ptr()) };
         Err(io::Error::last_os_error())
     });
-    let child = started.map(|id| Child {
-        stdin,
-        id,
-        status: None,
-        exits: Some(exits),
-    });
+    let child = started.map(|id| Child { stdin, id, status: None, exits: Some(exits) });
     watchdog.confirm(child.as_ref().ok().and_then(Child::id));
     Ok((child?, output))
 }
@@ -116,11 +101,9 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        if let (None, Some(mut exits), Ok(runtime)) = (
-            self.status,
-            self.exits.take(),
-            tokio::runtime::Handle::try_current(),
-        ) {
+        if let (None, Some(mut exits), Ok(runtime)) =
+            (self.status, self.exits.take(), tokio::runtime::Handle::try_current())
+        {
             let id = self.id;
             runtime.spawn(async move {
                 while matches!(reap(id), Ok(None)) && exits.recv().await.is_some() {}
@@ -137,10 +120,7 @@ fn reap(id: Pid) -> io::Result<Option<ExitStatus>> {
 /// Runs `work` in a new process, while this thread waits for it to exec or fail. It is in our
 /// memory, so it makes system calls only: it neither allocates, locks nor panics.
 fn start(work: &dyn Fn() -> io::Result<Infallible>) -> io::Result<Pid> {
-    let mut start = Start {
-        work,
-        failure: None,
-    };
+    let mut start = Start { work, failure: None };
     let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>());
     let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
     let (mut all, mut ours) = (MaybeUninit::uninit(), MaybeUninit::uninit());
@@ -169,10 +149,7 @@ extern "C" fn in_child(start: *mut c_void) -> c_int {
     // SAFETY: the pointer is to the waiting thread's `Start`. The child has its own table of
     // handlers, and all zeros is both the default action and the empty set.
     unsafe {
-        let (start, default) = (
-            &mut *start.cast::<Start>(),
-            std::mem::zeroed::<libc::sigaction>(),
-        );
+        let (start, default) = (&mut *start.cast::<Start>(), std::mem::zeroed::<libc::sigaction>());
         for number in 1..=libc::SIGRTMAX() {
             let mut action = default;
             libc::sigaction(number, ptr::null(), &raw mut action);
@@ -183,11 +160,7 @@ extern "C" fn in_child(start: *mut c_void) -> c_int {
                 libc::sigaction(number, &raw const default, ptr::null_mut());
             }
         }
-        libc::sigprocmask(
-            libc::SIG_SETMASK,
-            &raw const default.sa_mask,
-            ptr::null_mut(),
-        );
+        libc::sigprocmask(libc::SIG_SETMASK, &raw const default.sa_mask, ptr::null_mut());
         start.failure = (start.work)().err();
         libc::_exit(127)
     }
@@ -199,9 +172,5 @@ fn c_string(pieces: &[&OsStr]) -> io::Result<CString> {
 }
 
 fn pointers(strings: &[CString]) -> Vec<*const c_char> {
-    strings
-        .iter()
-        .map(|string| string.as_ptr())
-        .chain([ptr::null()])
-        .collect()
+    strings.iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect()
 }

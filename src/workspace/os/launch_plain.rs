@@ -15,10 +15,7 @@ pub fn launch(
     has_input: bool,
     _cell: Option<&Cell>,
 ) -> io::Result<(Child, Output)> {
-    let output = capture_output(command.stdin(if has_input {
-        Stdio::piped()
-    } else {
-        Stdio::null()
-    }))?;
+    let output =
+        capture_output(command.stdin(if has_input { Stdio::piped() } else { Stdio::null() }))?;
     Ok((watchdog.spawn(&mut command)?, output))
 }

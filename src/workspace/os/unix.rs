@@ -41,10 +41,7 @@ pub fn capture_output(command: &mut Command) -> io::Result<Output> {
 }
 
 pub fn exit_of(status: ExitStatus) -> Exit {
-    Exit {
-        code: status.code(),
-        signal: status.signal(),
-    }
+    Exit { code: status.code(), signal: status.signal() }
 }
 
 /// Creates a folder, and its parents, for the owner alone.
@@ -83,9 +80,7 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;
     // With a handler, a write past a file size limit is an error to report rather than our death.
-    drop(signal(SignalKind::from_raw(
-        process::Signal::XFSZ.as_raw(),
-    ))?);
+    drop(signal(SignalKind::from_raw(process::Signal::XFSZ.as_raw()))?);
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

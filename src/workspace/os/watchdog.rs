@@ -130,12 +130,7 @@ fn other_groups(session: u32) -> HashSet<Pid> {
         let group = unsafe { (libc::getsid(id) == session as i32).then(|| libc::getpgid(id)) }?;
         pid(group.try_into().ok().filter(|group| *group != session)?)
     };
-    std::fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(group_of)
-        .collect()
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(group_of).collect()
 }
 
 #[cfg(not(target_os = "linux"))]

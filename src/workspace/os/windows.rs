@@ -53,10 +53,7 @@ pub fn program(name: &str, vars: &BTreeMap<OsString, OsString>) -> PathBuf {
 }
 
 pub fn exit_of(status: ExitStatus) -> Exit {
-    Exit {
-        code: status.code(),
-        signal: None,
-    }
+    Exit { code: status.code(), signal: None }
 }
 
 /// A user's profile folder is already private, and what is made in it inherits that.
@@ -100,11 +97,7 @@ fn file_id(file: &File) -> io::Result<[u32; 3]> {
     let mut facts = BY_HANDLE_FILE_INFORMATION::default();
     // SAFETY: the handle is open, and `facts` is the structure that the call fills.
     checked(unsafe { GetFileInformationByHandle(file.as_raw_handle(), &mut facts) })?;
-    Ok([
-        facts.dwVolumeSerialNumber,
-        facts.nFileIndexHigh,
-        facts.nFileIndexLow,
-    ])
+    Ok([facts.dwVolumeSerialNumber, facts.nFileIndexHigh, facts.nFileIndexLow])
 }
 
 pub fn raise_open_file_limit() {}

@@ -19,13 +19,7 @@ use super::Rules;
 /// The newest version whose rights were considered here. Older kernels get those that they know.
 const KNOWN: ABI = ABI::V9;
 
-const DEVICES: &[&str] = &[
-    "/dev/null",
-    "/dev/zero",
-    "/dev/full",
-    "/dev/random",
-    "/dev/urandom",
-];
+const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 const TERMINALS_AND_MEMORY: &[&str] = &["/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm"];
 
 /// A folder that changed this lately could change again with the same timestamp.
@@ -45,10 +39,7 @@ type Stamp = (u64, u64, Option<SystemTime>);
 impl Basis {
     pub fn holds(&self) -> bool {
         !self.is_unsettled
-            && self
-                .paths
-                .iter()
-                .all(|(path, is_listed, then)| stamp(path, *is_listed) == *then)
+            && self.paths.iter().all(|(path, is_listed, then)| stamp(path, *is_listed) == *then)
     }
 
     fn add(&mut self, path: &Path, is_listed: bool) {
@@ -61,11 +52,7 @@ impl Basis {
 
 fn stamp(path: &Path, is_listed: bool) -> Option<Stamp> {
     let metadata = path.symlink_metadata().ok()?;
-    Some((
-        metadata.dev(),
-        metadata.ino(),
-        metadata.modified().ok().filter(|_| is_listed),
-    ))
+    Some((metadata.dev(), metadata.ino(), metadata.modified().ok().filter(|_| is_listed)))
 }
 
 pub fn ruleset(rules: &Rules) -> io::Result<(OwnedFd, Basis)> {

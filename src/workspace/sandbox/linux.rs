@@ -42,11 +42,7 @@ impl Cell {
         let (ruleset, basis) = files::ruleset(rules)?;
         let filter =
             syscalls::filter(rules, version >= GUARDS_UNIX_SOCKETS).map_err(io::Error::other)?;
-        Ok(Self {
-            ruleset,
-            basis,
-            filter,
-        })
+        Ok(Self { ruleset, basis, filter })
     }
 
     /// Whether the same rules would still make the same sandbox.
@@ -72,11 +68,9 @@ fn landlock_version() -> Result<c_long, String> {
     match unsafe { libc::syscall(call, nothing, 0usize, ASK_VERSION) } {
         version @ GUARDS_TRUNCATION.. => Ok(version),
         1.. => Err("this kernel's Landlock is too old; the sandbox needs Linux 6.2".into()),
-        _ => Err(
-            "Landlock is missing, switched off or blocked by a container; \
+        _ => Err("Landlock is missing, switched off or blocked by a container; \
                   the sandbox needs Linux 6.2 with `landlock` in its `lsm=` list"
-                .into(),
-        ),
+            .into()),
     }
 }
 

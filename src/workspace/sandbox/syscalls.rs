@@ -11,12 +11,8 @@ use seccompiler::{
 use super::Rules;
 
 /// io_uring opens sockets without a system call, and the kernel's keyrings hold credentials.
-const ALWAYS_REFUSED: &[c_long] = &[
-    libc::SYS_io_uring_setup,
-    libc::SYS_keyctl,
-    libc::SYS_add_key,
-    libc::SYS_request_key,
-];
+const ALWAYS_REFUSED: &[c_long] =
+    &[libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
 
 /// Neither Landlock nor seccomp can limit these by path, so they are all or nothing.
 const METADATA_CHANGES: &[c_long] = &[

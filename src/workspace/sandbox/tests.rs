@@ -6,9 +6,7 @@ use std::process::{Command, Stdio};
 use super::*;
 
 fn is_available() -> bool {
-    availability()
-        .inspect_err(|why| eprintln!("skipped: {why}"))
-        .is_ok()
+    availability().inspect_err(|why| eprintln!("skipped: {why}")).is_ok()
 }
 
 #[track_caller]
@@ -44,14 +42,7 @@ fn the_network_is_off_unless_allowed() {
     for (kind, address) in [("tcp", tcp.local_addr()), ("udp", udp.local_addr())] {
         let line = format!("echo x >/dev/{kind}/127.0.0.1/{}", address.unwrap().port());
         for network in [false, true] {
-            check(
-                &Rules {
-                    network,
-                    ..Rules::default()
-                },
-                &line,
-                network,
-            );
+            check(&Rules { network, ..Rules::default() }, &line, network);
         }
     }
 }
@@ -82,10 +73,7 @@ fn outside_sockets_are_refused_but_pairs_work() {
     let _named = UnixListener::bind(&path).unwrap();
     let _abstract = UnixListener::bind_addr(&name).unwrap();
     let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
-    let rules = Rules {
-        writable: vec![folder.path().into()],
-        ..Rules::default()
-    };
+    let rules = Rules { writable: vec![folder.path().into()], ..Rules::default() };
     let is_recent = availability().unwrap().contains("sockets of outside");
     for landlock_guards_unix in [false, is_recent] {
         let (ruleset, _) = files::ruleset(&rules).unwrap();
@@ -100,10 +88,7 @@ fn outside_sockets_are_refused_but_pairs_work() {
             assert_eq!(inside.is_ok(), landlock_guards_unix);
             // SAFETY: with no parameters the call can only fail; what matters is how.
             unsafe { libc::syscall(libc::SYS_io_uring_setup, 0usize, 0usize) };
-            assert_eq!(
-                std::io::Error::last_os_error().raw_os_error(),
-                Some(libc::EPERM)
-            );
+            assert_eq!(std::io::Error::last_os_error().raw_os_error(), Some(libc::EPERM));
         };
         std::thread::scope(|scope| scope.spawn(confined).join().unwrap());
     }

@@ -161,9 +161,7 @@ fn multibyte_source_len(codec: &'static encoding_rs::Encoding, bytes: &[u8], len
     while written < len && read < bytes.len() {
         // A byte yields at most four, so a step of this size cannot overshoot.
         let step = ((len - written) / 4).clamp(1, 128).min(bytes.len() - read);
-        written += decoder
-            .decode_to_utf8(&bytes[read..read + step], &mut scratch, false)
-            .2;
+        written += decoder.decode_to_utf8(&bytes[read..read + step], &mut scratch, false).2;
         read += step;
     }
     read

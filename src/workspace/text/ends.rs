@@ -63,21 +63,12 @@ impl<'a> Ends<'a> {
             .map(|(before, at)| at - before)
             .collect();
         let lone = |byte| memchr_iter(byte, text.as_bytes()).count() - crlfs.len();
-        let usual = [
-            ("\r", lone(b'\r')),
-            ("\r\n", crlfs.len()),
-            ("\n", lone(b'\n')),
-        ]
-        .into_iter()
-        .filter(|(_, count)| *count > 0)
-        .max_by_key(|(_, count)| *count)
-        .map(|(end, _)| end);
-        Self {
-            text,
-            usual,
-            crlfs,
-            deadline: diff_deadline(),
-        }
+        let usual = [("\r", lone(b'\r')), ("\r\n", crlfs.len()), ("\n", lone(b'\n'))]
+            .into_iter()
+            .filter(|(_, count)| *count > 0)
+            .max_by_key(|(_, count)| *count)
+            .map(|(end, _)| end);
+        Self { text, usual, crlfs, deadline: diff_deadline() }
     }
 
     /// Maps a range of the text's LF form to the text. No CRLF can be split this way.

@@ -21,9 +21,8 @@ pub struct Unindented<'a> {
 impl<'a> Unindented<'a> {
     pub fn new(text: &'a str, old: &'a str) -> Self {
         let later_starts = memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1);
-        let first_indented = text
-            .lines()
-            .find(|line| line.starts_with('\t') || line.starts_with("  "));
+        let first_indented =
+            text.lines().find(|line| line.starts_with('\t') || line.starts_with("  "));
         Self {
             text,
             old,
@@ -153,10 +152,7 @@ impl Step {
             let unit = run.get(..run.len().checked_div(times)?)?;
             (unit.repeat(times) == run).then(|| unit.to_owned())
         };
-        Some(Self::Scaled {
-            from: unit(from)?,
-            to: unit(to)?,
-        })
+        Some(Self::Scaled { from: unit(from)?, to: unit(to)? })
     }
 
     fn apply(&self, run: &str) -> Option<String> {

@@ -69,11 +69,7 @@ impl TextFile {
     /// New content in this file's encoding and line ends. Unchanged lines keep their bytes.
     pub fn rewrite(&self, text: &str) -> Result<TextFile, String> {
         let would_double_bom = self.bom_len > 0 && !self.text.starts_with(BOM);
-        let text = if would_double_bom {
-            without_bom(text)
-        } else {
-            text
-        };
+        let text = if would_double_bom { without_bom(text) } else { text };
         let whole = 0..self.text.len();
         let mut splice = Splice::new(self);
         splice.replace(whole.clone(), &Ends::of(&self.text).adopt(whole, text))?;
@@ -110,12 +106,7 @@ impl TextFile {
     }
 
     fn new(bytes: Vec<u8>, bom_len: usize, encoding: Encoding) -> Self {
-        Self {
-            text: encoding.decode(&bytes[bom_len..]),
-            bytes,
-            bom_len,
-            encoding,
-        }
+        Self { text: encoding.decode(&bytes[bom_len..]), bytes, bom_len, encoding }
     }
 
     fn body(&self) -> &[u8] {
@@ -142,10 +133,8 @@ pub fn looks_numbered(text: &str) -> bool {
         .filter(|line| !line.body.trim().is_empty())
         .map(|line| number(line.body))
         .collect();
-    let steps = numbers
-        .windows(2)
-        .filter(|pair| matches!(pair, [Some(a), Some(b)] if a + 1 == *b))
-        .count();
+    let steps =
+        numbers.windows(2).filter(|pair| matches!(pair, [Some(a), Some(b)] if a + 1 == *b)).count();
     steps > 0 && (steps + 1) * 4 >= numbers.len() * 3
 }
 

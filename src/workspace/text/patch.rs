@@ -14,18 +14,14 @@ const LISTED_MATCHES: usize = 10;
 
 pub fn apply(file: &TextFile, old: &str, new: &str, replace_all: bool) -> Result<Patched, String> {
     if old.is_empty() {
-        return Err(
-            "old_string is empty. To insert, quote a neighbouring line in both \
+        return Err("old_string is empty. To insert, quote a neighbouring line in both \
                     old_string and new_string; to write a whole file, use write_file."
-                .into(),
-        );
+            .into());
     }
     if old == new {
-        return Err(
-            "old_string and new_string are the same. Put the changed text in \
+        return Err("old_string and new_string are the same. Put the changed text in \
                     new_string."
-                .into(),
-        );
+            .into());
     }
     let (text, old) = (ends::to_lf(&file.text), ends::to_lf(old));
     let patched = if text.contains(&*old) {
@@ -54,12 +50,10 @@ pub fn apply(file: &TextFile, old: &str, new: &str, replace_all: bool) -> Result
         })?
     };
     if patched.file.bytes == file.bytes {
-        return Err(
-            "The patch would change nothing, because new text takes the line ends and \
+        return Err("The patch would change nothing, because new text takes the line ends and \
                     indentation of its place. To change indentation, quote it exactly in \
                     old_string; to convert line ends, use a terminal command."
-                .into(),
-        );
+            .into());
     }
     Ok(patched)
 }
@@ -82,9 +76,8 @@ fn require_one(text: &str, starts: impl Iterator<Item = usize>, how: &str) -> Re
         count @ ..=LISTED_MATCHES => count.to_string(),
         _ => format!("more than {LISTED_MATCHES}"),
     };
-    let mut lines: Vec<_> = (starts.iter().take(LISTED_MATCHES))
-        .map(|&at| line_number(text, at).to_string())
-        .collect();
+    let mut lines: Vec<_> =
+        (starts.iter().take(LISTED_MATCHES)).map(|&at| line_number(text, at).to_string()).collect();
     lines.dedup();
     Err(format!(
         "old_string matches {count} places{how}, at line{} {}. Include more of the surrounding \

@@ -41,9 +41,7 @@ impl<'a> Splice<'a> {
             self.read(place.len());
             return self.insert(new);
         }
-        let old_lines: Vec<_> = self.file.text[place]
-            .split_inclusive(['\n', '\r'])
-            .collect();
+        let old_lines: Vec<_> = self.file.text[place].split_inclusive(['\n', '\r']).collect();
         let new_lines: Vec<_> = new.split_inclusive(['\n', '\r']).collect();
         for (tag, from, to) in diff(&old_lines, &new_lines, self.deadline) {
             let old = old_lines[from].concat();

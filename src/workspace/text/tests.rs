@@ -48,18 +48,8 @@ fn a_crlf_is_never_split() {
 #[test]
 fn bytes_that_would_not_survive_encoding_stay() {
     check(b"\xEF\xBB\xBFa\n", "a", "b", b"\xEF\xBB\xBFb\n");
-    check(
-        b"\xA9 caf\xE9 a\n",
-        "caf\u{e9} a",
-        "th\u{e9}",
-        b"\xA9 th\xE9\n",
-    );
-    check(
-        b"\xC3\xA9 1\xFF2\n",
-        "1\u{fffd}2",
-        "3\u{fffd}4",
-        b"\xC3\xA9 3\xFF4\n",
-    );
+    check(b"\xA9 caf\xE9 a\n", "caf\u{e9} a", "th\u{e9}", b"\xA9 th\xE9\n");
+    check(b"\xC3\xA9 1\xFF2\n", "1\u{fffd}2", "3\u{fffd}4", b"\xC3\xA9 3\xFF4\n");
     check(b"\xFF\xFE\0\xD8a\0!", "a", "bc", b"\xFF\xFE\0\xD8b\0c\0!");
     check(b"\xFE\xFF\0a\xD8\0!", "a", "b", b"\xFE\xFF\0b\xD8\0!");
     // Shift_JIS has two sequences for this sign, and encoders pick the other.
@@ -84,12 +74,7 @@ fn a_match_must_be_unique() {
     refused("x\ny\nx\n", "x", "z", "2 places, at lines 1, 3");
     refused("aaa", "aa", "b", "2 places, at line 1.");
     refused("a\nb\n-\na\r\nb\r\n", "a\nb", "c", "lines 1, 4");
-    refused(
-        " a\n a\n a\n",
-        "a\na",
-        "b",
-        "indentation is ignored, at lines 1, 2",
-    );
+    refused(" a\n a\n a\n", "a\na", "b", "indentation is ignored, at lines 1, 2");
     refused("x\n".repeat(99), "x", "y", "more than 10");
     refused("a", "", "b", "empty");
     refused("a", "a", "a", "the same");
@@ -110,30 +95,10 @@ fn replace_all_suits_each_place() {
 
 #[test]
 fn the_replacement_is_indented_like_the_region() {
-    check(
-        "    a\n      b\n",
-        "a\n  b",
-        "a\n  b\n    c\nd",
-        "    a\n      b\n        c\n    d\n",
-    );
-    check(
-        "\ta\r\n\t\tb\r\n",
-        "a\n    b\n",
-        "a\n        c\n",
-        "\ta\r\n\t\t\tc\r\n",
-    );
-    check(
-        "a\n    b\n",
-        "a\n  b",
-        "a\n  b\n    c",
-        "a\n    b\n        c\n",
-    );
-    check(
-        "\t\ta\n",
-        "    a",
-        "    a\n        b\nc",
-        "\t\ta\n\t\t\tb\n\tc\n",
-    );
+    check("    a\n      b\n", "a\n  b", "a\n  b\n    c\nd", "    a\n      b\n        c\n    d\n");
+    check("\ta\r\n\t\tb\r\n", "a\n    b\n", "a\n        c\n", "\ta\r\n\t\t\tc\r\n");
+    check("a\n    b\n", "a\n  b", "a\n  b\n    c", "a\n    b\n        c\n");
+    check("\t\ta\n", "    a", "    a\n        b\nc", "\t\ta\n\t\t\tb\n\tc\n");
     check("    a\n", "\ta", "\ta\n\t\tb", "    a\n        b\n");
     check("\ta\n\t\n\tb", "a\n\nb\n", "a\n\nc\n", "\ta\n\n\tc");
     check("a\nb", "b\n", "c\n", "a\nc");
@@ -151,18 +116,8 @@ fn unclear_indentation_is_refused() {
 #[test]
 fn a_miss_shows_the_nearest_text() {
     let code = "fn one() {}\n\nfn total(items: &[u32]) {\n    items.sum()\n}\n";
-    refused(
-        code,
-        "fn total(item: &[u32]) {",
-        "x",
-        "3|fn total(items: &[u32]) {",
-    );
-    refused(
-        code,
-        "&[u32]) {\n    item.sum()",
-        "x",
-        "differs: item.sum()",
-    );
+    refused(code, "fn total(item: &[u32]) {", "x", "3|fn total(items: &[u32]) {");
+    refused(code, "&[u32]) {\n    item.sum()", "x", "differs: item.sum()");
     refused(code, "3|fn total(\n4|    items", "x", "line numbers");
     refused(code, "sum()\\n}", "x", "backslash");
     refused(code, "zzzz", "fn total(items: &[u32])", "already at line 3");
@@ -177,10 +132,7 @@ fn binary_files_are_told_from_text() {
     let utf32 = b"\xFF\xFE\0\0a\0\0\0";
     let numbers = b"\x01\0\x02\0\x03\0\x04\0";
     for bytes in [&b"a\0b"[..], b"\x89\x01\x02\xF3\x04", utf32, numbers] {
-        assert_eq!(
-            TextFile::decode(bytes.to_vec()),
-            Err(Binary(bytes.to_vec()))
-        );
+        assert_eq!(TextFile::decode(bytes.to_vec()), Err(Binary(bytes.to_vec())));
     }
     assert_eq!(file("").text(), "");
     assert_eq!(file("\x1b[1m\x07").text(), "\x1b[1m\x07");
@@ -206,26 +158,13 @@ fn editors_buffers_are_compared_as_editors_read_files() {
         (b"a\r\n", Some("CRLF line ends"), "a\n", "a\n\n"),
         (b"a\rb", Some("CR line ends"), "a\nb", "ab"),
         (b"\xEF\xBB\xBFa", Some("a byte order mark"), "a", "b"),
-        (
-            b"caf\xE9 x",
-            Some("an encoding other than UTF-8"),
-            "caf\u{fffd} x",
-            "caf x",
-        ),
-        (
-            b"\xC3\xA9\xFF",
-            Some("bytes that are not valid UTF-8"),
-            "Ã©ÿ",
-            "Ã©ÿ!",
-        ),
+        (b"caf\xE9 x", Some("an encoding other than UTF-8"), "caf\u{fffd} x", "caf x"),
+        (b"\xC3\xA9\xFF", Some("bytes that are not valid UTF-8"), "Ã©ÿ", "Ã©ÿ!"),
         (&wide, Some("UTF-16 encoding"), "é\n", "è\n"),
     ] {
         let file = file(bytes);
         assert_eq!(file.editor_hazard(), hazard);
-        assert!(
-            file.matches_buffer(clean) && !file.matches_buffer(dirty),
-            "{clean}"
-        );
+        assert!(file.matches_buffer(clean) && !file.matches_buffer(dirty), "{clean}");
     }
 }
 
@@ -246,31 +185,13 @@ fn forms() -> impl Strategy<Value = (Encode, &'static str)> {
     let forms: [(Encode, &str); 10] = [
         (|s| s.into(), "é漢😀"),
         (|s| format!("\u{feff}{s}").into(), "é漢😀"),
-        (
-            |s| utf16(&format!("\u{feff}{s}"), u16::to_le_bytes),
-            "é漢😀",
-        ),
-        (
-            |s| utf16(&format!("\u{feff}{s}"), u16::to_be_bytes),
-            "é漢😀",
-        ),
-        (
-            |s| WINDOWS_1252.encode(s).0.into(),
-            "le café de la forêt était fermé",
-        ),
-        (
-            |s| WINDOWS_1251.encode(s).0.into(),
-            "это обычный русский текст",
-        ),
+        (|s| utf16(&format!("\u{feff}{s}"), u16::to_le_bytes), "é漢😀"),
+        (|s| utf16(&format!("\u{feff}{s}"), u16::to_be_bytes), "é漢😀"),
+        (|s| WINDOWS_1252.encode(s).0.into(), "le café de la forêt était fermé"),
+        (|s| WINDOWS_1251.encode(s).0.into(), "это обычный русский текст"),
         (|s| SHIFT_JIS.encode(s).0.into(), "これは日本語の表示です"),
-        (
-            |s| GBK.encode(s).0.into(),
-            "这是一个简体中文的句子，我们用它来测试",
-        ),
-        (
-            |s| BIG5.encode(s).0.into(),
-            "這是一個繁體中文的句子，我們用它來測試",
-        ),
+        (|s| GBK.encode(s).0.into(), "这是一个简体中文的句子，我们用它来测试"),
+        (|s| BIG5.encode(s).0.into(), "這是一個繁體中文的句子，我們用它來測試"),
         (|s| EUC_KR.encode(s).0.into(), "이것은 한국어 문장입니다"),
     ];
     select(forms.to_vec())

@@ -92,20 +92,13 @@ impl Telegram {
 
     pub fn texts(&self, chat: i64) -> Vec<String> {
         let state = self.state();
-        let messages = state
-            .messages
-            .values()
-            .filter(|sent| sent["chat_id"] == chat);
-        messages
-            .map(|sent| sent["text"].as_str().unwrap().into())
-            .collect()
+        let messages = state.messages.values().filter(|sent| sent["chat_id"] == chat);
+        messages.map(|sent| sent["text"].as_str().unwrap().into()).collect()
     }
 
     pub fn calls(&self, method: &str) -> Vec<Value> {
         let calls = self.state().calls.clone().into_iter();
-        calls
-            .filter_map(|(name, body)| (name == method).then_some(body))
-            .collect()
+        calls.filter_map(|(name, body)| (name == method).then_some(body)).collect()
     }
 
     /// The latest message in `chat` that contains `words`, once there is one.
@@ -123,9 +116,7 @@ impl Telegram {
     }
 
     pub fn wait_until_confirmed(&self) {
-        wait_until("the updates to be confirmed", || {
-            self.state().updates.is_empty()
-        });
+        wait_until("the updates to be confirmed", || self.state().updates.is_empty());
     }
 }
 
@@ -141,16 +132,9 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut reader = BufReader::new(stream);
     while let Some(request) = http::read_request(&mut reader) {
-        if let Some(id) = request
-            .path
-            .strip_prefix(&format!("/file/bot{BOT_TOKEN}/files/"))
-        {
+        if let Some(id) = request.path.strip_prefix(&format!("/file/bot{BOT_TOKEN}/files/")) {
             let bytes = state.lock().unwrap().files[id].clone();
-            write!(
-                stream,
-                "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n",
-                bytes.len()
-            )?;
+            write!(stream, "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", bytes.len())?;
             stream.write_all(&bytes)?;
             continue;
         }
@@ -162,18 +146,15 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         };
         stream.set_read_timeout(Some(Duration::from_millis(5)))?;
         while result == Ok(json!([])) && !state.lock().unwrap().ends_polls {
-            if !stream
-                .peek(&mut [0])
-                .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+            if !stream.peek(&mut [0]).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
             {
                 return Ok(());
             }
             result = Ok(state.lock().unwrap().updates_from(&body));
         }
         stream.set_read_timeout(None)?;
-        let mut reply = result
-            .clone()
-            .map_or_else(|error| error, |result| json!({ "result": result }));
+        let mut reply =
+            result.clone().map_or_else(|error| error, |result| json!({ "result": result }));
         reply["ok"] = result.is_ok().into();
         let status = reply["error_code"].as_u64().unwrap_or(200) as u16;
         http::respond(&mut stream, status, &[], &reply.to_string())?;
@@ -192,8 +173,7 @@ impl State {
 
     fn push(&mut self, kind: &str, content: Value) {
         self.last_update += 1;
-        self.updates
-            .push(json!({ "update_id": self.last_update, kind: content }));
+        self.updates.push(json!({ "update_id": self.last_update, kind: content }));
     }
 
     fn updates_from(&mut self, body: &Value) -> Value {
@@ -201,11 +181,7 @@ impl State {
         if self.lost_offset != body["offset"].as_i64() {
             self.updates.retain(is_wanted);
         }
-        self.updates
-            .iter()
-            .filter(|update| is_wanted(update))
-            .cloned()
-            .collect()
+        self.updates.iter().filter(|update| is_wanted(update)).cloned().collect()
     }
 
     fn answer(&mut self, method: &str, body: &Value) -> Result<Value, Value> {
@@ -217,13 +193,10 @@ impl State {
         if let Some((_, error)) = self.failures.pop_front_if(|(name, _)| name == method) {
             let wait =
                 Duration::from_secs(error["parameters"]["retry_after"].as_u64().unwrap_or(0));
-            self.quiet_until
-                .insert(method.into(), Instant::now() + wait);
+            self.quiet_until.insert(method.into(), Instant::now() + wait);
             return Err(error);
         }
-        let id = body["message_id"]
-            .as_i64()
-            .unwrap_or(self.calls.len() as i64);
+        let id = body["message_id"].as_i64().unwrap_or(self.calls.len() as i64);
         Ok(match method {
             "getMe" => json!({ "id": 4242, "is_bot": true, "username": "test_bot" }),
             "getUpdates" => self.updates_from(body),

@@ -15,11 +15,7 @@ const METHODS: &[(&str, usize, &str)] = &[
     ("answerCallbackQuery", 1, "callback_query_id text"),
     ("deleteMessage", 2, "chat_id message_id"),
     ("sendChatAction", 2, "chat_id action message_thread_id"),
-    (
-        "editMessageText",
-        3,
-        "chat_id message_id text entities link_preview_options reply_markup",
-    ),
+    ("editMessageText", 3, "chat_id message_id text entities link_preview_options reply_markup"),
     (
         "sendMessage",
         2,
@@ -29,48 +25,30 @@ const METHODS: &[(&str, usize, &str)] = &[
 
 impl State {
     pub(super) fn check(&self, method: &str, body: &Value) -> Result<(), &'static str> {
-        let (_, required, names) = METHODS
-            .iter()
-            .find(|known| known.0 == method)
-            .ok_or("no such method")?;
+        let (_, required, names) =
+            METHODS.iter().find(|known| known.0 == method).ok_or("no such method")?;
         let mut fields = body.as_object().unwrap().iter();
         let is_known = |name: &str| names.split(' ').any(|known| known == name);
+        rule(fields.all(|(name, value)| is_known(name) && !value.is_null()), "bad parameter")?;
         rule(
-            fields.all(|(name, value)| is_known(name) && !value.is_null()),
-            "bad parameter",
-        )?;
-        rule(
-            names
-                .split(' ')
-                .take(*required)
-                .all(|name| !body[name].is_null()),
+            names.split(' ').take(*required).all(|name| !body[name].is_null()),
             "missing parameter",
         )?;
         rule(
-            self.quiet_until
-                .get(method)
-                .is_none_or(|until| Instant::now() >= *until),
+            self.quiet_until.get(method).is_none_or(|until| Instant::now() >= *until),
             "retry_after was ignored",
         )?;
         if let Some(id) = body["message_id"].as_i64() {
-            let old = self
-                .messages
-                .get(&id)
-                .filter(|old| old["chat_id"] == body["chat_id"]);
+            let old = self.messages.get(&id).filter(|old| old["chat_id"] == body["chat_id"]);
             let old = old.ok_or("message not found")?;
             rule(
-                ["text", "entities", "reply_markup"]
-                    .iter()
-                    .any(|field| old[field] != body[field]),
+                ["text", "entities", "reply_markup"].iter().any(|field| old[field] != body[field]),
                 "message is not modified",
             )?;
         }
         let length = |text: &Value| text.as_str().unwrap_or_default().encode_utf16().count() as u64;
         if method.contains("Message") && method != "deleteMessage" {
-            rule(
-                !body["text"].as_str().unwrap().trim().is_empty(),
-                "message text is empty",
-            )?;
+            rule(!body["text"].as_str().unwrap().trim().is_empty(), "message text is empty")?;
             rule(length(&body["text"]) <= 4096, "message is too long")?;
         }
         let span = |entity: &Value| {
@@ -79,10 +57,7 @@ impl State {
         };
         for entity in list(&body["entities"]) {
             let own = span(entity);
-            rule(
-                !own.is_empty() && own.end <= length(&body["text"]),
-                "entity is out of range",
-            )?;
+            rule(!own.is_empty() && own.end <= length(&body["text"]), "entity is out of range")?;
             let sharing = list(&body["entities"])
                 .map(span)
                 .filter(|other| other.start < own.end && own.start < other.end);
@@ -90,30 +65,17 @@ impl State {
                 !matches!(entity["type"].as_str(), Some("code" | "pre")) || sharing.count() == 1,
                 "code overlaps an entity",
             )?;
-            rule(
-                entity["url"]
-                    .as_str()
-                    .is_none_or(|url| url.starts_with("http")),
-                "wrong URL",
-            )?;
+            rule(entity["url"].as_str().is_none_or(|url| url.starts_with("http")), "wrong URL")?;
         }
         for button in list(&body["reply_markup"]["inline_keyboard"]).flat_map(list) {
             let data = button["callback_data"].as_str().unwrap_or_default();
-            rule(
-                length(&button["text"]) > 0 && (1..=64).contains(&data.len()),
-                "bad button",
-            )?;
+            rule(length(&button["text"]) > 0 && (1..=64).contains(&data.len()), "bad button")?;
         }
         for command in list(&body["commands"]) {
             let name = command["command"].as_str().unwrap();
-            let is_plain = name
-                .chars()
-                .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'));
+            let is_plain = name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'));
             rule(is_plain && (1..=32).contains(&name.len()), "bad command")?;
-            rule(
-                (1..=256).contains(&length(&command["description"])),
-                "bad description",
-            )?;
+            rule((1..=256).contains(&length(&command["description"])), "bad description")?;
         }
         Ok(())
     }

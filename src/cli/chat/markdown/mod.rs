@@ -44,12 +44,7 @@ enum Body {
 
 impl Stream {
     pub fn new(has_colour: bool) -> Self {
-        Self {
-            source: String::new(),
-            printed: 0,
-            begun: 0,
-            has_colour,
-        }
+        Self { source: String::new(), printed: 0, begun: 0, has_colour }
     }
 
     pub fn push(&mut self, text: &str) {

@@ -45,11 +45,7 @@ impl Renderer {
     pub fn render(source: &str, has_colour: bool) -> Self {
         // A sign at the very end may close something now, and no longer with the next character.
         let ends_in_sign = source.ends_with(['`', '*', '_', '~']);
-        let mut this = Self {
-            has_colour,
-            has_open_markup: ends_in_sign,
-            ..Self::default()
-        };
+        let mut this = Self { has_colour, has_open_markup: ends_in_sign, ..Self::default() };
         let line_start = |offset: usize| {
             let before = source.get(..offset).unwrap_or_default();
             before.rfind('\n').map_or(0, |newline| newline + 1)
@@ -151,10 +147,9 @@ impl Renderer {
                     _ => Style::BOLD,
                 };
             }
-            Tag::BlockQuote(_) => self.containers.push(Container {
-                marker: None,
-                margin: Line::new(Style::FAINT, "│ "),
-            }),
+            Tag::BlockQuote(_) => self
+                .containers
+                .push(Container { marker: None, margin: Line::new(Style::FAINT, "│ ") }),
             Tag::CodeBlock(kind) => {
                 (self.in_code, self.in_diff) = (true, kind == CodeBlockKind::Fenced("diff".into()))
             }
@@ -284,10 +279,7 @@ impl Renderer {
     }
 
     fn add(&mut self, body: Body) {
-        let mut piece = Piece {
-            body,
-            ..Piece::default()
-        };
+        let mut piece = Piece { body, ..Piece::default() };
         for Container { marker, margin } in &mut self.containers {
             let first = marker.take().unwrap_or_else(|| margin.clone());
             piece.first_margin = piece.first_margin.then(&first);
@@ -300,12 +292,10 @@ impl Renderer {
 /// An underscore within a word opens nothing.
 fn may_open_markup(before: &str, text: &str) -> bool {
     let previous = std::iter::once(before.chars().next_back().unwrap_or(' ')).chain(text.chars());
-    previous
-        .zip(text.chars())
-        .any(|(previous, sign)| match sign {
-            '_' => !previous.is_alphanumeric(),
-            _ => "*`~[<|".contains(sign),
-        })
+    previous.zip(text.chars()).any(|(previous, sign)| match sign {
+        '_' => !previous.is_alphanumeric(),
+        _ => "*`~[<|".contains(sign),
+    })
 }
 
 fn is_span(tag: TagEnd) -> bool {

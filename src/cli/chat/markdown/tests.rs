@@ -52,21 +52,14 @@ fn check(source: &str, width: usize, expected: &str) {
 fn only_the_end_of_a_long_paragraph_stays_open() {
     for separator in [" ", "\n"] {
         let mut stream = Stream::new(true);
-        stream.push(&format!(
-            "Before.\n\n{}end",
-            format!("a_b{separator}").repeat(100)
-        ));
+        stream.push(&format!("Before.\n\n{}end", format!("a_b{separator}").repeat(100)));
         assert!(stream.advance(20).1.len() <= 2);
     }
 }
 
 #[test]
 fn text_wraps_under_its_marker_by_cells() {
-    check(
-        "9. one two three\n10. x",
-        12,
-        "9. one two\n   three\n10. x\n",
-    );
+    check("9. one two three\n10. x", 12, "9. one two\n   three\n10. x\n");
     check("> 漢字漢字漢", 9, "│ 漢字漢\n│ 字漢\n");
 }
 

@@ -84,11 +84,7 @@ impl Anthropic {
     ) -> Result<(), ModelError> {
         let opened = match text(&block["type"]) {
             "text" => {
-                draft.open(Slot::Text {
-                    len: 0,
-                    id: None,
-                    phase: None,
-                });
+                draft.open(Slot::Text { len: 0, id: None, phase: None });
                 draft.text(text(&block["text"]));
                 Block::Other
             }
@@ -99,14 +95,10 @@ impl Anthropic {
                 draft.thought(thinking);
                 let item =
                     json!({ "type": "thinking", "thinking": thinking, "signature": signature });
-                Block::Thinking {
-                    slot: draft.open(Slot::Sealed { item }),
-                }
+                Block::Thinking { slot: draft.open(Slot::Sealed { item }) }
             }
             "redacted_thinking" => {
-                draft.open(Slot::Sealed {
-                    item: block.clone(),
-                });
+                draft.open(Slot::Sealed { item: block.clone() });
                 Block::Other
             }
             "tool_use" => {
@@ -115,17 +107,10 @@ impl Anthropic {
                 let call = ToolCall {
                     id: text(&block["id"]).into(),
                     name: text(&block["name"]).into(),
-                    arguments: if input == "{}" {
-                        String::new()
-                    } else {
-                        input.into()
-                    },
+                    arguments: if input == "{}" { String::new() } else { input.into() },
                     extra: None,
                 };
-                Block::Call {
-                    position: draft.open_call(call, None),
-                    is_streaming: false,
-                }
+                Block::Call { position: draft.open_call(call, None), is_streaming: false }
             }
             _ => Block::Other,
         };
@@ -142,22 +127,15 @@ impl Anthropic {
                 let Some(Slot::Sealed { item }) = draft.slots.get_mut(*slot) else {
                     return;
                 };
-                for (key, piece) in [
-                    ("thinking", &change.thinking),
-                    ("signature", &change.signature),
-                ] {
+                for (key, piece) in
+                    [("thinking", &change.thinking), ("signature", &change.signature)]
+                {
                     if let Some(Value::String(so_far)) = item.get_mut(key) {
                         so_far.push_str(text(piece));
                     }
                 }
             }
-            Some((
-                _,
-                Block::Call {
-                    position,
-                    is_streaming,
-                },
-            )) => {
+            Some((_, Block::Call { position, is_streaming })) => {
                 let piece = arguments(&change.partial_json);
                 let Some(call) = draft.message.tool_calls.get_mut(*position) else {
                     return;
@@ -181,14 +159,9 @@ impl Anthropic {
             ("cache_read_input_tokens", &mut usage.cache_read),
             ("cache_creation_input_tokens", &mut usage.cache_write),
         ] {
-            *total = counts[key]
-                .as_u64()
-                .filter(|&count| count > 0)
-                .unwrap_or(*total);
+            *total = counts[key].as_u64().filter(|&count| count > 0).unwrap_or(*total);
         }
-        usage.input = self
-            .uncached_input
-            .saturating_add(usage.cache_read)
-            .saturating_add(usage.cache_write);
+        usage.input =
+            self.uncached_input.saturating_add(usage.cache_read).saturating_add(usage.cache_write);
     }
 }

@@ -91,23 +91,16 @@ struct Function {
 
 impl Chat {
     pub fn new(quirks: &Quirks) -> Self {
-        Self {
-            reasoning_counted_apart: quirks.reasoning_counted_apart,
-            ..Self::default()
-        }
+        Self { reasoning_counted_apart: quirks.reasoning_counted_apart, ..Self::default() }
     }
 
     pub fn chunk(&mut self, chunk: Chunk, draft: &mut Draft) -> Result<(), ModelError> {
-        if let Some(error) = [&*chunk.error, &chunk.x_groq["error"]]
-            .into_iter()
-            .find(|error| is_error(error))
+        if let Some(error) =
+            [&*chunk.error, &chunk.x_groq["error"]].into_iter().find(|error| is_error(error))
         {
             return Err(ModelError::from_stream(error));
         }
-        if chunk.base_resp["status_code"]
-            .as_u64()
-            .is_some_and(|code| code != 0)
-        {
+        if chunk.base_resp["status_code"].as_u64().is_some_and(|code| code != 0) {
             return Err(ModelError::from_stream(&chunk.base_resp));
         }
         if chunk.choices.is_none() && is_error(&chunk.message) {
@@ -159,13 +152,9 @@ impl Chat {
 
     fn reasoning(&mut self, change: &Change, draft: &mut Draft) {
         // Some servers fill both with the same text.
-        let fields = [
-            ("reasoning_content", &change.reasoning_content),
-            ("reasoning", &change.reasoning),
-        ];
-        let filled = fields
-            .into_iter()
-            .find(|(_, value)| !text(value).is_empty());
+        let fields =
+            [("reasoning_content", &change.reasoning_content), ("reasoning", &change.reasoning)];
+        let filled = fields.into_iter().find(|(_, value)| !text(value).is_empty());
         if let Some((field, thought)) = filled {
             self.reasoning_field.get_or_insert(field);
             draft.thought(text(thought));
@@ -219,18 +208,12 @@ impl Chat {
     fn calls(&mut self, change: Change, draft: &mut Draft) -> Result<(), ModelError> {
         let mut calls = change.tool_calls.unwrap_or_default();
         if calls.is_empty() && change.function_call.is_some() {
-            calls.push(CallChange {
-                function: change.function_call,
-                ..CallChange::default()
-            });
+            calls.push(CallChange { function: change.function_call, ..CallChange::default() });
         }
         for call in calls {
             let function = call.function.unwrap_or_default();
             let fragment = Fragment {
-                index: call
-                    .index
-                    .as_u64()
-                    .or_else(|| text(&call.index).parse().ok()),
+                index: call.index.as_u64().or_else(|| text(&call.index).parse().ok()),
                 id: &arguments(&call.id),
                 name: text(&function.name),
                 arguments: &arguments(&function.arguments),

@@ -19,9 +19,7 @@ pub fn decode_chunks<'a>(
     let mut decoder = Decoder::new(mode, &Quirks::default(), &tools);
     let mut deltas = Vec::new();
     for chunk in chunks {
-        decoder
-            .push(chunk, &mut deltas)
-            .map_err(|error| error.kind)?;
+        decoder.push(chunk, &mut deltas).map_err(|error| error.kind)?;
     }
     let reply = decoder.finish(&mut deltas).map_err(|error| error.kind)?;
     let (mut content, mut reasoning) = (String::new(), String::new());
@@ -31,10 +29,7 @@ pub fn decode_chunks<'a>(
             Delta::Thought(text) => reasoning += &text,
         }
     }
-    assert_eq!(
-        (&content, &reasoning),
-        (&reply.message.content, &reply.message.reasoning)
-    );
+    assert_eq!((&content, &reasoning), (&reply.message.content, &reply.message.reasoning));
     Ok(reply)
 }
 
@@ -43,9 +38,6 @@ pub fn decode_chunks<'a>(
 pub fn fuzz(bytes: &[u8]) {
     let size = bytes.len() % 16 + 1;
     for &mode in ApiMode::ALL {
-        assert_eq!(
-            decode_chunks(mode, [bytes]),
-            decode_chunks(mode, bytes.chunks(size))
-        );
+        assert_eq!(decode_chunks(mode, [bytes]), decode_chunks(mode, bytes.chunks(size)));
     }
 }

@@ -27,10 +27,7 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(tools: &[ToolSpec]) -> Self {
-        Self {
-            markup: Markup::new(tools),
-            ..Self::default()
-        }
+        Self { markup: Markup::new(tools), ..Self::default() }
     }
 
     pub fn offers(&self, tool: &str) -> bool {
@@ -85,10 +82,7 @@ impl Draft {
     /// Takes a finish reason in the words of any format.
     pub fn stop(&mut self, reason: &str) -> Result<(), ModelError> {
         let failed = |kind| {
-            Err(ModelError::new(
-                kind,
-                format!("The server ended the reply with `{reason}`"),
-            ))
+            Err(ModelError::new(kind, format!("The server ended the reply with `{reason}`")))
         };
         let finish = match reason.to_ascii_lowercase().as_str() {
             "" | "null" => return Ok(()),
@@ -134,10 +128,7 @@ impl Draft {
                 if self.progress == 0 && self.usage.input > 0 && self.usage.output == 0 =>
             {
                 let kind = ErrorKind::Overflow { limit: None };
-                return Err(ModelError::new(
-                    kind,
-                    "The input left the model no room to reply",
-                ));
+                return Err(ModelError::new(kind, "The input left the model no room to reply"));
             }
             Some(Finish::Stop) if self.is_refusal => Finish::Refusal,
             Some(finish) => finish,
@@ -146,11 +137,7 @@ impl Draft {
         let mut message = take(&mut self.message);
         message.opaque = message.opaque.or_else(|| layout::store(&self.slots));
         let usage = Some(self.usage).filter(|usage| usage.input > 0 || usage.output > 0);
-        Ok(Reply {
-            message,
-            finish,
-            usage,
-        })
+        Ok(Reply { message, finish, usage })
     }
 
     /// Releases the text held back in case it was markup.
@@ -172,11 +159,7 @@ impl Draft {
         self.message.content.push_str(text);
         match self.slots.last_mut() {
             Some(Slot::Text { len, .. }) => *len += text.len(),
-            _ => self.slots.push(Slot::Text {
-                len: text.len(),
-                id: None,
-                phase: None,
-            }),
+            _ => self.slots.push(Slot::Text { len: text.len(), id: None, phase: None }),
         }
         match self.deltas.last_mut() {
             Some(Delta::Text(last)) => last.push_str(text),

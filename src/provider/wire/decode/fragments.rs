@@ -35,16 +35,11 @@ impl Calls {
     }
 
     pub fn push(&mut self, fragment: &Fragment, is_offered: impl Fn(&str) -> bool) {
-        let owner = self
-            .owner(fragment)
-            .and_then(|position| self.0.get_mut(position));
+        let owner = self.owner(fragment).and_then(|position| self.0.get_mut(position));
         match owner.filter(|partial| !partial.is_other_tool(fragment.name, &is_offered)) {
             Some(partial) => partial.extend(fragment),
             None => {
-                let mut partial = Partial {
-                    index: fragment.index,
-                    ..Partial::default()
-                };
+                let mut partial = Partial { index: fragment.index, ..Partial::default() };
                 partial.extend(fragment);
                 self.0.push(partial);
             }
@@ -66,13 +61,7 @@ impl Calls {
 
     /// The call that `fragment` continues, going by its id and index.
     fn owner(&self, fragment: &Fragment) -> Option<usize> {
-        let Fragment {
-            index,
-            id,
-            name,
-            arguments,
-            ..
-        } = *fragment;
+        let Fragment { index, id, name, arguments, .. } = *fragment;
         let find = |test: &dyn Fn(&Partial) -> bool| self.0.iter().rposition(test);
         let at_index = |partial: &Partial| index.is_none() || partial.index == index;
         let has_id = |partial: &Partial| !id.is_empty() && partial.call.id == id;
@@ -117,12 +106,7 @@ impl Partial {
         if call.id.is_empty() {
             call.id = fragment.id.into();
         }
-        call.name.push_str(
-            fragment
-                .name
-                .strip_prefix(&call.name)
-                .unwrap_or(fragment.name),
-        );
+        call.name.push_str(fragment.name.strip_prefix(&call.name).unwrap_or(fragment.name));
         if !fragment.extra.is_null() {
             call.extra = Some(fragment.extra.clone());
         }
@@ -136,12 +120,7 @@ impl Partial {
 
     /// One call, or several if the server ran them together under one id and index.
     fn finish(self) -> Vec<ToolCall> {
-        let Self {
-            mut call,
-            latest,
-            is_incremental,
-            ..
-        } = self;
+        let Self { mut call, latest, is_incremental, .. } = self;
         if is_json(&call.arguments) {
             return vec![call];
         }
@@ -178,8 +157,6 @@ fn objects(text: &str) -> Option<Vec<String>> {
 
 /// Arguments apart from their spelling.
 fn meaning(arguments: &str) -> Value {
-    let parsed = parse_arguments(arguments)
-        .ok()
-        .and_then(|text| serde_json::from_str(&text).ok());
+    let parsed = parse_arguments(arguments).ok().and_then(|text| serde_json::from_str(&text).ok());
     parsed.unwrap_or_else(|| arguments.into())
 }

@@ -29,10 +29,7 @@ pub struct Markup {
 
 impl Markup {
     pub fn new(tools: &[ToolSpec]) -> Self {
-        Self {
-            tools: tools.to_vec(),
-            ..Self::default()
-        }
+        Self { tools: tools.to_vec(), ..Self::default() }
     }
 
     pub fn tool(&self, name: &str) -> Option<&ToolSpec> {
@@ -95,11 +92,7 @@ impl Markup {
                 self.held.pop();
                 shown.push_str(&take(&mut self.held));
             }
-            if c == '<' && !in_code {
-                self.held.push(c)
-            } else {
-                shown.push(c)
-            }
+            if c == '<' && !in_code { self.held.push(c) } else { shown.push(c) }
         }
         chars.as_str()
     }
@@ -114,11 +107,7 @@ impl Markup {
         self.tool(&name)?;
         let rest = rest.trim_start();
         Some((
-            ToolCall {
-                name,
-                arguments,
-                ..ToolCall::default()
-            },
+            ToolCall { name, arguments, ..ToolCall::default() },
             rest.strip_prefix(CLOSE).unwrap_or(rest),
         ))
     }
@@ -136,11 +125,7 @@ impl Markup {
             rest = after;
         }
         let rest = rest.trim_start().strip_prefix("</function>")?;
-        Some((
-            tool.name.clone(),
-            Value::Object(arguments).to_string(),
-            rest,
-        ))
+        Some((tool.name.clone(), Value::Object(arguments).to_string(), rest))
     }
 }
 
@@ -158,10 +143,7 @@ fn json_call(text: &str) -> Option<(String, String, &str)> {
         Ok(call) => (call, text.get(values.byte_offset()..)?.trim_start()),
         Err(_) => {
             let (json, rest) = text.split_at(text.find(CLOSE)?);
-            (
-                serde_json::from_str(&parse_arguments(json).ok()?).ok()?,
-                rest,
-            )
+            (serde_json::from_str(&parse_arguments(json).ok()?).ok()?, rest)
         }
     };
     if !rest.is_empty() && !rest.starts_with(CLOSE) {
@@ -177,11 +159,7 @@ fn typed(value: &str, schema: &Value) -> Value {
     let value = value.strip_suffix('\n').unwrap_or(value);
     let mut types = std::iter::once(&schema["type"])
         .chain(super::list(&schema["type"]))
-        .chain(
-            super::list(&schema["anyOf"])
-                .iter()
-                .map(|choice| &choice["type"]),
-        );
+        .chain(super::list(&schema["anyOf"]).iter().map(|choice| &choice["type"]));
     match value.trim() {
         _ if types.any(|name| name == "string") => value.into(),
         "True" => true.into(),
@@ -215,8 +193,7 @@ impl Code {
             }
         }
         // A stray backtick should not hide every later call.
-        self.opened_by
-            .take_if(|(_, length)| c == '\n' && *length < 3);
+        self.opened_by.take_if(|(_, length)| c == '\n' && *length < 3);
         self.opened_by.is_some()
     }
 }

@@ -47,19 +47,13 @@ impl Decoder {
             ApiMode::Responses => Format::Responses(Default::default()),
             ApiMode::AnthropicMessages => Format::Anthropic(Default::default()),
         };
-        Self {
-            events: sse::Events::default(),
-            format,
-            draft: Draft::new(tools),
-        }
+        Self { events: sse::Events::default(), format, draft: Draft::new(tools) }
     }
 
     /// Appends what `bytes` complete to `deltas`, merging neighbours of one kind.
     pub fn push(&mut self, bytes: &[u8], deltas: &mut Vec<Delta>) -> Result<(), ModelError> {
         std::mem::swap(&mut self.draft.deltas, deltas);
-        let result = self
-            .events
-            .push(bytes, |data| self.format.event(data, &mut self.draft));
+        let result = self.events.push(bytes, |data| self.format.event(data, &mut self.draft));
         std::mem::swap(&mut self.draft.deltas, deltas);
         result
     }
@@ -81,15 +75,9 @@ impl Decoder {
 
     /// Call at the end of the body. A reply that the server did not finish is an error.
     pub fn finish(self, deltas: &mut Vec<Delta>) -> Result<Reply, ModelError> {
-        let Self {
-            events,
-            mut format,
-            mut draft,
-        } = self;
+        let Self { events, mut format, mut draft } = self;
         std::mem::swap(&mut draft.deltas, deltas);
-        let result = format
-            .close(events.finish(), &mut draft)
-            .and_then(|()| draft.reply());
+        let result = format.close(events.finish(), &mut draft).and_then(|()| draft.reply());
         std::mem::swap(&mut draft.deltas, deltas);
         result
     }
@@ -119,11 +107,7 @@ impl Format {
         match rest {
             sse::Rest::Event(data) => {
                 // An event cut short is no news: the missing finish reason tells of it.
-                for line in if is_json(&data) {
-                    vec![&*data]
-                } else {
-                    data.lines().collect()
-                } {
+                for line in if is_json(&data) { vec![&*data] } else { data.lines().collect() } {
                     if is_json(line) || line.trim() == "[DONE]" {
                         self.event(line, draft)?;
                     }
@@ -173,10 +157,7 @@ impl Format {
 
 fn parse<T: DeserializeOwned>(data: &str) -> Result<T, ModelError> {
     serde_json::from_str(data).map_err(|error| {
-        let message = format!(
-            "The server sent unreadable JSON ({error}): {}",
-            one_line(data, 200)
-        );
+        let message = format!("The server sent unreadable JSON ({error}): {}", one_line(data, 200));
         ModelError::new(ErrorKind::Transient, message)
     })
 }
@@ -222,9 +203,7 @@ fn check_block_count(count: usize) -> Result<(), ModelError> {
 /// Usage in either of OpenAI's formats, under any of the names that servers use.
 fn openai_usage(usage: &Value, reasoning_counted_apart: bool) -> Usage {
     let count = |paths: &[&str]| {
-        let counts = paths
-            .iter()
-            .filter_map(|path| usage.pointer(path)?.as_u64());
+        let counts = paths.iter().filter_map(|path| usage.pointer(path)?.as_u64());
         counts.max().unwrap_or(0)
     };
     let mut input = count(&["/prompt_tokens", "/input_tokens"]);

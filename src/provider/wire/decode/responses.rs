@@ -49,11 +49,7 @@ pub struct Event {
 impl Responses {
     pub fn event(&mut self, event: Event, draft: &mut Draft) -> Result<(), ModelError> {
         let delta = text(&event.delta);
-        match event
-            .r#type
-            .strip_prefix("response.")
-            .unwrap_or(&event.r#type)
-        {
+        match event.r#type.strip_prefix("response.").unwrap_or(&event.r#type) {
             _ if is_error(&event.error) => return Err(ModelError::from_stream(&event.error)),
             "error" => {
                 return Err(ModelError::from_stream(
@@ -62,13 +58,7 @@ impl Responses {
             }
             "output_item.added" => {
                 if let Some(kind) = kind(&event.item) {
-                    self.open(
-                        kind,
-                        id(&event.item),
-                        event.output_index,
-                        &event.item,
-                        draft,
-                    );
+                    self.open(kind, id(&event.item), event.output_index, &event.item, draft);
                 }
             }
             "output_item.done" => self.complete(&event.item, event.output_index, draft),
@@ -130,14 +120,12 @@ impl Responses {
         let is_capped = response["max_output_tokens"]
             .as_u64()
             .is_some_and(|cap| cap > 0 && draft.usage.output >= cap);
-        draft.stop(
-            match (status, text(&response["incomplete_details"]["reason"])) {
-                (_, "content_filter") => "content_filter",
-                _ if is_capped => "length",
-                ("", _) => "completed",
-                _ => status,
-            },
-        )
+        draft.stop(match (status, text(&response["incomplete_details"]["reason"])) {
+            (_, "content_filter") => "content_filter",
+            _ if is_capped => "length",
+            ("", _) => "completed",
+            _ => status,
+        })
     }
 
     fn open(
@@ -150,11 +138,9 @@ impl Responses {
     ) -> usize {
         let item_id = owned(&value["id"]);
         let position = match kind {
-            Kind::Message => draft.open(Slot::Text {
-                len: 0,
-                id: item_id,
-                phase: owned(&value["phase"]),
-            }),
+            Kind::Message => {
+                draft.open(Slot::Text { len: 0, id: item_id, phase: owned(&value["phase"]) })
+            }
             Kind::Reasoning => {
                 draft.progress += 1;
                 draft.open(Slot::Sealed { item: Value::Null })
@@ -188,9 +174,7 @@ impl Responses {
         let has_id = |item: &Item| !id.is_empty() && item.id == id;
         let at_index = |item: &Item| index.is_some() && item.index == index;
         let find = |test: &dyn Fn(&Item) -> bool| {
-            self.items
-                .iter()
-                .rposition(|item| item.kind == kind && test(item))
+            self.items.iter().rposition(|item| item.kind == kind && test(item))
         };
         let found = find(&|item| has_id(item) && at_index(item))
             .or_else(|| find(&has_id))
@@ -202,13 +186,8 @@ impl Responses {
 
     /// Notes that an item's content is coming as deltas, and returns its position.
     fn streaming(&mut self, kind: Kind, event: &Event, draft: &mut Draft) -> Option<usize> {
-        let item = self.item(
-            kind,
-            text(&event.item_id),
-            event.output_index,
-            &Value::Null,
-            draft,
-        )?;
+        let item =
+            self.item(kind, text(&event.item_id), event.output_index, &Value::Null, draft)?;
         item.has_streamed = true;
         Some(item.position)
     }
@@ -227,9 +206,7 @@ impl Item {
         if std::mem::replace(&mut self.is_done, true) {
             return;
         }
-        let parts = list(&value["summary"])
-            .iter()
-            .chain(list(&value["content"]));
+        let parts = list(&value["summary"]).iter().chain(list(&value["content"]));
         for part in parts.filter(|_| !self.has_streamed) {
             if self.kind == Kind::Reasoning {
                 draft.paragraph();
@@ -279,10 +256,7 @@ fn id(item: &Value) -> &str {
 }
 
 fn owned(value: &Value) -> Option<String> {
-    value
-        .as_str()
-        .filter(|text| !text.is_empty())
-        .map(Into::into)
+    value.as_str().filter(|text| !text.is_empty()).map(Into::into)
 }
 
 fn fill(call: &mut ToolCall, item: &Value) {

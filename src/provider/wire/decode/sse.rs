@@ -36,9 +36,7 @@ impl Events {
         if self.is_stream.is_none() {
             let is_padding =
                 |byte: &u8| byte.is_ascii_whitespace() || "\u{feff}".as_bytes().contains(byte);
-            bytes = bytes
-                .split_at(bytes.iter().take_while(|byte| is_padding(byte)).count())
-                .1;
+            bytes = bytes.split_at(bytes.iter().take_while(|byte| is_padding(byte)).count()).1;
             self.is_stream = bytes.first().map(|byte| !b"{[<".contains(byte));
         }
         while self.is_stream == Some(true)

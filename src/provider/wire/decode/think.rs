@@ -3,11 +3,8 @@
 use std::borrow::Cow;
 use std::mem::take;
 
-const TAGS: [(&str, &str); 3] = [
-    ("<think>", "</think>"),
-    ("<thinking>", "</thinking>"),
-    ("<thought>", "</thought>"),
-];
+const TAGS: [(&str, &str); 3] =
+    [("<think>", "</think>"), ("<thinking>", "</thinking>"), ("<thought>", "</thought>")];
 /// How much leading space is held back while waiting for a tag.
 const MAX_LEAD_BYTES: usize = 64;
 
@@ -73,9 +70,7 @@ impl Think {
             self.state = State::JustClosed;
             return (thought.into(), self.begin_answer(rest).to_owned().into());
         }
-        let partial_tag = text
-            .rfind('<')
-            .filter(|&at| close.starts_with(text.split_at(at).1));
+        let partial_tag = text.rfind('<').filter(|&at| close.starts_with(text.split_at(at).1));
         let (thought, held) = text.split_at(partial_tag.unwrap_or(text.len()));
         self.held = held.into();
         (thought.into(), "".into())

@@ -20,10 +20,7 @@ pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
     } else if let Some(budget) =
         thinking_budget(request.effort, max_tokens).filter(|_| !resumes_without_thinking(turns))
     {
-        body.field(
-            "thinking",
-            json!({ "type": "enabled", "budget_tokens": budget }),
-        );
+        body.field("thinking", json!({ "type": "enabled", "budget_tokens": budget }));
     }
     if !request.tools.is_empty() {
         let tools = request.tools.iter().map(|tool| Tool {
@@ -37,9 +34,7 @@ pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
         }
     }
     if !request.system.trim().is_empty() {
-        let mut system = Marked::from(Block::Text {
-            text: request.system,
-        });
+        let mut system = Marked::from(Block::Text { text: request.system });
         system.cache_control = Some(CacheControl::Ephemeral);
         body.field("system", [system]);
     }
@@ -49,10 +44,7 @@ pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
 fn write_adaptive_thinking(body: &mut Body, effort: Effort) {
     // Some of these models cannot stop thinking, so "none" asks for as little as all of them take.
     if effort != Effort::None {
-        body.field(
-            "thinking",
-            json!({ "type": "adaptive", "display": "summarized" }),
-        );
+        body.field("thinking", json!({ "type": "adaptive", "display": "summarized" }));
     }
     let level = match effort {
         Effort::Default => return,
@@ -91,10 +83,7 @@ fn messages<'a>(turns: &'a [Turn]) -> Vec<Message<'a>> {
         match turn {
             Turn::User(pieces) => messages.push(Message::new("user", pieces.iter().map(piece))),
             Turn::Assistant(step) => {
-                messages.push(Message::new(
-                    "assistant",
-                    step.blocks().into_iter().map(block),
-                ));
+                messages.push(Message::new("assistant", step.blocks().into_iter().map(block)));
                 if !step.calls.is_empty() {
                     messages.push(Message::new("user", step.calls.iter().map(result)));
                 }
@@ -105,10 +94,7 @@ fn messages<'a>(turns: &'a [Turn]) -> Vec<Message<'a>> {
     // which may be further back than a lookup reaches.
     let runs = messages.chunk_by_mut(|a, b| a.role == b.role);
     for run in runs.rev().step_by(2).take(2) {
-        if let Some(last) = run
-            .last_mut()
-            .and_then(|message| message.content.last_mut())
-        {
+        if let Some(last) = run.last_mut().and_then(|message| message.content.last_mut()) {
             last.cache_control = Some(CacheControl::Ephemeral);
         }
     }
@@ -119,10 +105,7 @@ fn piece<'a>(piece: &Piece<'a>) -> Block<'a> {
     match *piece {
         Piece::Text(text) => Block::Text { text },
         Piece::Image(image) => Block::Image {
-            source: Source::Base64 {
-                media_type: &image.mime_type,
-                data: &image.data,
-            },
+            source: Source::Base64 { media_type: &image.mime_type, data: &image.data },
         },
     }
 }
@@ -130,11 +113,9 @@ fn piece<'a>(piece: &Piece<'a>) -> Block<'a> {
 fn block<'a>(block: layout::Block<'a, Call<'a>>) -> Block<'a> {
     match block {
         layout::Block::Text { text, .. } => Block::Text { text },
-        layout::Block::Call { call, .. } => Block::ToolUse {
-            id: &call.id,
-            name: &call.name,
-            input: &call.arguments,
-        },
+        layout::Block::Call { call, .. } => {
+            Block::ToolUse { id: &call.id, name: &call.name, input: &call.arguments }
+        }
         layout::Block::Sealed(item) => Block::Verbatim(item),
     }
 }
@@ -165,10 +146,7 @@ struct Message<'a> {
 
 impl<'a> Message<'a> {
     fn new(role: &'a str, blocks: impl Iterator<Item = Block<'a>>) -> Self {
-        Self {
-            role,
-            content: blocks.map(Marked::from).collect(),
-        }
+        Self { role, content: blocks.map(Marked::from).collect() }
     }
 }
 
@@ -182,10 +160,7 @@ struct Marked<'a> {
 
 impl<'a> From<Block<'a>> for Marked<'a> {
     fn from(block: Block<'a>) -> Self {
-        Self {
-            block,
-            cache_control: None,
-        }
+        Self { block, cache_control: None }
     }
 }
 

@@ -24,10 +24,7 @@ pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
     if let Some(max_tokens) = request.max_tokens {
         body.field(quirks.max_tokens_field, max_tokens);
     }
-    if let Some(field) = quirks
-        .cache_key_field
-        .filter(|_| !request.cache_key.is_empty())
-    {
+    if let Some(field) = quirks.cache_key_field.filter(|_| !request.cache_key.is_empty()) {
         body.field(field, request.cache_key);
     }
     if quirks.cache_control && request.model.contains("claude") {
@@ -76,16 +73,13 @@ fn messages<'a>(request: &Request<'a>, turns: &'a [Turn]) -> Vec<Message<'a>> {
     };
     let mut messages = Vec::new();
     if !request.system.trim().is_empty() {
-        messages.push(Message::System {
-            content: request.system,
-        });
+        messages.push(Message::System { content: request.system });
     }
     for turn in turns {
         match turn {
-            Turn::User(pieces) if pieces.iter().any(Piece::is_image) => push_user(
-                &mut messages,
-                Content::Parts(pieces.iter().map(part).collect()),
-            ),
+            Turn::User(pieces) if pieces.iter().any(Piece::is_image) => {
+                push_user(&mut messages, Content::Parts(pieces.iter().map(part).collect()))
+            }
             Turn::User(pieces) => push_user(&mut messages, Content::Joined(Joined(pieces))),
             Turn::Assistant(step) => {
                 messages.push(Message::Assistant(assistant(request, step)));
@@ -97,12 +91,7 @@ fn messages<'a>(request: &Request<'a>, turns: &'a [Turn]) -> Vec<Message<'a>> {
                 let output = step.calls.iter().flat_map(|call| &call.output);
                 let mut parts: Vec<_> = output.filter(|piece| piece.is_image()).map(part).collect();
                 if !parts.is_empty() {
-                    parts.insert(
-                        0,
-                        Part::Text {
-                            text: "Images from the tool results above:",
-                        },
-                    );
+                    parts.insert(0, Part::Text { text: "Images from the tool results above:" });
                     push_user(&mut messages, Content::Parts(parts));
                 }
             }
@@ -132,10 +121,7 @@ fn assistant<'a>(request: &Request, step: &'a Step) -> Assistant<'a> {
         };
         message.tool_calls.push(Call::Function {
             id: &call.id,
-            function: Function {
-                name: &call.name,
-                arguments: call.arguments.get(),
-            },
+            function: Function { name: &call.name, arguments: call.arguments.get() },
             extra_content: call.extra.map(Cow::Borrowed).or_else(stand_in),
         });
     }
@@ -144,10 +130,7 @@ fn assistant<'a>(request: &Request, step: &'a Step) -> Assistant<'a> {
     let details = opaque["details"].as_array().map_or(&[][..], Vec::as_slice);
     // Of the signatures that gateways pass on, only Gemini's outlive a change of history.
     let holds = |detail: &&Value| {
-        !own.rebased
-            || detail["format"]
-                .as_str()
-                .is_some_and(|format| format.contains("gemini"))
+        !own.rebased || detail["format"].as_str().is_some_and(|format| format.contains("gemini"))
     };
     message.reasoning_details = details.iter().filter(holds).collect();
     let reasoning = own.reasoning.as_str();
@@ -159,9 +142,7 @@ fn assistant<'a>(request: &Request, step: &'a Step) -> Assistant<'a> {
         }
         (_, Some("reasoning")) => message.reasoning = Some(reasoning),
         (_, Some("thinking")) => {
-            let mut parts = vec![Part::Thinking {
-                thinking: vec![Part::Text { text: reasoning }],
-            }];
+            let mut parts = vec![Part::Thinking { thinking: vec![Part::Text { text: reasoning }] }];
             parts.extend((!step.text.is_empty()).then_some(Part::Text { text: step.text }));
             message.content = Content::Parts(parts);
         }
@@ -173,11 +154,7 @@ fn assistant<'a>(request: &Request, step: &'a Step) -> Assistant<'a> {
 fn part<'a>(piece: &Piece<'a>) -> Part<'a> {
     match *piece {
         Piece::Text(text) => Part::Text { text },
-        Piece::Image(image) => Part::ImageUrl {
-            image_url: ImageUrl {
-                url: DataUrl(image),
-            },
-        },
+        Piece::Image(image) => Part::ImageUrl { image_url: ImageUrl { url: DataUrl(image) } },
     }
 }
 
@@ -190,17 +167,10 @@ enum Tool {
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 enum Message<'a> {
-    System {
-        content: &'a str,
-    },
-    User {
-        content: Content<'a>,
-    },
+    System { content: &'a str },
+    User { content: Content<'a> },
     Assistant(Assistant<'a>),
-    Tool {
-        tool_call_id: &'a str,
-        content: Joined<'a>,
-    },
+    Tool { tool_call_id: &'a str, content: Joined<'a> },
 }
 
 #[derive(Serialize)]

@@ -78,10 +78,7 @@ pub fn normalise<'a>(mode: ApiMode, request: &Request<'a>) -> Vec<Turn<'a>> {
     };
     let mut turns = Vec::new();
     // Results that follow no assistant message have lost their call, and are dropped.
-    for group in request
-        .messages
-        .chunk_by(|_, next| matches!(next, Message::Tool(_)))
-    {
+    for group in request.messages.chunk_by(|_, next| matches!(next, Message::Tool(_))) {
         match group {
             [Message::User(parts), ..] => {
                 turns.push(Turn::User(pieces(parts, request, EMPTY_MESSAGE)))
@@ -103,14 +100,7 @@ pub fn normalise<'a>(mode: ApiMode, request: &Request<'a>) -> Vec<Turn<'a>> {
 /// Mistral's rules are in its models' chat templates, so they hold on other servers too.
 pub fn follows_mistral(request: &Request) -> bool {
     let model = request.model.to_ascii_lowercase();
-    let families = [
-        "mistral",
-        "devstral",
-        "codestral",
-        "magistral",
-        "ministral",
-        "mixtral",
-    ];
+    let families = ["mistral", "devstral", "codestral", "magistral", "ministral", "mixtral"];
     request.quirks.mistral_history || families.iter().any(|family| model.contains(family))
 }
 
@@ -140,9 +130,7 @@ fn step<'a>(
         })
         .collect();
     let answered = |call: &'a ToolCall| {
-        let position = results
-            .iter()
-            .position(|result| result.tool_call_id == call.id);
+        let position = results.iter().position(|result| result.tool_call_id == call.id);
         let result = position.map(|position| results.remove(position));
         Call {
             id: ids.claim(&call.id, is_own),
@@ -157,11 +145,7 @@ fn step<'a>(
         }
     };
     Step {
-        text: if message.content.trim().is_empty() {
-            ""
-        } else {
-            &message.content
-        },
+        text: if message.content.trim().is_empty() { "" } else { &message.content },
         calls: message.tool_calls.iter().map(answered).collect(),
         own: is_own.then_some(message),
     }
@@ -196,11 +180,7 @@ fn legal_name(name: &str) -> Cow<'_, str> {
     match name {
         "" => "unnamed".into(),
         _ if name.len() <= 64 && name.chars().all(is_legal) => name.into(),
-        _ => name
-            .chars()
-            .take(64)
-            .map(|c| if is_legal(c) { c } else { '_' })
-            .collect(),
+        _ => name.chars().take(64).map(|c| if is_legal(c) { c } else { '_' }).collect(),
     }
 }
 

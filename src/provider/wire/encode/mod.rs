@@ -18,10 +18,7 @@ use crate::message::Image;
 /// The JSON body of a streaming request, valid whatever the history holds.
 pub fn encode(mode: ApiMode, request: &Request) -> Vec<u8> {
     let turns = history::normalise(mode, request);
-    let mut body = Body {
-        bytes: Vec::new(),
-        extra: request.extra_body,
-    };
+    let mut body = Body { bytes: Vec::new(), extra: request.extra_body };
     body.field("model", request.model);
     body.field("stream", true);
     match mode {
@@ -57,8 +54,7 @@ impl Body<'_> {
     }
 
     fn write(&mut self, key: &str, value: impl Serialize) {
-        self.bytes
-            .push(if self.bytes.is_empty() { b'{' } else { b',' });
+        self.bytes.push(if self.bytes.is_empty() { b'{' } else { b',' });
         // Neither can fail: a Vec takes every write, and all keys are strings.
         let _ = serde_json::to_writer(&mut self.bytes, key);
         self.bytes.push(b':');

@@ -29,10 +29,7 @@ pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
         body.field("max_output_tokens", max_tokens.max(MIN_OUTPUT_TOKENS));
     }
     if !request.cache_key.is_empty() {
-        body.field(
-            "prompt_cache_key",
-            head(request.cache_key, MAX_CACHE_KEY_BYTES),
-        );
+        body.field("prompt_cache_key", head(request.cache_key, MAX_CACHE_KEY_BYTES));
     }
     if !request.system.trim().is_empty() {
         body.field("instructions", request.system);
@@ -71,10 +68,7 @@ fn item<'a>(block: Block<'a, Call<'a>>, request: &Request) -> Item<'a> {
             role: "assistant",
             content: match id {
                 None if request.quirks.bare_assistant_text => Content::Text(text),
-                _ => Content::Parts(vec![Part::OutputText {
-                    text,
-                    annotations: [],
-                }]),
+                _ => Content::Parts(vec![Part::OutputText { text, annotations: [] }]),
             },
             id,
             status: id.map(|_| "completed"),
@@ -105,10 +99,7 @@ fn output<'a>(call: &'a Call) -> Item<'a> {
 fn parts<'a>(pieces: &[Piece<'a>]) -> Content<'a> {
     let parts = pieces.iter().map(|piece| match *piece {
         Piece::Text(text) => Part::InputText { text },
-        Piece::Image(image) => Part::InputImage {
-            image_url: DataUrl(image),
-            detail: "auto",
-        },
+        Piece::Image(image) => Part::InputImage { image_url: DataUrl(image), detail: "auto" },
     });
     Content::Parts(parts.collect())
 }
@@ -116,12 +107,7 @@ fn parts<'a>(pieces: &[Piece<'a>]) -> Content<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Tool<'a> {
-    Function {
-        name: &'a str,
-        description: &'a str,
-        parameters: Value,
-        strict: bool,
-    },
+    Function { name: &'a str, description: &'a str, parameters: Value, strict: bool },
 }
 
 #[derive(Serialize)]
@@ -163,15 +149,7 @@ enum Content<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Part<'a> {
-    InputText {
-        text: &'a str,
-    },
-    InputImage {
-        image_url: DataUrl<'a>,
-        detail: &'a str,
-    },
-    OutputText {
-        text: &'a str,
-        annotations: [(); 0],
-    },
+    InputText { text: &'a str },
+    InputImage { image_url: DataUrl<'a>, detail: &'a str },
+    OutputText { text: &'a str, annotations: [(); 0] },
 }

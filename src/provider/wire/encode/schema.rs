@@ -19,9 +19,7 @@ const LIMITS: &[&str] = &[
     "exclusiveMaximum",
     "multipleOf",
 ];
-const TYPES: &[&str] = &[
-    "object", "array", "string", "number", "integer", "boolean", "null",
-];
+const TYPES: &[&str] = &["object", "array", "string", "number", "integer", "boolean", "null"];
 
 /// `schema` as an object with properties. If `plain`, without the limits on values.
 pub fn portable(schema: &Value, plain: bool) -> Value {
@@ -73,11 +71,7 @@ fn single_type(schema: &mut Map<String, Value>) {
     let Some(Value::Array(types)) = schema.get("type") else {
         return;
     };
-    let types: Vec<_> = types
-        .iter()
-        .filter(|name| *name != "null")
-        .cloned()
-        .collect();
+    let types: Vec<_> = types.iter().filter(|name| *name != "null").cloned().collect();
     match &types[..] {
         [] => schema.insert("type".into(), "null".into()),
         [only] => schema.insert("type".into(), only.clone()),

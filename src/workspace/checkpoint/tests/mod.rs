@@ -25,12 +25,7 @@ impl World {
         let project = top.join("project");
         fs::create_dir(&project).unwrap();
         fs::create_dir(top.join("outside")).unwrap();
-        let world = Self {
-            _temp: temp,
-            checkpoints: open(&top),
-            top,
-            project,
-        };
+        let world = Self { _temp: temp, checkpoints: open(&top), top, project };
         world.run(setup);
         world
     }
@@ -91,10 +86,7 @@ impl World {
     fn settle(&self) {
         let now = || platform::nanoseconds(SystemTime::now());
         let written = now() | 1;
-        let tree = || Tree {
-            folders: HashMap::new(),
-            started: now(),
-        };
+        let tree = || Tree { folders: HashMap::new(), started: now() };
         while !tree().began_after(written) {
             std::thread::yield_now();
         }
@@ -102,10 +94,7 @@ impl World {
 }
 
 fn open(top: &Path) -> Checkpoints {
-    let limits = CheckpointsTable {
-        max_store_mb: 4,
-        max_file_mb: 1,
-        ..CheckpointsTable::default()
-    };
+    let limits =
+        CheckpointsTable { max_store_mb: 4, max_file_mb: 1, ..CheckpointsTable::default() };
     Checkpoints::new(top.join("store"), &limits, vec![top.join("project/own")])
 }

@@ -63,10 +63,7 @@ fn perform(world: &World, actions: &[(&str, Action)]) {
 
 fn differing(old: &Contents, new: &Contents) -> BTreeSet<PathBuf> {
     let paths = old.keys().chain(new.keys());
-    paths
-        .filter(|p| old.get(*p) != new.get(*p))
-        .cloned()
-        .collect()
+    paths.filter(|p| old.get(*p) != new.get(*p)).cloned().collect()
 }
 
 proptest! {

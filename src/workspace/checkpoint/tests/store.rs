@@ -21,10 +21,7 @@ fn catches_edits_that_keep_size_and_time() {
         }
         let changes = world.record(|| {
             fs::write(&path, round.to_string()).unwrap();
-            fs::File::open(&path)
-                .unwrap()
-                .set_modified(modified)
-                .unwrap();
+            fs::File::open(&path).unwrap().set_modified(modified).unwrap();
         });
         assert_eq!(changes.len(), 1, "round {round}");
     }
@@ -37,18 +34,12 @@ fn a_new_process_reads_only_what_the_cache_lacks() {
     world.step("");
     // Had the file been read again, its content would be back.
     fs::remove_file(object(&world, b"a")).unwrap();
-    let world = World {
-        checkpoints: open(&world.top),
-        ..world
-    };
+    let world = World { checkpoints: open(&world.top), ..world };
     world.step("");
     assert!(!object(&world, b"a").exists());
 
     world.run("for cache in ../store/caches/*; do echo damage >> $cache; done");
-    let world = World {
-        checkpoints: open(&world.top),
-        ..world
-    };
+    let world = World { checkpoints: open(&world.top), ..world };
     world.step("");
     assert!(object(&world, b"a").exists());
 }
@@ -56,12 +47,7 @@ fn a_new_process_reads_only_what_the_cache_lacks() {
 #[test]
 fn a_cached_hash_does_not_outlive_its_content() {
     let removals: [fn(&World); 3] = [
-        |world| {
-            open(&world.top)
-                .store
-                .prune(SystemTime::now() + MONTH)
-                .unwrap()
-        },
+        |world| open(&world.top).store.prune(SystemTime::now() + MONTH).unwrap(),
         |world| world.run("rm -r ../store"),
         |world| world.run("rm -r ../store/objects"),
     ];
@@ -81,10 +67,7 @@ fn nothing_is_pruned_during_a_step() {
     let world = World::new("printf a > a");
     let changes = world.record(|| {
         world.run("rm a");
-        open(&world.top)
-            .store
-            .prune(SystemTime::now() + MONTH)
-            .unwrap();
+        open(&world.top).store.prune(SystemTime::now() + MONTH).unwrap();
     });
     assert_eq!(world.revert(&changes).conflicts, []);
     assert_eq!(world.read("a"), "a");
@@ -123,10 +106,7 @@ fn pruning_drops_the_least_recently_used_and_what_a_crash_left() {
 
     world.run("touch ../store/tmp/left");
     open(&world.top).prune().unwrap();
-    assert!(
-        world.top.join("store/tmp/left").exists(),
-        "too soon to prune again"
-    );
+    assert!(world.top.join("store/tmp/left").exists(), "too soon to prune again");
 }
 
 #[test]
@@ -135,12 +115,8 @@ fn the_store_is_for_its_owner_alone() {
     world.settle();
     world.step("echo b > a");
     world.checkpoints.prune().unwrap();
-    let walk = ignore::WalkBuilder::new(world.top.join("store"))
-        .standard_filters(false)
-        .build();
-    let modes: HashSet<_> = walk
-        .map(|e| platform::mode(&e.unwrap().metadata().unwrap()))
-        .collect();
+    let walk = ignore::WalkBuilder::new(world.top.join("store")).standard_filters(false).build();
+    let modes: HashSet<_> = walk.map(|e| platform::mode(&e.unwrap().metadata().unwrap())).collect();
     assert_eq!(modes, [0o700, 0o600].into());
 }
 
@@ -150,10 +126,7 @@ fn sessions_share_a_store_while_it_is_pruned() {
     std::thread::scope(|scope| {
         for _ in 0..4 {
             scope.spawn(|| {
-                let world = World {
-                    checkpoints: open(&shared.top),
-                    ..World::new("printf a > a")
-                };
+                let world = World { checkpoints: open(&shared.top), ..World::new("printf a > a") };
                 for round in 0..20 {
                     // Stands in for the age that protects a real step's content.
                     let lease = world.checkpoints.store.lease().unwrap();
@@ -161,11 +134,7 @@ fn sessions_share_a_store_while_it_is_pruned() {
                     assert_eq!(world.revert(&world.record(write)).conflicts, []);
                     assert_eq!(world.read("a"), "a");
                     drop(lease);
-                    world
-                        .checkpoints
-                        .store
-                        .prune(SystemTime::now() + MONTH)
-                        .unwrap();
+                    world.checkpoints.store.prune(SystemTime::now() + MONTH).unwrap();
                 }
             });
         }

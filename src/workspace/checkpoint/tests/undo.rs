@@ -53,12 +53,7 @@ fn takes_back_every_kind_of_change() {
     ] {
         check(setup, &[script], "", &[]);
     }
-    check(
-        setup,
-        &["echo 1 > a", "mv a b", "mkdir a", "mv b a/b"],
-        "",
-        &[],
-    );
+    check(setup, &["echo 1 > a", "mv a b", "mkdir a", "mv b a/b"], "", &[]);
 }
 
 #[test]
@@ -74,31 +69,15 @@ fn spares_what_the_user_did() {
     let check =
         |turn: &[&str], remains: &str, conflicts: &[&str]| check(setup, turn, remains, conflicts);
     let mine = "echo u > a";
-    check(
-        &["echo 1 > a; echo 1 > b", "user: echo u > a"],
-        mine,
-        &["a"],
-    );
+    check(&["echo 1 > a; echo 1 > b", "user: echo u > a"], mine, &["a"]);
     check(&["echo 1 > b", "user: echo u > a", "echo 2 > b"], mine, &[]);
     check(&["echo 1 > a", "user: echo u > a", "rm a"], mine, &["a"]);
     check(&["echo 1 > a", "user: rm a"], "rm a", &["a"]);
     check(&["echo 1 > a", "user: echo a > a"], "", &[]);
-    check(
-        &["mkdir n; touch n/x", "user: touch n/u"],
-        "mkdir n; touch n/u",
-        &["n"],
-    );
+    check(&["mkdir n; touch n/x", "user: touch n/u"], "mkdir n; touch n/u", &["n"]);
     check(&["rm d/f", "user: rmdir d"], "rm -r d", &["d/f"]);
-    check(
-        &["mv a c", "user: echo u > a"],
-        "mv a c; echo u > a",
-        &["a", "c"],
-    );
-    check(
-        &["mv d/f c", "user: rmdir d"],
-        "mv d/f c; rmdir d",
-        &["c", "d/f"],
-    );
+    check(&["mv a c", "user: echo u > a"], "mv a c; echo u > a", &["a", "c"]);
+    check(&["mv d/f c", "user: rmdir d"], "mv d/f c; rmdir d", &["c", "d/f"]);
     for agent in ["echo 1 > n/u", "rm n/u", "rm -r n"] {
         let turn = ["mkdir n", "user: echo u > n/u", agent];
         check(&turn, "mkdir n; echo u > n/u", &["n"]);
@@ -115,12 +94,7 @@ fn leaves_out_what_is_ignored_heavy_or_special() {
     let setup = "echo '*.log' > .gitignore; mkdir -p sub .git; echo 'x\n!keep.log' > sub/.ignore";
     let script = "touch a.log sub/b.log sub/x .git/index; mkfifo pipe; mkdir node_modules t v own
         touch node_modules/m t/CACHEDIR.TAG v/pyvenv.cfg own/log";
-    check(
-        setup,
-        &[&format!("{script}; touch x sub/keep.log")],
-        script,
-        &[],
-    );
+    check(setup, &[&format!("{script}; touch x sub/keep.log")], script, &[]);
 }
 
 #[test]
@@ -175,18 +149,9 @@ fn inherits_rules_only_from_a_repository_that_covers_the_project() {
 #[test]
 fn covers_each_of_several_roots_once() {
     let world = World::new("echo hidden > .gitignore; mkdir hidden inner; ln -s project ../alias");
-    let roots = [
-        "project",
-        "alias",
-        "project/hidden",
-        "project/inner",
-        "outside",
-        "missing",
-    ];
+    let roots = ["project", "alias", "project/hidden", "project/inner", "outside", "missing"];
     let roots = roots.map(|root| world.top.join(root));
-    let before = world
-        .checkpoints
-        .snapshot(&roots, &CancellationToken::new());
+    let before = world.checkpoints.snapshot(&roots, &CancellationToken::new());
     world.run("touch a hidden/b inner/c ../outside/d");
     let changes = world.checkpoints.changes_since(before.unwrap()).unwrap();
     let names: Vec<_> = changes.iter().flat_map(|c| c.path.file_name()).collect();
@@ -200,17 +165,11 @@ fn an_edit_goes_back_to_the_buffer_and_removes_its_folders() {
     let edit =
         |path, before, after, dirs| world.checkpoints.edit(path, before, after, dirs).unwrap();
     let created = [y, x.clone()];
-    let changes = [
-        edit(&a, Some(b"unsaved"), b"agent", &[]),
-        edit(&n, None, b"new", &created),
-    ];
+    let changes = [edit(&a, Some(b"unsaved"), b"agent", &[]), edit(&n, None, b"new", &created)];
     let changes = changes.concat();
 
     let undone = world.checkpoints.revert(&changes, &[a.clone()].into());
-    assert_eq!(
-        undone.conflicts,
-        [(a.clone(), "it has unsaved changes in the editor".into())]
-    );
+    assert_eq!(undone.conflicts, [(a.clone(), "it has unsaved changes in the editor".into())]);
     assert_eq!((world.read("a"), x.exists()), ("agent".into(), false));
 
     assert_eq!(world.revert(&changes).conflicts, []);

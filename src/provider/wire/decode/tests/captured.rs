@@ -9,10 +9,7 @@ use super::*;
 fn captures() -> Vec<(String, ApiMode, Vec<u8>)> {
     let mut captures = Vec::new();
     for server in ["llama", "ollama"] {
-        let folder = format!(
-            "{}/tests/fixtures/streams/{server}",
-            env!("CARGO_MANIFEST_DIR")
-        );
+        let folder = format!("{}/tests/fixtures/streams/{server}", env!("CARGO_MANIFEST_DIR"));
         for file in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
             let name = file.file_name().into_string().unwrap();
             let Some(name) = name.strip_suffix(".sse") else {
@@ -23,11 +20,7 @@ fn captures() -> Vec<(String, ApiMode, Vec<u8>)> {
                 Some("responses") => Responses,
                 _ => AnthropicMessages,
             };
-            captures.push((
-                format!("{server}/{name}"),
-                mode,
-                std::fs::read(file.path()).unwrap(),
-            ));
+            captures.push((format!("{server}/{name}"), mode, std::fs::read(file.path()).unwrap()));
         }
     }
     captures.sort_by(|a, b| a.0.cmp(&b.0));
@@ -37,10 +30,7 @@ fn captures() -> Vec<(String, ApiMode, Vec<u8>)> {
 #[test]
 fn each_case_decodes_alike_in_all_three_formats() {
     for (name, mode, body) in captures() {
-        let (server, case) = (
-            name.split_once('/').unwrap().0,
-            name.split_once('-').unwrap().1,
-        );
+        let (server, case) = (name.split_once('/').unwrap().0, name.split_once('-').unwrap().1);
         let result = decode_chunks(mode, [&body[..]]);
         let outline = outline(&result);
         let expected = match (server, case) {
@@ -71,10 +61,7 @@ fn each_case_decodes_alike_in_all_three_formats() {
         assert!(message.tool_calls.iter().all(|call| !call.id.is_empty()));
         let usage = usage.unwrap();
         if case == "cut" {
-            assert_eq!(
-                (usage.input, usage.output, usage.cache_read),
-                (224, 19, 211)
-            );
+            assert_eq!((usage.input, usage.output, usage.cache_read), (224, 19, 211));
         }
     }
 }

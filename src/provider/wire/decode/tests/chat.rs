@@ -3,9 +3,8 @@
 use super::*;
 
 fn deltas(deltas: impl IntoIterator<Item = Value>) -> String {
-    let events = deltas
-        .into_iter()
-        .map(|delta| json!({ "choices": [{ "delta": delta }] }).to_string());
+    let events =
+        deltas.into_iter().map(|delta| json!({ "choices": [{ "delta": delta }] }).to_string());
     events.map(|event| stream(&event)).collect::<String>()
         + &stream(r#"{"choices":[{"finish_reason":"stop"}]}"#)
 }
@@ -26,9 +25,7 @@ fn check_calls(fragments: &str, expected: &str) {
 fn check_content(content: &str, expected: &str) {
     let chars: Vec<_> = content.chars().collect();
     for size in [1, 2, 5, 1000] {
-        let pieces = chars
-            .chunks(size)
-            .map(|piece| json!({ "content": String::from_iter(piece) }));
+        let pieces = chars.chunks(size).map(|piece| json!({ "content": String::from_iter(piece) }));
         check(ChatCompletions, &deltas(pieces), expected);
     }
 }
@@ -73,10 +70,9 @@ fn one_call_stays_one_however_it_is_split_or_repeated() {
 
 #[test]
 fn the_end_marker_finishes_whole_calls_only() {
-    for (arguments, expected) in [
-        (json!({ "n": 1 }), r#"read({"n":1})"#),
-        (json!("{"), "Transient"),
-    ] {
+    for (arguments, expected) in
+        [(json!({ "n": 1 }), r#"read({"n":1})"#), (json!("{"), "Transient")]
+    {
         let delta = json!({ "function_call": { "name": "read", "arguments": arguments } });
         let events = format!("{}\n[DONE]", json!({ "choices": [{ "delta": delta }] }));
         check(ChatCompletions, &stream(&events), expected);
@@ -95,19 +91,13 @@ fn only_a_leading_think_block_is_thought() {
 #[test]
 fn markup_becomes_calls_to_offered_tools() {
     let json = r#"<tool_call> {"name":"read","arguments":{"n":1}} </tool_call>"#;
-    check_content(
-        &format!("A `b` <{json}\n{json} C"),
-        r#"A `b` <C read({"n":1}) read({"n":1})"#,
-    );
+    check_content(&format!("A `b` <{json}\n{json} C"), r#"A `b` <C read({"n":1}) read({"n":1})"#);
     check_content(
         r#"<tool_call>{"name":"write","arguments":{"path":"</tool_call>"}}"#,
         r#"write({"path":"</tool_call>"})"#,
     );
     let qwen = "<function=read>\n<parameter=path>\n12\n</parameter>\n<parameter=n>\n3\n</parameter>\n</function>";
-    for content in [
-        qwen.into(),
-        format!("<think></think><tool_call>\n{qwen}\n</tool_call>"),
-    ] {
+    for content in [qwen.into(), format!("<think></think><tool_call>\n{qwen}\n</tool_call>")] {
         check_content(&content, r#"read({"path":"12","n":3})"#);
     }
     for ordinary in [
@@ -128,14 +118,9 @@ fn markup_becomes_calls_to_offered_tools() {
 fn usage_is_found_wherever_it_is_put() {
     let counts = |chunk: &str| {
         let reply = decode(ChatCompletions, &(deltas([]) + &stream(chunk))).unwrap();
-        reply
-            .usage
-            .map(|usage| (usage.input, usage.output, usage.cache_read))
+        reply.usage.map(|usage| (usage.input, usage.output, usage.cache_read))
     };
-    assert_eq!(
-        counts(r#"{"usage":{"prompt_tokens":0,"completion_tokens":0}}"#),
-        None
-    );
+    assert_eq!(counts(r#"{"usage":{"prompt_tokens":0,"completion_tokens":0}}"#), None);
     for chunk in [
         r#"{"usage":{"prompt_tokens":9,"completion_tokens":2,"prompt_cache_hit_tokens":5}}"#,
         r#"{"choices":[{"usage":{"prompt_tokens":9,"completion_tokens":2,"cached_tokens":5}}]}"#,

@@ -18,9 +18,7 @@ fn decode(mode: ApiMode, body: &str) -> Result<Reply, ErrorKind> {
 
 /// `[thoughts]text name(arguments) !Finish`, or the kind of error.
 fn outline(result: &Result<Reply, ErrorKind>) -> String {
-    let Reply {
-        message, finish, ..
-    } = match result {
+    let Reply { message, finish, .. } = match result {
         Ok(reply) => reply,
         Err(kind) => return format!("{kind:?}"),
     };
@@ -39,11 +37,7 @@ fn outline(result: &Result<Reply, ErrorKind>) -> String {
 
 /// A stream with an event for each line.
 fn stream(events: &str) -> String {
-    events
-        .trim()
-        .lines()
-        .map(|event| format!("data: {}\n\n", event.trim()))
-        .collect()
+    events.trim().lines().map(|event| format!("data: {}\n\n", event.trim())).collect()
 }
 
 #[track_caller]
@@ -119,11 +113,7 @@ fn errors_and_stops_inside_a_stream_are_classified() {
         );
     }
     for (mode, events, expected) in [
-        (
-            ChatCompletions,
-            r#"{"object":"error","message":"no","code":400}"#,
-            "Fatal",
-        ),
+        (ChatCompletions, r#"{"object":"error","message":"no","code":400}"#, "Fatal"),
         (
             ChatCompletions,
             r#"{"choices":[{"index":1,"delta":{"content":"a"},"finish_reason":"length"}]}"#,
@@ -150,11 +140,7 @@ fn errors_and_stops_inside_a_stream_are_classified() {
             r#"{"type":"response.incomplete","response":{"incomplete_details":{"reason":"content_filter"}}}"#,
             "!Refusal",
         ),
-        (
-            AnthropicMessages,
-            r#"{"type":"message_delta","delta":{"stop_reason":"tool_use"}}"#,
-            "",
-        ),
+        (AnthropicMessages, r#"{"type":"message_delta","delta":{"stop_reason":"tool_use"}}"#, ""),
         (
             AnthropicMessages,
             r#"{"type":"message_delta","delta":{"stop_reason":"pause_turn"}}"#,
@@ -209,28 +195,16 @@ fn endless_events_replies_and_nesting_are_refused() {
     let block = "x".repeat(1 << 20);
     assert_eq!(endless("data: ", &block), Err(ErrorKind::Fatal));
     assert_eq!(endless("{", &block), Err(ErrorKind::Fatal));
-    assert_eq!(
-        endless("", &format!("data: {block}\n")),
-        Err(ErrorKind::Fatal)
-    );
-    assert_eq!(
-        endless("", &format!(": {block}\n\n")),
-        Err(ErrorKind::Fatal)
-    );
-    check(
-        ChatCompletions,
-        &stream(&format!("{{\"usage\":{}", "[".repeat(50_000))),
-        "Transient",
-    );
+    assert_eq!(endless("", &format!("data: {block}\n")), Err(ErrorKind::Fatal));
+    assert_eq!(endless("", &format!(": {block}\n\n")), Err(ErrorKind::Fatal));
+    check(ChatCompletions, &stream(&format!("{{\"usage\":{}", "[".repeat(50_000))), "Transient");
 }
 
 #[test]
 fn only_model_output_counts_as_a_start() {
     let mut decoder = Decoder::new(ChatCompletions, &Quirks::default(), &[]);
     let mut state_after = |event| {
-        decoder
-            .push(stream(event).as_bytes(), &mut Vec::new())
-            .unwrap();
+        decoder.push(stream(event).as_bytes(), &mut Vec::new()).unwrap();
         (decoder.has_started(), decoder.is_done())
     };
     assert_eq!(

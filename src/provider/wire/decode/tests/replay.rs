@@ -8,11 +8,8 @@ use crate::provider::wire::encode::tests::{body, request};
 fn replays(mode: ApiMode, events: &str) -> [Value; 3] {
     let stored = serde_json::to_string(&decode(mode, &stream(events)).unwrap().message).unwrap();
     [("own", false), ("own", true), ("other", false)].map(|(origin, rebased)| {
-        let mut message = Assistant {
-            origin: origin.into(),
-            rebased,
-            ..serde_json::from_str(&stored).unwrap()
-        };
+        let mut message =
+            Assistant { origin: origin.into(), rebased, ..serde_json::from_str(&stored).unwrap() };
         for (position, call) in message.tool_calls.iter_mut().enumerate() {
             call.id = format!("c{position}");
         }
@@ -54,10 +51,7 @@ fn anthropic_blocks_keep_their_order() {
     let call = json!({ "type": "tool_use", "id": "c0", "name": "read", "input": {} });
     let thinking = json!({ "type": "thinking", "thinking": "hm", "signature": "s" });
     let redacted = json!({ "type": "redacted_thinking", "data": "d" });
-    assert_eq!(
-        own["content"],
-        json!([thinking, text("é"), call, redacted, text("b")])
-    );
+    assert_eq!(own["content"], json!([thinking, text("é"), call, redacted, text("b")]));
     assert_eq!(rebased["content"], json!([text("é"), call, text("b")]));
     assert_eq!(foreign["content"], json!([text("éb"), call]));
 }

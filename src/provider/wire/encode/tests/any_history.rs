@@ -75,10 +75,7 @@ fn id() -> impl Strategy<Value = String> {
 }
 
 fn parts() -> impl Strategy<Value = Vec<Part>> {
-    vec(
-        prop_oneof![3 => text().prop_map(Part::text), 1 => Just(image())],
-        0..3,
-    )
+    vec(prop_oneof![3 => text().prop_map(Part::text), 1 => Just(image())], 0..3)
 }
 
 fn user() -> impl Strategy<Value = Message> {
@@ -86,17 +83,8 @@ fn user() -> impl Strategy<Value = Message> {
 }
 
 fn assistant() -> impl Strategy<Value = Message> {
-    let call = (
-        id(),
-        one_of(&["", "read", "a.b/漢"]),
-        one_of(&["", "{", "[]", r#" {"n":1}"#]),
-    )
-        .prop_map(|(id, name, arguments)| ToolCall {
-            id,
-            name,
-            arguments,
-            extra: None,
-        });
+    let call = (id(), one_of(&["", "read", "a.b/漢"]), one_of(&["", "{", "[]", r#" {"n":1}"#]))
+        .prop_map(|(id, name, arguments)| ToolCall { id, name, arguments, extra: None });
     let slot = select(vec![
         json!({ "slot": "text", "len": 1 }),
         json!({ "slot": "call" }),
@@ -124,24 +112,13 @@ fn assistant() -> impl Strategy<Value = Message> {
 
 fn message() -> impl Strategy<Value = Message> {
     let result = (id(), parts(), any::<bool>()).prop_map(|(tool_call_id, content, is_error)| {
-        Message::Tool(ToolResult {
-            tool_call_id,
-            content,
-            is_error,
-        })
+        Message::Tool(ToolResult { tool_call_id, content, is_error })
     });
     prop_oneof![user(), assistant(), result]
 }
 
 fn items(mode: ApiMode, request: &Request) -> Vec<Value> {
-    list(
-        &body(mode, request)[if mode == Responses {
-            "input"
-        } else {
-            "messages"
-        }],
-    )
-    .to_vec()
+    list(&body(mode, request)[if mode == Responses { "input" } else { "messages" }]).to_vec()
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -159,10 +136,7 @@ impl Calls {
         for (word, max) in [(id, 40), (name, 64)] {
             let word = word.as_str().unwrap();
             assert!((1..=max).contains(&word.len()));
-            assert!(
-                word.bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-            );
+            assert!(word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)));
         }
         assert!(arguments.is_object() && self.seen.insert(id.to_string()));
         self.open.push(id.clone());
@@ -183,10 +157,7 @@ fn check_filled(content: &Value) {
         Value::String(text) => assert!(!text.trim().is_empty()),
         _ => assert!(!list(content).is_empty()),
     }
-    list(content)
-        .iter()
-        .filter_map(|part| part.get("text"))
-        .for_each(check_filled);
+    list(content).iter().filter_map(|part| part.get("text")).for_each(check_filled);
 }
 
 fn check_chat(messages: &[Value], preset: &str) {
@@ -203,21 +174,14 @@ fn check_chat(messages: &[Value], preset: &str) {
             ["system" | "assistant", "user"] => check_filled(&message["content"]),
             ["tool", "user"] if preset != "mistral" => check_filled(&message["content"]),
             ["user" | "tool", "assistant"] => {
-                assert_eq!(
-                    message["reasoning_content"].is_string(),
-                    preset == "deepseek"
-                );
+                assert_eq!(message["reasoning_content"].is_string(), preset == "deepseek");
                 for call in list(&message["tool_calls"]) {
                     let (id, function) = (call["id"].as_str().unwrap(), &call["function"]);
                     assert!(
                         preset != "mistral"
                             || id.len() == 9 && id.chars().all(char::is_alphanumeric)
                     );
-                    calls.call(
-                        &call["id"],
-                        &function["name"],
-                        &parsed(&function["arguments"]),
-                    );
+                    calls.call(&call["id"], &function["name"], &parsed(&function["arguments"]));
                 }
                 if calls.open.is_empty() {
                     check_filled(&message["content"]);

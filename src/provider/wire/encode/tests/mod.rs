@@ -40,10 +40,7 @@ fn quirks(preset: &str) -> &'static Quirks {
 }
 
 fn image() -> Part {
-    Part::Image(Image {
-        mime_type: "image/png".into(),
-        data: "AAAA".into(),
-    })
+    Part::Image(Image { mime_type: "image/png".into(), data: "AAAA".into() })
 }
 
 /// A question, another model's call, and a result with an image.
@@ -120,14 +117,7 @@ fn a_tool_round_takes_each_formats_shape() {
         }),
     );
     for &mode in ApiMode::ALL {
-        let blind = body(
-            mode,
-            &Request {
-                vision: false,
-                ..request
-            },
-        )
-        .to_string();
+        let blind = body(mode, &Request { vision: false, ..request }).to_string();
         assert!(!blind.contains("AAAA") && blind.contains("image was left out"));
     }
 }
@@ -151,10 +141,7 @@ fn presets_shape_the_request() {
             json!({ "/max_tokens": 9, "/messages/2/reasoning_content": "", "/reasoning_effort": "max" }),
         ),
         (
-            Request {
-                effort: Effort::None,
-                ..on("deepseek")
-            },
+            Request { effort: Effort::None, ..on("deepseek") },
             json!({ "/thinking/type": "disabled", "/reasoning_effort": null }),
         ),
         (
@@ -162,132 +149,65 @@ fn presets_shape_the_request() {
             json!({ "/stream_options": null, "/messages/4/role": "assistant", "/reasoning_effort": "high" }),
         ),
         (
-            Request {
-                model: "anthropic/claude",
-                ..on("openrouter")
-            },
+            Request { model: "anthropic/claude", ..on("openrouter") },
             json!({ "/reasoning/effort": "xhigh", "/cache_control/type": "ephemeral" }),
         ),
     ] {
         check(ChatCompletions, request, expected);
     }
-    assert!(
-        body(ChatCompletions, &on("gemini"))
-            .to_string()
-            .contains("thought_signature")
-    );
+    assert!(body(ChatCompletions, &on("gemini")).to_string().contains("thought_signature"));
 }
 
 #[test]
 fn llama_cpp_gets_assistant_text_as_an_output_part() {
-    let history = [Message::Assistant(Assistant {
-        content: "a".into(),
-        ..Assistant::default()
-    })];
-    let on = |preset| Request {
-        quirks: quirks(preset),
-        ..request(&history)
-    };
-    check(
-        Responses,
-        on("llamacpp"),
-        json!({ "/input/1/content/0/type": "output_text" }),
-    );
+    let history = [Message::Assistant(Assistant { content: "a".into(), ..Assistant::default() })];
+    let on = |preset| Request { quirks: quirks(preset), ..request(&history) };
+    check(Responses, on("llamacpp"), json!({ "/input/1/content/0/type": "output_text" }));
     check(Responses, on("openai"), json!({ "/input/1/content": "a" }));
 }
 
 #[test]
 fn thinking_fits_the_model_and_the_cap() {
-    let high = Request {
-        effort: Effort::High,
-        max_tokens: Some(4000),
-        ..request(&[])
-    };
-    check(
-        Responses,
-        high,
-        json!({ "/reasoning": { "effort": "high", "summary": "auto" } }),
-    );
+    let high = Request { effort: Effort::High, max_tokens: Some(4000), ..request(&[]) };
+    check(Responses, high, json!({ "/reasoning": { "effort": "high", "summary": "auto" } }));
+    check(AnthropicMessages, high, json!({ "/thinking/budget_tokens": 3000 }));
     check(
         AnthropicMessages,
-        high,
-        json!({ "/thinking/budget_tokens": 3000 }),
-    );
-    check(
-        AnthropicMessages,
-        Request {
-            adaptive_thinking: true,
-            ..high
-        },
+        Request { adaptive_thinking: true, ..high },
         json!({ "/thinking/type": "adaptive", "/output_config/effort": "high" }),
     );
     let history = tool_round();
-    for request in [
-        Request {
-            max_tokens: Some(1000),
-            ..high
-        },
-        Request {
-            messages: &history,
-            ..high
-        },
-    ] {
+    for request in
+        [Request { max_tokens: Some(1000), ..high }, Request { messages: &history, ..high }]
+    {
         check(AnthropicMessages, request, json!({ "/thinking": null }));
     }
 }
 
 #[test]
 fn side_requests_cannot_call_tools() {
-    let tools = [ToolSpec {
-        name: "read".into(),
-        description: "d".into(),
-        parameters: json!({}),
-    }];
-    let offered = Request {
-        tools: &tools,
-        ..request(&[])
-    };
+    let tools = [ToolSpec { name: "read".into(), description: "d".into(), parameters: json!({}) }];
+    let offered = Request { tools: &tools, ..request(&[]) };
     check(
         ChatCompletions,
         offered,
         json!({ "/tools/0/type": "function", "/tools/0/function/name": "read" }),
     );
-    check(
-        Responses,
-        offered,
-        json!({ "/tools/0/name": "read", "/tools/0/strict": false }),
-    );
-    let side = Request {
-        allow_tools: false,
-        ..offered
-    };
+    check(Responses, offered, json!({ "/tools/0/name": "read", "/tools/0/strict": false }));
+    let side = Request { allow_tools: false, ..offered };
     check(ChatCompletions, side, json!({ "/tools": null }));
     check(Responses, side, json!({ "/tools": null }));
-    check(
-        AnthropicMessages,
-        side,
-        json!({ "/tools/0/name": "read", "/tool_choice/type": "none" }),
-    );
+    check(AnthropicMessages, side, json!({ "/tools/0/name": "read", "/tool_choice/type": "none" }));
 }
 
 #[test]
 fn extra_body_replaces_adds_and_removes() {
     let extra = json!({ "model": "x", "top_k": 1, "stream": null });
     for &mode in ApiMode::ALL {
-        let request = Request {
-            extra_body: extra.as_object().unwrap(),
-            ..request(&[])
-        };
-        check(
-            mode,
-            request,
-            json!({ "/model": "x", "/top_k": 1, "/stream": null }),
-        );
+        let request = Request { extra_body: extra.as_object().unwrap(), ..request(&[]) };
+        check(mode, request, json!({ "/model": "x", "/top_k": 1, "/stream": null }));
         assert_eq!(
-            String::from_utf8(encode(mode, &request))
-                .unwrap()
-                .matches("\"model\"")
-                .count(),
+            String::from_utf8(encode(mode, &request)).unwrap().matches("\"model\"").count(),
             1
         );
     }
