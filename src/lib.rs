@@ -5,15 +5,18 @@
 
 mod acp;
 mod agent;
+mod base;
 mod cli;
 mod config;
 mod cron;
 mod gateway;
 mod host;
+mod import;
 mod knowledge;
 mod library;
 mod mcp;
 mod message;
+mod net;
 mod policy;
 mod provider;
 mod schedule;

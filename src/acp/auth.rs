@@ -10,8 +10,8 @@ use super::Server;
 use super::capabilities::meta;
 use super::errors::{error, invalid_params};
 use super::rpc::Request;
+use crate::base::blocking;
 use crate::config::Config;
-use crate::workspace::{blocking, lock};
 
 const EXISTING: &str = "existing";
 const SETUP: &str = "setup";
@@ -48,7 +48,7 @@ pub async fn authenticate(
     if ![EXISTING, SETUP].contains(&&*params.method_id.0) {
         return Err(invalid_params(format!("There is no such sign-in method; use {EXISTING}")));
     }
-    lock(&server.logged_out).take();
+    server.logged_out.lock().take();
     let config = Config::load(&server.services.env)
         .map_err(|cause| error(ErrorCode::InternalError, cause))?;
     let model = server.services.providers.default_model(&config).await;
@@ -66,12 +66,12 @@ pub async fn logout(
     let env = Arc::clone(&server.services.env);
     let forgotten = blocking(move || crate::provider::keys::forget_all(&env)).await;
     forgotten.map_err(|cause| error(ErrorCode::InternalError, cause))?;
-    *lock(&server.logged_out) = Some(stamp(&server));
+    *server.logged_out.lock() = Some(stamp(&server));
     Ok(acp::LogoutResponse::new())
 }
 
 pub fn check_signed_in(server: &Server) -> Result<(), Error> {
-    match lock(&server.logged_out).is_some_and(|then| then == stamp(server)) {
+    match server.logged_out.lock().is_some_and(|then| then == stamp(server)) {
         true => Err(error(
             ErrorCode::AuthRequired,
             "You have logged out; sign in again, or run `talaria setup`",

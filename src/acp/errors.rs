@@ -4,7 +4,7 @@ use agent_client_protocol_schema::v1::{Error, ErrorCode};
 use serde_json::json;
 
 use crate::agent;
-use crate::message::text;
+use crate::base::text;
 use crate::store::StoreError;
 
 pub fn error(code: ErrorCode, message: impl AsRef<str>) -> Error {

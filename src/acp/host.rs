@@ -1,21 +1,21 @@
 //! The editor, as one session's [`Host`].
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use agent_client_protocol_schema::v1::{
     self as acp, PermissionOptionKind as Kind, SessionUpdate as Update,
 };
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
 use super::capabilities::Capabilities;
 use super::pickers;
 use super::rpc::Peer;
 use super::to_proto::{self, Converter};
-use crate::agent::{Agent, Choices, CommandInfo};
+use crate::agent::{Agent, CommandInfo, PickerState};
 use crate::host::{Answer, Approval, Decision, Event, Host, Question, Terminal};
-use crate::workspace::lock;
 
 const ANSWER_FIELD: &str = "answer";
 
@@ -31,7 +31,7 @@ pub struct AcpHost {
 /// What the client knows, so that it is told only of changes.
 #[derive(Default)]
 struct Sent {
-    choices: Option<Choices>,
+    choices: Option<PickerState>,
     commands: Vec<CommandInfo>,
     has_had_prompt: bool,
 }
@@ -53,15 +53,15 @@ impl AcpHost {
     }
 
     /// The pickers' state, for a response that carries it.
-    pub fn choices_to_send(&self, agent: &Agent) -> Choices {
-        lock(&self.sent).choices.insert(agent.choices()).clone()
+    pub fn choices_to_send(&self, agent: &Agent) -> PickerState {
+        self.sent.lock().choices.insert(agent.choices()).clone()
     }
 
     pub async fn announce_choices(&self) {
         let Some(now) = self.agent().map(|agent| agent.choices()) else {
             return;
         };
-        let before = lock(&self.sent).choices.replace(now.clone());
+        let before = self.sent.lock().choices.replace(now.clone());
         if before.as_ref().is_none_or(|before| before.mode != now.mode) {
             self.update(Update::CurrentModeUpdate(acp::CurrentModeUpdate::new(now.mode.id())))
                 .await;
@@ -75,7 +75,7 @@ impl AcpHost {
     }
 
     pub fn forget_commands(&self) {
-        let mut sent = lock(&self.sent);
+        let mut sent = self.sent.lock();
         (sent.commands, sent.has_had_prompt) = (Vec::new(), false);
     }
 
@@ -85,10 +85,10 @@ impl AcpHost {
             return;
         };
         if for_prompt {
-            lock(&self.converter).end_message();
+            self.converter.lock().end_message();
         }
         let update = {
-            let mut sent = lock(&self.sent);
+            let mut sent = self.sent.lock();
             let is_news = sent.commands != commands || (for_prompt && !sent.has_had_prompt);
             sent.has_had_prompt |= for_prompt;
             sent.commands = commands;
@@ -176,7 +176,7 @@ impl Host for AcpHost {
         if event == Event::SettingsChanged {
             return self.announce_choices().await;
         }
-        let updates = lock(&self.converter).convert(event);
+        let updates = self.converter.lock().convert(event);
         for update in updates {
             self.update(update).await;
         }
@@ -192,7 +192,7 @@ impl Host for AcpHost {
             Some((decision, acp::PermissionOption::new(id, label?, kind)))
         });
         let (decisions, options): (Vec<_>, _) = offered.unzip();
-        let call = lock(&self.converter).cards.asked(approval);
+        let call = self.converter.lock().cards.asked(approval);
         let picked = self.pick(call, options).await.ok().flatten();
         picked.map_or(Decision::Unanswered, |index| decisions[index])
     }

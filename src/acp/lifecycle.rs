@@ -13,8 +13,8 @@ use super::rpc::Request;
 use super::sessions::{Open, Session};
 use super::{Server, auth, pickers};
 use crate::agent::{Agent, Identity, Options};
+use crate::base::blocking;
 use crate::store::{Cursor, Store};
-use crate::workspace::blocking;
 
 /// Zed loses an update that comes right behind the response which opens its session.
 const REGISTRATION_DELAY: Duration = Duration::from_millis(100);
@@ -175,7 +175,7 @@ async fn shut(server: &Server, named: &str, request: &Request) -> String {
 }
 
 /// The pickers' state for the response. Commands, and models that servers name, follow after it.
-fn greet(open: Open, request: &Request) -> crate::agent::Choices {
+fn greet(open: Open, request: &Request) -> crate::agent::PickerState {
     let choices = open.host.choices_to_send(&open.agent);
     open.host.forget_commands();
     request.after_reply(move || {

@@ -16,19 +16,21 @@ mod to_proto;
 mod tool_cards;
 
 use std::io;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::agent::Services;
 use crate::workspace::os;
 use capabilities::Capabilities;
-#[cfg(fuzzing)]
-pub use rpc::fuzz;
 use rpc::{Peer, Router};
 use sessions::Sessions;
+
+#[cfg(fuzzing)]
+pub use rpc::fuzz;
 
 /// How long cancelled turns get to store themselves, and their answers to leave.
 const WIND_DOWN: Duration = Duration::from_secs(3);

@@ -10,9 +10,9 @@ use super::Server;
 use super::errors::{from_agent, invalid_params};
 use super::rpc::Request;
 use super::sessions::Open;
-use crate::agent::Choices;
+use crate::agent::PickerState;
 use crate::config::{Effort, Mode};
-use crate::store::Settings;
+use crate::store::SessionOverrides;
 
 const MODE: &str = "mode";
 const MODEL: &str = "model";
@@ -39,14 +39,14 @@ pub async fn set_config_option(
     Ok(acp::SetSessionConfigOptionResponse::new(options(&open.host.choices_to_send(&open.agent))))
 }
 
-pub fn modes(choices: &Choices) -> acp::SessionModeState {
+pub fn modes(choices: &PickerState) -> acp::SessionModeState {
     let modes = Mode::ALL
         .iter()
         .map(|mode| acp::SessionMode::new(mode.id(), mode.label()).description(mode.description()));
     acp::SessionModeState::new(choices.mode.id(), modes.collect())
 }
 
-pub fn options(choices: &Choices) -> Vec<acp::SessionConfigOption> {
+pub fn options(choices: &PickerState) -> Vec<acp::SessionConfigOption> {
     use acp::{SessionConfigOption as Picker, SessionConfigSelectOption as Value};
     let modes: Vec<_> = Mode::ALL
         .iter()
@@ -82,7 +82,7 @@ async fn set(
     let session = server.sessions.find(session_id)?;
     session.enter(request).await;
     let open = session.open()?;
-    let mut change = Settings::default();
+    let mut change = SessionOverrides::default();
     match option {
         MODE => change.mode = Some(value.parse().map_err(invalid_params)?),
         EFFORT => change.effort = Some(value.parse().map_err(invalid_params)?),

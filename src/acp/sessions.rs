@@ -5,10 +5,11 @@
 //! and means each line to follow the last.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use agent_client_protocol_schema::v1::Error;
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
 
@@ -16,7 +17,6 @@ use super::errors::{invalid_params, no_session};
 use super::host::AcpHost;
 use super::rpc::Request;
 use crate::agent::Agent;
-use crate::workspace::lock;
 
 /// By id, and by alias.
 #[derive(Default)]
@@ -53,14 +53,14 @@ pub struct Listed {
 
 impl Sessions {
     pub fn find(&self, id: &str) -> Result<Arc<Session>, Error> {
-        lock(&self.0).get(id).cloned().ok_or_else(|| no_session(id))
+        self.0.lock().get(id).cloned().ok_or_else(|| no_session(id))
     }
 
     pub fn find_or_add(&self, id: &str) -> Arc<Session> {
         let new = || {
             Arc::new(Session { id: id.to_owned(), line: Arc::default(), state: Mutex::default() })
         };
-        Arc::clone(lock(&self.0).entry(id.to_owned()).or_insert_with(new))
+        Arc::clone(self.0.lock().entry(id.to_owned()).or_insert_with(new))
     }
 
     pub fn add_with_alias(&self, id: &str, alias: Option<String>) -> Result<Arc<Session>, Error> {
@@ -71,29 +71,31 @@ impl Sessions {
             return Err(invalid_params(format!("The alias {alias} is in use on this connection")));
         }
         let session = self.find_or_add(id);
-        lock(&self.0).extend(alias.map(|alias| (alias, Arc::clone(&session))));
+        self.0.lock().extend(alias.map(|alias| (alias, Arc::clone(&session))));
         Ok(session)
     }
 
     /// Drops the entry of a session that is not open, unless an alias or a request still needs it.
     pub fn release(&self, session: Arc<Session>) {
         if !session.is_open() && Arc::strong_count(&session) == 2 {
-            lock(&self.0).remove(&session.id);
+            self.0.lock().remove(&session.id);
         }
     }
 
     /// Waits for the lines of a script that came before this one.
     pub async fn after_scripts(&self) {
-        let scripted: Vec<_> = lock(&self.0)
+        let scripted: Vec<_> = self
+            .0
+            .lock()
             .values()
-            .filter(|session| lock(&session.state).is_scripted)
+            .filter(|session| session.state.lock().is_scripted)
             .cloned()
             .collect();
         join_all(scripted.iter().map(|session| async { drop(session.line().await) })).await;
     }
 
     pub async fn close_all(&self) {
-        let open: Vec<_> = lock(&self.0).values().filter_map(|session| session.take()).collect();
+        let open: Vec<_> = self.0.lock().values().filter_map(|session| session.take()).collect();
         join_all(open.iter().map(|open| open.agent.close())).await;
     }
 }
@@ -107,7 +109,7 @@ impl Session {
     /// session is scripted or not yet open. True if it did.
     pub async fn enter(&self, request: &Request) -> bool {
         let must_wait = {
-            let mut state = lock(&self.state);
+            let mut state = self.state.lock();
             state.is_scripted &= self.is_busy();
             state.is_scripted || state.open.is_none()
         };
@@ -118,7 +120,7 @@ impl Session {
     }
 
     pub fn list_turn(self: &Arc<Self>, cancel: &CancellationToken) -> Listed {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.is_scripted = self.is_busy() && (state.is_scripted || state.open.is_none());
         state.turns.push(cancel.clone());
         Listed { session: Arc::clone(self), cancel: cancel.clone() }
@@ -126,7 +128,8 @@ impl Session {
 
     /// A cancel belongs to one turn: those that wait behind it still run.
     pub fn cancel_turn(&self) {
-        lock(&self.state)
+        self.state
+            .lock()
             .turns
             .iter()
             .find(|turn| !turn.is_cancelled())
@@ -134,11 +137,11 @@ impl Session {
     }
 
     pub fn cancel_all(&self) {
-        lock(&self.state).turns.iter().for_each(CancellationToken::cancel);
+        self.state.lock().turns.iter().for_each(CancellationToken::cancel);
     }
 
     pub fn open(&self) -> Result<Open, Error> {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         state
             .open
             .clone()
@@ -146,17 +149,17 @@ impl Session {
     }
 
     pub fn set(&self, opened: Result<Open, Error>) -> Result<Open, Error> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         (state.open, state.failure) = (opened.clone().ok(), opened.clone().err());
         opened
     }
 
     pub fn take(&self) -> Option<Open> {
-        lock(&self.state).open.take()
+        self.state.lock().open.take()
     }
 
     fn is_open(&self) -> bool {
-        lock(&self.state).open.is_some()
+        self.state.lock().open.is_some()
     }
 
     fn is_busy(&self) -> bool {
@@ -166,6 +169,6 @@ impl Session {
 
 impl Drop for Listed {
     fn drop(&mut self) {
-        lock(&self.session.state).turns.retain(|turn| *turn != self.cancel);
+        self.session.state.lock().turns.retain(|turn| *turn != self.cancel);
     }
 }

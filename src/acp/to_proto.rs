@@ -6,8 +6,9 @@ use agent_client_protocol_schema::v1::{self as acp, SessionUpdate as Update};
 use super::capabilities::Capabilities;
 use super::tool_cards::ToolCards;
 use crate::agent::CommandInfo;
+use crate::base::text;
 use crate::host::{Compaction, Event, Level, StopReason};
-use crate::message::{Block, Todo, TodoStatus, text};
+use crate::message::{Block, Todo, TodoStatus};
 
 const PLAN_ID: &str = "todo";
 

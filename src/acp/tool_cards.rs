@@ -9,8 +9,9 @@ use agent_client_protocol_schema::v1::{
 use serde_json::json;
 
 use super::capabilities::{Capabilities, meta};
+use crate::base::text;
 use crate::host::Approval;
-use crate::message::{Call, CallDetail, CallKind, Exit, text};
+use crate::message::{Call, CallDetail, CallKind, Exit};
 
 /// The most output that a card shows as text. Some clients crawl with more.
 const MAX_SHOWN_BYTES: usize = 16 << 10;

@@ -1,24 +1,25 @@
 //! The constructor. Entry points say where a session works; the configuration decides the rest.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::log::Log;
 use super::servers::{configured_servers, secrets_of};
 use super::team::Parent;
 use super::{Agent, Error, Services, State};
+use crate::base::blocking;
 use crate::config::Config;
 use crate::host::{Host, Tool};
 use crate::mcp::{self, ServerSpec};
 use crate::policy::Policy;
 use crate::provider::{self, WindowSource};
-use crate::store::{SessionFile, Settings, Store};
+use crate::store::{SessionFile, SessionOverrides, Store};
 use crate::tools::{Jobs, Workbench};
 use crate::workspace::checkpoint::Checkpoints;
 use crate::workspace::shell::Shell;
-use crate::workspace::{blocking, lock};
 
 pub enum Identity {
     New(String),
@@ -51,7 +52,7 @@ impl Agent {
         let (id, file, settings, parent) = match identity {
             Identity::New(id) => {
                 let file = services.store.session(&id)?;
-                (id, file, Settings::default(), None)
+                (id, file, SessionOverrides::default(), None)
             }
             Identity::Stored(id) => {
                 let file = services.store.session(&id)?;
@@ -61,12 +62,12 @@ impl Agent {
             Identity::Child(parent) => {
                 let id = Store::new_id();
                 let file = parent.agent.file.child(&id);
-                (id, file, Settings::default(), Some(parent))
+                (id, file, SessionOverrides::default(), Some(parent))
             }
         };
         let shell = Shell::find(&services.env);
         let state = match &parent {
-            Some(parent) => lock(&parent.agent.state).for_child(options),
+            Some(parent) => parent.agent.state.lock().for_child(options),
             None => State::new(services, &file, &shell, options, settings, None).await?,
         };
         let (home, limits) = (&services.env.home, &state.config.file.checkpoints);
@@ -81,7 +82,7 @@ impl Agent {
             shell,
             session_id: id.clone(),
             store: services.store.clone(),
-            providers: Arc::clone(&services.providers),
+            http: services.http.clone(),
             processes: services.processes.clone(),
             checkpoints: limits
                 .enabled
@@ -110,7 +111,7 @@ impl Agent {
     /// Gives an open session new folders, instructions and servers, from its next step on.
     pub async fn reopen(&self, options: Options) -> Result<(), Error> {
         let running = {
-            let state = lock(&self.state);
+            let state = self.state.lock();
             Some((Arc::clone(&state.mcp), state.mcp_specs.clone()))
                 .filter(|_| state.folders == options.folders)
         };
@@ -119,11 +120,11 @@ impl Agent {
             &self.file,
             &self.bench.shell,
             options,
-            Settings::default(),
+            SessionOverrides::default(),
             running,
         )
         .await?;
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let old = std::mem::replace(&mut *state, new);
         (state.settings, state.inbox) = (old.settings, old.inbox);
         (state.told, state.unbilled) = (old.told, old.unbilled);
@@ -133,13 +134,13 @@ impl Agent {
     /// Reads the configuration again, so that a new key or setting needs no restart.
     pub(super) async fn reload(&self) -> Result<(), Error> {
         let (folders, secrets, detected) = {
-            let state = lock(&self.state);
+            let state = self.state.lock();
             (state.folders.clone(), state.mcp_secrets.clone(), state.default_model.clone().ok())
         };
         let mut config = Config::load(&self.services.env).map_err(Error::Config)?;
         config.secrets.extend(&secrets);
         let policy = policy(&config, &folders, &self.file, &self.bench.shell)?;
-        if !policy.has_same_folders(&lock(&self.state).policy) {
+        if !policy.has_same_folders(&self.state.lock().policy) {
             // Otherwise a command could widen the next turn's reach by leaving a link in a folder's place.
             return Err(Error::Invalid(
                 "A folder of this session now leads somewhere else; open the session again".into(),
@@ -152,7 +153,7 @@ impl Agent {
             Some(choice) => Ok(choice),
             None => self.services.providers.default_model(&config).await,
         };
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         (state.config, state.policy, state.default_model) =
             (Arc::new(config), policy, default_model);
         Ok(())
@@ -177,7 +178,7 @@ impl State {
         file: &SessionFile,
         shell: &Shell,
         options: Options,
-        settings: Settings,
+        settings: SessionOverrides,
         running: Option<(Arc<mcp::Servers>, Vec<ServerSpec>)>,
     ) -> Result<Self, Error> {
         let Options { folders, instructions, mcp_servers, tools } = options;
@@ -221,7 +222,7 @@ impl State {
             instructions: options.instructions,
             own_tools: options.tools,
             // With a title, it asks no model for one.
-            settings: Settings { title: Some("Subagent".into()), ..self.settings.clone() },
+            settings: SessionOverrides { title: Some("Subagent".into()), ..self.settings.clone() },
             inbox: None,
             unbilled: Vec::new(),
             ..self.clone()

@@ -16,7 +16,7 @@ use super::turn_state::Turn;
 use crate::host::Event;
 use crate::message::{Call, CallKind, ToolCall, ToolResult};
 use crate::policy::{Effect, Verdict};
-use crate::store::{self, Record, Settings};
+use crate::store::{self, Record, SessionOverrides};
 use crate::tools::{Context, Output};
 
 const MAX_PARALLEL: usize = 16;
@@ -87,7 +87,9 @@ impl Turn<'_> {
             self.emit(Event::Plan(plan)).await;
         }
         if switch_to.is_some() {
-            self.agent.choose(Settings { mode: switch_to, ..Settings::default() }).await?;
+            self.agent
+                .choose(SessionOverrides { mode: switch_to, ..SessionOverrides::default() })
+                .await?;
             self.emit(Event::SettingsChanged).await;
         }
         Ok(())

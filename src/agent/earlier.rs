@@ -3,9 +3,10 @@
 use std::sync::atomic::Ordering;
 
 use super::{Agent, Error};
+use crate::base::blocking;
 use crate::message::{Assistant, Block, Message, Part};
-use crate::store::{Record, Settings, User};
-use crate::workspace::{blocking, image, lock};
+use crate::store::{Record, SessionOverrides, User};
+use crate::workspace::image;
 
 impl Agent {
     /// Stores what was said elsewhere, so that the next prompt follows on from it. Only words and
@@ -44,8 +45,10 @@ impl Agent {
             messages.into_iter().filter_map(record).collect()
         })
         .await;
-        let settings =
-            Settings { folders: Some(self.folders()), ..{ lock(&self.state).settings.clone() } };
+        let settings = SessionOverrides {
+            folders: Some(self.folders()),
+            ..{ self.state.lock().settings.clone() }
+        };
         let mut log = self.log.lock().await;
         log.open().await?;
         self.services.has_stored.store(true, Ordering::Relaxed);

@@ -7,10 +7,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::timeline::Timeline;
-use crate::message::text::{self, estimate_tokens};
+use crate::base::text::{self, estimate_tokens};
 use crate::message::{Message, Part, Todo, ToolCall, text_of};
-use crate::store::{Briefing, Record, Seq};
+use crate::store::{Briefing, Record, Seq, Timeline};
 
 const MESSAGE_TOKENS: u64 = 6;
 const IMAGE_TOKENS: u64 = 1_200;
@@ -181,7 +180,7 @@ impl History {
                 self.rebase();
             }
             Record::Rebased => self.rebase(),
-            Record::Changes { .. } | Record::Spent { .. } | Record::Aside { .. } => {}
+            Record::Changes { .. } | Record::Spent { .. } | Record::SlashCommand { .. } => {}
             Record::Refused { .. } | Record::Undone { .. } | Record::Redone { .. } => {}
         }
     }

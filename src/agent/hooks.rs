@@ -8,9 +8,10 @@ use tokio::io::AsyncWriteExt;
 use tokio_util::sync::CancellationToken;
 
 use super::{Agent, Error};
+use crate::base::text;
 use crate::config::file::{HookEvent, HookTable};
 use crate::host::{Event, StopReason};
-use crate::message::{Call, text, text_of};
+use crate::message::{Call, text_of};
 use crate::tools::{Context, Output, Registry};
 use crate::workspace::shell::{Progress, Running};
 

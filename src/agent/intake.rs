@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use super::Error;
 use super::setup::Setup;
 use super::turn_state::Turn;
+use crate::base::{blocking, text};
 use crate::config::Mode;
-use crate::message::{Block, Part, text};
+use crate::message::{Block, Part};
 use crate::policy::{Effect, Ruling};
 use crate::store::{Record, User};
 use crate::tools::{Context, file_digest};
-use crate::workspace::{blocking, image};
+use crate::workspace::image;
 
 /// A message from the user that any provider will take.
 #[derive(Clone)]

@@ -8,9 +8,10 @@ use serde_json::Value;
 use super::Agent;
 use super::snapshots::Snapshots;
 use super::step::Requested;
+use crate::base::text;
 use crate::config::file::HookEvent;
 use crate::host::{Approval, Decision, Event};
-use crate::message::{Call, CallKind, Part, ToolCall, text};
+use crate::message::{Call, CallKind, Part, ToolCall};
 use crate::policy::{Effect, Grant, Ruling, Verdict};
 use crate::provider::wire::BadArguments;
 use crate::tools::{Action, Context, Output, Registry, Run, Toolset};
@@ -211,7 +212,7 @@ async fn ask(approval: &Approval<'_>, site: Site<'_>) -> Result<Decision, String
 
 async fn remember(grant: &Grant, cx: &Context) {
     let (policy, grant) = (std::sync::Arc::clone(&cx.policy), grant.clone());
-    if let Err(error) = crate::workspace::blocking(move || policy.remember(&grant)).await {
+    if let Err(error) = crate::base::blocking(move || policy.remember(&grant)).await {
         cx.bench
             .host
             .emit(Event::warning(format!(

@@ -1,16 +1,16 @@
 //! The session's records and the history folded from them, kept in step: nothing enters the
 //! history before it is stored.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 
 use super::history::History;
 use super::team::Team;
-use super::timeline::Timeline;
-use crate::store::{Record, Seq, SessionFile, Settings, StoreError, Writer};
-use crate::workspace::{blocking, lock};
+use crate::base::blocking;
+use crate::store::{Record, Seq, SessionFile, SessionOverrides, StoreError, Timeline, Writer};
 
 pub struct Log {
     pub history: History,
@@ -42,7 +42,7 @@ impl Log {
     }
 
     /// Takes the turn lock, and reads what other processes have added. Returns the stored settings.
-    pub async fn open(&mut self) -> Result<Settings, StoreError> {
+    pub async fn open(&mut self) -> Result<SessionOverrides, StoreError> {
         self.settled().await;
         let (file, last) = (self.file.clone(), self.last);
         let (writer, settings, changed) = blocking(move || {
@@ -52,7 +52,7 @@ impl Log {
             Ok::<_, StoreError>((writer, settings, changed))
         })
         .await?;
-        *lock(&self.writer) = Some(writer);
+        *self.writer.lock() = Some(writer);
         if let Some(records) = changed {
             self.refold(records);
         }
@@ -63,13 +63,13 @@ impl Log {
         if records.is_empty() {
             return Ok(());
         }
-        self.append_with(records, Settings::default()).await
+        self.append_with(records, SessionOverrides::default()).await
     }
 
     pub async fn append_with(
         &mut self,
         records: Vec<Record>,
-        settings: Settings,
+        settings: SessionOverrides,
     ) -> Result<(), StoreError> {
         if let Some(payer) = &self.payer {
             let spent = records.iter().filter_map(Record::usage);
@@ -102,7 +102,7 @@ impl Log {
 
     /// Starts syncing the turn to disk, which also gives up the lock.
     pub fn close(&mut self, tasks: &TaskTracker) {
-        if let Some(writer) = lock(&self.writer).take() {
+        if let Some(writer) = self.writer.lock().take() {
             self.syncing = Some(tasks.spawn_blocking(|| writer.finish()));
         }
     }
@@ -131,6 +131,6 @@ impl Log {
         work: impl FnOnce(&mut Writer) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let writer = Arc::clone(&self.writer);
-        blocking(move || work(lock(&writer).as_mut().ok_or(StoreError::Busy)?)).await
+        blocking(move || work(writer.lock().as_mut().ok_or(StoreError::Busy)?)).await
     }
 }

@@ -24,33 +24,34 @@ mod snapshots;
 mod step;
 mod summary;
 mod team;
-mod timeline;
+
 mod title;
 mod turn;
 mod turn_state;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::config::{Config, ModelId, Secrets};
+use crate::base::blocking;
+use crate::base::secrets::Secrets;
+use crate::config::{Config, ModelId};
 use crate::host::{Event, Tool};
 use crate::mcp;
 use crate::message::Usage;
 use crate::policy::Policy;
 use crate::provider::{self, Choice, ErrorKind, ModelError};
-use crate::store::{Record, SessionFile, Settings, StoreError};
+use crate::store::{Record, SessionFile, SessionOverrides, StoreError};
 use crate::tools::Workbench;
-use crate::workspace::{blocking, lock};
 pub use build::{Identity, Options};
 pub use commands::CommandInfo;
 pub use intake::Prompt;
 pub use servers::configured_servers;
 pub use services::Services;
-pub use settings::Choices;
+pub use settings::PickerState;
 pub use setup::SMALL_WINDOW;
-pub use timeline::Timeline;
 
 /// One session.
 pub struct Agent {
@@ -74,7 +75,7 @@ struct State {
     config: Arc<Config>,
     policy: Arc<Policy>,
     folders: Vec<PathBuf>,
-    settings: Settings,
+    settings: SessionOverrides,
     /// The model to use when the user has picked none, or how to get one.
     default_model: Result<Choice, String>,
     /// The entry point's addition to the system prompt.
@@ -118,7 +119,7 @@ impl Agent {
 
     /// Hands a message to the running turn for its next step, or gives it back if none is running.
     pub fn steer(&self, prompt: Prompt) -> Result<(), Prompt> {
-        match &mut lock(&self.state).inbox {
+        match &mut self.state.lock().inbox {
             Some(inbox) => inbox.push(prompt),
             None => return Err(prompt),
         }
@@ -133,7 +134,7 @@ impl Agent {
             self.mcp().close().await;
             // A stored session's temp space goes when the session is deleted.
             if !self.file.exists() {
-                let policy = Arc::clone(&lock(&self.state).policy);
+                let policy = Arc::clone(&self.state.lock().policy);
                 blocking(move || policy.remove_private_temp()).await;
             }
         }
@@ -145,25 +146,25 @@ impl Agent {
     }
 
     fn config(&self) -> Arc<Config> {
-        Arc::clone(&lock(&self.state).config)
+        Arc::clone(&self.state.lock().config)
     }
 
     fn mcp(&self) -> Arc<mcp::Servers> {
-        Arc::clone(&lock(&self.state).mcp)
+        Arc::clone(&self.state.lock().mcp)
     }
 
     fn bill_later(&self, usage: Option<Usage>) {
-        lock(&self.state).unbilled.extend(usage.map(|usage| Record::Spent { usage }));
+        self.state.lock().unbilled.extend(usage.map(|usage| Record::Spent { usage }));
     }
 
     fn take_unbilled(&self) -> Vec<Record> {
-        std::mem::take(&mut lock(&self.state).unbilled)
+        std::mem::take(&mut self.state.lock().unbilled)
     }
 
     fn offer(&self) -> setup::Offer {
         setup::Offer {
             mcp_tools: self.mcp().tools(),
-            own_tools: lock(&self.state).own_tools.clone(),
+            own_tools: self.state.lock().own_tools.clone(),
             is_subagent: self.parent.is_some(),
         }
     }
@@ -174,7 +175,7 @@ impl Agent {
             return;
         };
         {
-            let told = &mut lock(&self.state).told;
+            let told = &mut self.state.lock().told;
             if told.contains(&notice.text) {
                 return;
             }

@@ -5,15 +5,14 @@ use std::path::PathBuf;
 
 use super::setup::{BYTES_PER_TOKEN, Setup};
 use super::turn_state::Turn;
+use crate::base::{blocking, text};
 use crate::config::Mode;
 use crate::host::Event;
 use crate::knowledge::instructions::{self, Instructions};
 use crate::knowledge::memory::{Notes, Target};
 use crate::knowledge::skills::Skills;
-use crate::message::text;
 use crate::store::{Briefing, Record, User};
 use crate::tools::Toolset;
-use crate::workspace::{blocking, lock};
 
 const IDENTITY: &str = "\
 You are Talaria, a coding agent. Do what the user asks, using your tools, and carry on until it is done.
@@ -138,7 +137,7 @@ impl Turn<'_> {
         let (cx, folders) = (self.context(), self.agent.folders());
         let standing = instructions::gather(&cx.config.env.home, &cx.cwd, &cx.policy);
         let mut instructions = self.usable(standing).await;
-        let given = lock(&self.agent.state).instructions.clone();
+        let given = self.agent.state.lock().instructions.clone();
         instructions.extend(given.map(|text| Instructions { source: ENTRY_POINT.into(), text }));
         let local = instructions::gather_below(&self.log.history.visited, &folders, &cx.policy);
         let mut local = self.usable(local).await;

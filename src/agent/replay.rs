@@ -6,13 +6,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::history::Totals;
 use super::invocation::describe;
-use super::timeline::Timeline;
 use super::turn_state::CUT_SHORT;
 use super::{Agent, Error};
+use crate::base::blocking;
 use crate::host::{Compaction, Event};
 use crate::message::{ToolCall, text_of};
-use crate::store::{Record, Seq, StoreError};
-use crate::workspace::{blocking, lock};
+use crate::store::{Record, Seq, StoreError, Timeline};
 
 #[derive(Default)]
 struct Replay {
@@ -48,7 +47,7 @@ impl Agent {
             }
         }
         let (cx, is_running) =
-            (self.context(&CancellationToken::new()), lock(&self.state).inbox.is_some());
+            (self.context(&CancellationToken::new()), self.state.lock().inbox.is_some());
         // A running turn will finish the call that it is at, and announce the later ones itself.
         for call in replay.open.iter().take(if is_running { 1 } else { usize::MAX }) {
             let call = describe(call, &cx);
@@ -67,7 +66,7 @@ impl Agent {
         if let (Some(used), Some(model)) = (replay.used, model) {
             host.emit(Event::Usage { used, window: model.window, cost: totals.cost }).await;
         }
-        let title = lock(&self.state).settings.title.clone();
+        let title = self.state.lock().settings.title.clone();
         if let Some(title) = title {
             host.emit(Event::Title(title)).await;
         }
@@ -83,7 +82,7 @@ impl Replay {
                 self.steps = if user.starts_turn { 0 } else { self.steps };
                 vec![Event::Prompt(user.shown)]
             }
-            Record::Aside { shown, reply } => vec![Event::Prompt(shown), Event::Text(reply)],
+            Record::SlashCommand { shown, reply } => vec![Event::Prompt(shown), Event::Text(reply)],
             Record::Assistant { message, usage, .. } => {
                 self.open = message.tool_calls.into();
                 self.steps += 1;

@@ -4,18 +4,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Services;
-use crate::config::{Config, Secrets};
+use crate::base::secrets::Secrets;
+use crate::config::Config;
 use crate::mcp::{self, ServerSpec, Transport};
 
 impl Services {
     pub fn mcp_context(&self, config: &Arc<Config>, folders: &[PathBuf]) -> mcp::Context {
-        let (providers, network) = (Arc::clone(&self.providers), Arc::clone(config));
+        let (providers, network) = (self.http.clone(), Arc::clone(config));
         mcp::Context {
             processes: self.processes.clone(),
             cwd: folders.first().cloned().unwrap_or_default(),
             roots: folders.to_vec(),
             env: Arc::clone(&config.child_env),
-            http: Arc::new(move || providers.http(&network)),
+            http: Arc::new(move || providers.client(&network)),
             credentials: self.env.home.mcp_credentials(),
         }
     }

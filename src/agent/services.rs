@@ -5,15 +5,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio_util::task::TaskTracker;
 
+use crate::base::blocking;
 use crate::config::Environment;
+use crate::net::Http;
 use crate::provider::Providers;
 use crate::store::Store;
-use crate::workspace::blocking;
 use crate::workspace::process::Processes;
 
 pub struct Services {
     pub env: Arc<Environment>,
     pub store: Store,
+    pub http: Http,
     pub providers: Arc<Providers>,
     pub processes: Processes,
     /// Work that goes on after its request is answered, and must finish before we exit.
@@ -25,9 +27,11 @@ impl Services {
     /// Does no I/O.
     pub fn new(env: Environment) -> Arc<Self> {
         let processes = Processes::default();
+        let http = Http::default();
         Arc::new(Self {
             store: Store::new(&env.home),
-            providers: Arc::new(Providers::new(processes.clone())),
+            providers: Arc::new(Providers::new(processes.clone(), http.clone())),
+            http,
             env: Arc::new(env),
             processes,
             unfinished: TaskTracker::new(),

@@ -9,15 +9,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::setup::MAX_RESULT_BYTES;
 use super::{Agent, Error};
+use crate::base::blocking;
 use crate::config::{Effort, Mode, ModelId};
-use crate::store::{Settings, StoreError};
+use crate::store::{SessionOverrides, StoreError};
 use crate::tools::Context;
-use crate::workspace::{blocking, lock};
 
 const LIST_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, PartialEq)]
-pub struct Choices {
+pub struct PickerState {
     pub mode: Mode,
     pub effort: Effort,
     pub model: Option<ModelId>,
@@ -26,14 +26,14 @@ pub struct Choices {
 }
 
 impl Agent {
-    pub fn choices(&self) -> Choices {
+    pub fn choices(&self) -> PickerState {
         let (config, model) = (self.config(), self.model().ok());
-        let default = lock(&self.state).default_model.as_ref().ok().map(|choice| choice.id.clone());
+        let default = self.state.lock().default_model.as_ref().ok().map(|choice| choice.id.clone());
         let mut models = self.services.providers.menu(&config, default.as_ref());
         if let Some(model) = model.as_ref().filter(|model| !models.contains(model)) {
             models.insert(0, model.clone());
         }
-        Choices { mode: self.mode(), effort: self.effort(), model, models }
+        PickerState { mode: self.mode(), effort: self.effort(), model, models }
     }
 
     /// The model on offer with this id or name. A client may restore its last choice before any
@@ -55,7 +55,7 @@ impl Agent {
         let _ = tokio::time::timeout(LIST_WAIT, self.discover_models()).await;
     }
 
-    /// Asks the configured providers for their models, to fill [`Choices::models`].
+    /// Asks the configured providers for their models, to fill [`PickerState::models`].
     pub async fn discover_models(&self) {
         let config = self.config();
         let askable = config.providers.iter().filter(|provider| {
@@ -74,12 +74,12 @@ impl Agent {
         if let Some(parent) = &self.parent {
             return parent.agent.mode();
         }
-        let state = lock(&self.state);
+        let state = self.state.lock();
         state.settings.mode.unwrap_or(state.config.mode)
     }
 
     pub fn model(&self) -> Result<ModelId, Error> {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         let is_usable = |id: &&ModelId| {
             state.config.provider(&id.provider).is_some_and(|provider| provider.missing().is_none())
         };
@@ -109,8 +109,8 @@ impl Agent {
     }
 
     /// Applies the choices that `change` sets, and stores them if the session is stored.
-    pub async fn choose(&self, change: Settings) -> Result<(), Error> {
-        lock(&self.state).settings.merge(change.clone());
+    pub async fn choose(&self, change: SessionOverrides) -> Result<(), Error> {
+        self.state.lock().settings.merge(change.clone());
         // In order, so that the last choice is also the last one written.
         let _in_order = self.saving.lock().await;
         let file = self.file.clone();
@@ -122,18 +122,18 @@ impl Agent {
     }
 
     pub(super) fn effort(&self) -> Effort {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         state.settings.effort.unwrap_or(state.config.effort)
     }
 
     pub(super) fn folders(&self) -> Vec<PathBuf> {
-        lock(&self.state).folders.clone()
+        self.state.lock().folders.clone()
     }
 
     /// What the user should know about how the model came to be chosen.
     pub(super) fn model_note(&self) -> Option<String> {
         let model = self.model().ok()?;
-        let state = lock(&self.state);
+        let state = self.state.lock();
         match &state.settings.model {
             Some(picked) if *picked == model => None,
             Some(picked) => {
@@ -146,7 +146,7 @@ impl Agent {
     /// The session's surroundings as they are now, for tools.
     pub(super) fn context(&self, cancel: &CancellationToken) -> Context {
         let mode = self.mode();
-        let state = lock(&self.state);
+        let state = self.state.lock();
         Context {
             bench: Arc::clone(&self.bench),
             config: Arc::clone(&state.config),

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::base::text::estimate_tokens;
 use crate::config::Config;
 use crate::host;
-use crate::message::text::estimate_tokens;
 use crate::provider::{MAX_TOOLS, Model};
 use crate::tools::{Registry, Toolset};
 

@@ -1,16 +1,17 @@
 //! The pair of snapshots around a step's commands, whose difference is what `/undo` takes back.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
 
 use super::Agent;
 use super::team::Team;
+use crate::base::blocking;
 use crate::host::Event;
 use crate::store::Record;
 use crate::workspace::checkpoint::{Change, Checkpoints, Snapshot};
-use crate::workspace::{blocking, lock};
 
 pub struct Snapshots {
     agent: Arc<Agent>,
@@ -34,11 +35,11 @@ impl Snapshots {
     /// Takes the first of the pair, unless it has been taken.
     pub async fn open(&self, cancel: &CancellationToken) {
         self.wait_to_write().await;
-        if self.team.is_some() && lock(&self.before).is_none() {
+        if self.team.is_some() && self.before.lock().is_none() {
             let (folders, token) = (self.agent.folders(), cancel.clone());
             let taken =
                 self.with_store(move |store| store.snapshot(&folders, &token), Some(cancel)).await;
-            *lock(&self.before) = taken;
+            *self.before.lock() = taken;
         }
     }
 
@@ -51,7 +52,7 @@ impl Snapshots {
     /// Takes the second, if there is a first, and lets others write.
     pub async fn close(&self) {
         self.compare().await;
-        lock(&self.writing).take();
+        self.writing.lock().take();
     }
 
     pub fn keep(&self, changes: Vec<Change>) {
@@ -61,14 +62,14 @@ impl Snapshots {
     }
 
     async fn wait_to_write(&self) {
-        if let Some(team) = self.team.as_ref().filter(|_| lock(&self.writing).is_none()) {
+        if let Some(team) = self.team.as_ref().filter(|_| self.writing.lock().is_none()) {
             let writing = team.writing().await;
-            *lock(&self.writing) = Some(writing);
+            *self.writing.lock() = Some(writing);
         }
     }
 
     async fn compare(&self) {
-        let Some(before) = lock(&self.before).take() else {
+        let Some(before) = self.before.lock().take() else {
             return;
         };
         let changes = self.with_store(|store| store.changes_since(before), None).await;

@@ -4,12 +4,12 @@ use super::Error;
 use super::compact::Trigger;
 use super::setup::{SMALL_WINDOW, Setup};
 use super::turn_state::Turn;
+use crate::base::text::{self, estimate_tokens};
 use crate::config::ModelId;
 use crate::host::Event;
-use crate::message::text::{self, estimate_tokens};
 use crate::message::{Assistant, ToolCall, Usage};
 use crate::provider::wire::{self, BadArguments};
-use crate::provider::{Ask, Chain, Draft, ErrorKind, Finish, Reply};
+use crate::provider::{ErrorKind, Fallbacks, Finish, ModelRequest, PartialReply, Reply};
 use crate::store::Record;
 
 /// Compactions that one step may try when the provider says that the request is too long.
@@ -89,7 +89,7 @@ impl Turn<'_> {
             tokio::join!(agent.client.prepare(&config, &id, &*agent.bench.host), mcp.settle())
         };
         let (prepared, ()) = self.cancel.run_until_cancelled(both).await.ok_or(Error::Cancelled)?;
-        if self.chain.as_ref().is_none_or(Chain::is_at_end) {
+        if self.chain.as_ref().is_none_or(Fallbacks::is_at_end) {
             // With a fallback left, the request meets this failure again and moves on.
             prepared?;
         }
@@ -132,10 +132,10 @@ impl Turn<'_> {
     }
 
     /// The chain of fallbacks for the model that the user has chosen by now.
-    pub fn chain(&mut self) -> Result<&mut Chain, Error> {
+    pub fn chain(&mut self) -> Result<&mut Fallbacks, Error> {
         let chosen = self.agent.model()?;
         self.chain.take_if(|chain| chain.first != chosen);
-        Ok(self.chain.get_or_insert_with(|| Chain::new(&self.agent.config(), chosen)))
+        Ok(self.chain.get_or_insert_with(|| Fallbacks::new(&self.agent.config(), chosen)))
     }
 
     fn model_in_use(&mut self) -> Result<ModelId, Error> {
@@ -147,8 +147,8 @@ impl Turn<'_> {
 
     async fn ask(&mut self, setup: &Setup, allow_tools: bool) -> Result<Reply, Error> {
         let (agent, config, history) = (self.agent, self.agent.config(), &self.log.history);
-        let chain = self.chain.get_or_insert_with(|| Chain::only(setup.model.id.clone()));
-        let ask = Ask {
+        let chain = self.chain.get_or_insert_with(|| Fallbacks::only(setup.model.id.clone()));
+        let ask = ModelRequest {
             system: &history.system,
             messages: &history.messages,
             tools: setup.registry.specs(),
@@ -156,7 +156,7 @@ impl Turn<'_> {
             effort: agent.effort(),
             shown: true,
         };
-        let mut draft = Draft::default();
+        let mut draft = PartialReply::default();
         let request = agent.client.complete(&config, chain, ask, &*agent.bench.host, &mut draft);
         if let Some(result) = self.cancel.run_until_cancelled(request).await {
             return Ok(result?);

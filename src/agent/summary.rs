@@ -5,9 +5,11 @@ use super::compact::{Cut, Trigger};
 use super::history::{History, part_tokens};
 use super::setup::{BYTES_PER_TOKEN, Setup};
 use super::turn_state::Turn;
-use crate::message::text::{self, estimate_tokens};
+use crate::base::text::{self, estimate_tokens};
 use crate::message::{Message, Part, text_of};
-use crate::provider::{Ask, Chain, Draft, ErrorKind, Finish, ModelError, Reply};
+use crate::provider::{
+    ErrorKind, Fallbacks, Finish, ModelError, ModelRequest, PartialReply, Reply,
+};
 use crate::store::Record;
 
 const INSTRUCTION: &str = "\
@@ -75,9 +77,9 @@ impl Turn<'_> {
     async fn ask_aside(&mut self, text: String, setup: &Setup) -> Result<Reply, Error> {
         let (agent, config) = (self.agent, self.agent.config());
         let messages = &[Message::User(vec![Part::text(text)])];
-        let ask = Ask::aside(INSTRUCTION, messages);
-        let chain = self.chain.get_or_insert_with(|| Chain::only(setup.model.id.clone()));
-        let mut draft = Draft::default();
+        let ask = ModelRequest::aside(INSTRUCTION, messages);
+        let chain = self.chain.get_or_insert_with(|| Fallbacks::only(setup.model.id.clone()));
+        let mut draft = PartialReply::default();
         let request = agent.client.complete(&config, chain, ask, &*agent.bench.host, &mut draft);
         Ok(self.cancel.run_until_cancelled(request).await.ok_or(Error::Cancelled)??)
     }

@@ -12,7 +12,6 @@ use crate::host::{Host, StopReason};
 use crate::message::Block;
 use crate::store::Record;
 use crate::tools::Subagents;
-use crate::workspace::lock;
 
 const BRIEF: &str = "You are a subagent. Another agent gave you your task, and reads only your last reply: \
 make that a full, brief report of what you found and changed. Nobody can answer questions.";
@@ -64,7 +63,7 @@ impl Subagents for Parent {
         cancel: &CancellationToken,
     ) -> Result<StopReason, String> {
         let options = {
-            let state = lock(&self.agent.state);
+            let state = self.agent.state.lock();
             let instructions = state.instructions.iter().map(String::as_str).chain([BRIEF]);
             Options {
                 folders: state.folders.clone(),

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Agent, Prompt};
+use crate::base::text;
 use crate::config::ModelId;
 use crate::host::{Approval, Decision, Event, Host};
-use crate::message::{Message, Part, text};
-use crate::provider::{Ask, Chain, Draft, Finish, Model};
-use crate::store::Settings;
-use crate::workspace::lock;
+use crate::message::{Message, Part};
+use crate::provider::{Fallbacks, Finish, Model, ModelRequest, PartialReply};
+use crate::store::SessionOverrides;
 
 pub const MAX_CHARS: usize = 80;
 const SAMPLE_BYTES: usize = 2_000;
@@ -27,7 +27,7 @@ struct Unheard;
 impl Agent {
     /// Names the session after `prompt`, unless it has a name.
     pub(super) fn name_after(&self, prompt: &Prompt) -> Option<Provisional> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if state.settings.title.is_some() {
             return None;
         }
@@ -53,18 +53,22 @@ impl Agent {
         model: ModelId,
     ) -> Option<()> {
         let messages = &[Message::User(vec![Part::text(provisional.sample)])];
-        let ask = Ask::aside(INSTRUCTION, messages);
-        let (config, mut chain, mut draft) = (self.config(), Chain::only(model), Draft::default());
+        let ask = ModelRequest::aside(INSTRUCTION, messages);
+        let (config, mut chain, mut draft) =
+            (self.config(), Fallbacks::only(model), PartialReply::default());
         let reply =
             self.client.complete(&config, &mut chain, ask, &Unheard, &mut draft).await.ok()?;
         self.bill_later(reply.usage);
         let line = reply.message.content.trim().lines().next()?;
         let title = text::one_line(line.trim_matches(['"', '*', '#', '`', '.', ' ']), MAX_CHARS);
-        let is_untouched = lock(&self.state).settings.title.as_ref() == Some(&provisional.title);
+        let is_untouched = self.state.lock().settings.title.as_ref() == Some(&provisional.title);
         if reply.finish == Finish::Stop && !title.is_empty() && is_untouched {
-            self.choose(Settings { title: Some(title.clone()), ..Settings::default() })
-                .await
-                .ok()?;
+            self.choose(SessionOverrides {
+                title: Some(title.clone()),
+                ..SessionOverrides::default()
+            })
+            .await
+            .ok()?;
             self.bench.host.emit(Event::Title(title)).await;
         }
         Some(())

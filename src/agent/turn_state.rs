@@ -14,10 +14,9 @@ use super::{Agent, Error, Prompt};
 use crate::config::file::HookEvent;
 use crate::host::{Event, StopReason};
 use crate::message::{Part, ToolResult};
-use crate::provider::Chain;
-use crate::store::{self, Record, Settings};
+use crate::provider::Fallbacks;
+use crate::store::{self, Record, SessionOverrides};
 use crate::tools::Context;
-use crate::workspace::lock;
 
 pub const CUT_SHORT: &str = "Interrupted: Talaria stopped before this call's result was stored. It may or may not have run.";
 
@@ -26,7 +25,7 @@ pub struct Turn<'a> {
     pub log: MutexGuard<'a, Log>,
     pub cancel: &'a CancellationToken,
     /// Set at the first model request.
-    pub chain: Option<Chain>,
+    pub chain: Option<Fallbacks>,
     /// For the model, at the next step.
     pub reminders: Vec<&'static str>,
     pub has_changed_files: bool,
@@ -44,7 +43,7 @@ impl<'a> Turn<'a> {
         log: MutexGuard<'a, Log>,
         cancel: &'a CancellationToken,
     ) -> Self {
-        lock(&agent.state).inbox = Some(Vec::new());
+        agent.state.lock().inbox = Some(Vec::new());
         let (own_team, news) = Team::new();
         Self {
             team: agent.parent.as_ref().map_or(own_team, |parent| parent.team.clone()),
@@ -68,7 +67,7 @@ impl<'a> Turn<'a> {
         self.agent.services.has_stored.store(true, Ordering::Relaxed);
         {
             // Another process may have named the session. Its mode, though, is not for it to set here.
-            let settings = &mut lock(&self.agent.state).settings;
+            let settings = &mut self.agent.state.lock().settings;
             settings.title = stored.title.or(settings.title.take());
         }
         self.close_open_calls().await
@@ -112,7 +111,7 @@ impl<'a> Turn<'a> {
 
     /// A message that came too late for this turn is there for the next.
     async fn store_leftovers(&mut self) -> Result<(), Error> {
-        let unread = lock(&self.agent.state).inbox.take().unwrap_or_default();
+        let unread = self.agent.state.lock().inbox.take().unwrap_or_default();
         if !self.is_open {
             if !unread.is_empty() {
                 self.emit(Event::warning(
@@ -172,24 +171,24 @@ impl<'a> Turn<'a> {
     }
 
     /// The session's choices and folders, to store beside a prompt.
-    pub fn settings(&self) -> Settings {
-        let state = lock(&self.agent.state);
-        Settings { folders: Some(state.folders.clone()), ..state.settings.clone() }
+    pub fn settings(&self) -> SessionOverrides {
+        let state = self.agent.state.lock();
+        SessionOverrides { folders: Some(state.folders.clone()), ..state.settings.clone() }
     }
 
     pub fn take_steering(&self) -> Vec<Prompt> {
-        lock(&self.agent.state).inbox.as_mut().map(std::mem::take).unwrap_or_default()
+        self.agent.state.lock().inbox.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     /// In one move, so that no message is accepted and then never read.
     pub fn close_inbox_if_empty(&self) -> bool {
-        let inbox = &mut lock(&self.agent.state).inbox;
+        let inbox = &mut self.agent.state.lock().inbox;
         inbox.take_if(|inbox| inbox.is_empty());
         inbox.is_none()
     }
 
     pub fn take_steering_or_close(&self) -> Option<Prompt> {
-        let inbox = &mut lock(&self.agent.state).inbox;
+        let inbox = &mut self.agent.state.lock().inbox;
         inbox.take_if(|inbox| inbox.is_empty());
         inbox.as_mut().map(|inbox| inbox.remove(0))
     }
@@ -198,7 +197,7 @@ impl<'a> Turn<'a> {
 impl Drop for Turn<'_> {
     /// Even a panic leaves the session unlocked and idle.
     fn drop(&mut self) {
-        lock(&self.agent.state).inbox = None;
+        self.agent.state.lock().inbox = None;
         self.log.close(&self.agent.services.unfinished);
     }
 }

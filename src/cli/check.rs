@@ -10,7 +10,7 @@ use crate::agent::Services;
 use crate::config::{Config, Effort, ModelId};
 use crate::host::{Approval, Decision, Event, Host};
 use crate::message::{Message, Part, ToolSpec};
-use crate::provider::{Ask, Chain, Client, Draft, Model, ModelError};
+use crate::provider::{Client, Fallbacks, Model, ModelError, ModelRequest, PartialReply};
 
 pub struct Trial {
     pub model: Model,
@@ -28,7 +28,7 @@ pub async fn try_model(
     // Someone is waiting for a verdict, and the first failure is one.
     config.file.retry.max_retries = 0;
     let parameters = json!({ "type": "object", "properties": { "path": { "type": "string" } }, "required": ["path"] });
-    let ask = Ask {
+    let ask = ModelRequest {
         system: "You are a coding agent. Use your tools.",
         messages: &[Message::User(vec![Part::text("Read the file notes.txt.")])],
         tools: &[ToolSpec {
@@ -42,7 +42,13 @@ pub async fn try_model(
     };
     let client = Client::new(Arc::clone(&services.providers), "check");
     let reply = client
-        .complete(&config, &mut Chain::only(id.clone()), ask, &Notices, &mut Draft::default())
+        .complete(
+            &config,
+            &mut Fallbacks::only(id.clone()),
+            ask,
+            &Notices,
+            &mut PartialReply::default(),
+        )
         .await?;
     // Again, since some servers name a model's window only once it is loaded.
     let model = client.prepare(&config, id, &Notices).await?;

@@ -2,8 +2,8 @@
 
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 
+pub use crate::base::text::harmless;
 use crate::config::Environment;
-pub use crate::message::text::harmless;
 use crate::message::{Call, CallKind};
 use crate::workspace::os;
 
@@ -42,7 +42,7 @@ impl Palette {
     }
 
     pub fn diff(self, old: &str, new: &str) -> String {
-        let unified = crate::message::text::diff(old, new);
+        let unified = crate::base::text::diff(old, new);
         let lines = unified.lines().map(|line| {
             let tone = match line.chars().next() {
                 Some('+') => Tone::Good,

@@ -9,11 +9,13 @@ use serde::Serialize;
 
 use super::{Failure, Status, console};
 use crate::agent::Services;
+use crate::base::text;
 use crate::config::{Config, Environment, Mode};
 use crate::cron::Runner;
 use crate::gateway;
-use crate::message::text;
-use crate::schedule::{self, Destination, Job, Jobs, Outcome, Run, Schedule, Zone};
+use crate::schedule::{
+    self, Destination, Outcome, Run, Schedule, ScheduledJob, ScheduledJobs, Zone,
+};
 use crate::workspace::os;
 
 const WHO_RUNS: &str = "Jobs run while `talaria gateway` is up, or when your system's scheduler \
@@ -98,7 +100,7 @@ struct Add {
 #[derive(Serialize)]
 struct Listed {
     #[serde(flatten)]
-    job: Job,
+    job: ScheduledJob,
     last_run: Option<Run>,
 }
 
@@ -117,9 +119,10 @@ async fn execute(
     json: bool,
     services: &Arc<Services>,
 ) -> Result<Status, Failure> {
-    let jobs = Jobs::new(&services.env.home);
-    let changed =
-        |verb: &str, job: Job| show(json, &job, &format!("{verb} job {}: {}", job.id, job.name));
+    let jobs = ScheduledJobs::new(&services.env.home);
+    let changed = |verb: &str, job: ScheduledJob| {
+        show(json, &job, &format!("{verb} job {}: {}", job.id, job.name))
+    };
     match command {
         Command::Add(add) => {
             let job = add
@@ -147,16 +150,16 @@ async fn execute(
 }
 
 impl Add {
-    fn into_job(self, env: &Arc<Environment>) -> Result<Job, String> {
+    fn into_job(self, env: &Arc<Environment>) -> Result<ScheduledJob, String> {
         let (config, now) = (Config::load(env)?, Timestamp::now());
         let zone = Zone::choose(self.timezone.as_deref(), env)?;
         let schedule = Schedule::parse(&self.schedule, &zone, now)?;
         let folder = env.cwd.join(env.expand(&self.folder.unwrap_or_default()));
         let mode = self.mode.unwrap_or(config.mode);
         let prompt = config.secrets.scrub(&self.prompt);
-        let job = Job::new(schedule, zone, &prompt, &folder, mode, now)?;
+        let job = ScheduledJob::new(schedule, zone, &prompt, &folder, mode, now)?;
         job.check_folder()?;
-        Ok(Job {
+        Ok(ScheduledJob {
             model: self.model,
             deliver: Destination::parse_optional(self.deliver.as_deref())?,
             timeout_seconds: self.timeout.unwrap_or(job.timeout_seconds),
@@ -166,7 +169,7 @@ impl Add {
     }
 }
 
-fn list(jobs: &Jobs, json: bool) -> Result<(), String> {
+fn list(jobs: &ScheduledJobs, json: bool) -> Result<(), String> {
     let listed = jobs.list()?.into_iter().map(|job| {
         // A damaged log must not hide the jobs.
         let runs = jobs.runs(&job, 1).inspect_err(|fault| warn(fault));
@@ -180,7 +183,7 @@ fn list(jobs: &Jobs, json: bool) -> Result<(), String> {
     Ok(())
 }
 
-fn log(jobs: &Jobs, wanted: Option<&str>, limit: usize, json: bool) -> Result<(), String> {
+fn log(jobs: &ScheduledJobs, wanted: Option<&str>, limit: usize, json: bool) -> Result<(), String> {
     let chosen = match wanted {
         Some(wanted) => vec![jobs.find(wanted)?],
         None => jobs.list()?,
@@ -224,7 +227,7 @@ fn runner(services: &Arc<Services>) -> Result<Runner, Failure> {
     })
 }
 
-fn report(job: &Job, run: &Run, json: bool) -> Status {
+fn report(job: &ScheduledJob, run: &Run, json: bool) -> Status {
     show(json, run, &entry(job, run));
     match run.outcome {
         Outcome::Ok if run.error.is_none() && run.delivery_error.is_none() => Status::Done,
@@ -234,7 +237,7 @@ fn report(job: &Job, run: &Run, json: bool) -> Status {
     }
 }
 
-fn describe(job: &Job, last_run: Option<&Run>) -> String {
+fn describe(job: &ScheduledJob, last_run: Option<&Run>) -> String {
     let mut facts = job.facts();
     facts.extend(last_run.map(|run| ("Last run", summary(job, run))));
     if job.prompt != job.name {
@@ -244,7 +247,7 @@ fn describe(job: &Job, last_run: Option<&Run>) -> String {
     format!("{}: {}{}", job.id, job.name, lines.collect::<String>())
 }
 
-fn summary(job: &Job, run: &Run) -> String {
+fn summary(job: &ScheduledJob, run: &Run) -> String {
     let mut summary = format!("{}, {}", job.timezone.show(run.started), run.outcome.label());
     if !run.refused.is_empty() {
         summary += &format!(", {} refused", run.refused.len());
@@ -255,7 +258,7 @@ fn summary(job: &Job, run: &Run) -> String {
     summary
 }
 
-fn entry(job: &Job, run: &Run) -> String {
+fn entry(job: &ScheduledJob, run: &Run) -> String {
     let mut entry = format!("{}: {}\n  {}", job.id, job.name, summary(job, run));
     entry.extend(run.session.iter().map(|id| format!(", session {id}")));
     entry.extend(run.report().lines().map(|line| format!("\n  {line}")));

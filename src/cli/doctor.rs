@@ -6,12 +6,13 @@ use std::sync::Arc;
 use super::console::{self, Palette, Tone};
 use super::{Failure, Status, check};
 use crate::agent::{self, SMALL_WINDOW, Services};
+use crate::base::private;
 use crate::config::{Config, ModelId};
 use crate::mcp::{self, State};
 use crate::policy::Policy;
 use crate::provider::{ErrorKind, WindowSource};
+use crate::workspace::sandbox;
 use crate::workspace::shell::Shell;
-use crate::workspace::{os, sandbox};
 
 const TOOL_ADVICE: &str = "choose a model that calls tools; llama-server needs --jinja, and vLLM --enable-auto-tool-choice and --tool-call-parser";
 
@@ -63,7 +64,7 @@ impl Report {
 
     fn machine(&mut self, services: &Services) {
         let data = &services.env.home.data;
-        match os::create_private_dir(data).and_then(|()| tempfile::tempfile_in(data)) {
+        match private::create_dir(data).and_then(|()| tempfile::tempfile_in(data)) {
             Ok(_) => self.ok("storage", &data.display().to_string()),
             Err(error) => self.fail(
                 "storage",

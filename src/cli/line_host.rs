@@ -1,16 +1,17 @@
 //! A [`Host`] of plain lines: progress on stderr, and questions on the terminal if there is one.
 
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::console::{self, Palette, Tone};
+use crate::base::{blocking, text};
 use crate::config::Environment;
 use crate::host::{Answer, Approval, Decision, Event, FinalText, Host, Question, StopReason};
-use crate::message::{Call, CallDetail, CallKind, text};
-use crate::workspace::{blocking, lock};
+use crate::message::{Call, CallDetail, CallKind};
 
 pub struct LineHost {
     palette: Palette,
@@ -95,7 +96,7 @@ impl LineHost {
 #[async_trait]
 impl Host for LineHost {
     async fn emit(&self, event: Event) {
-        let report = &mut *lock(&self.report);
+        let report = &mut *self.report.lock();
         let notice = event.as_notice();
         if matches!(event, Event::ToolAnnounced(_)) || (self.streams && notice.is_some()) {
             self.end_text(report);
@@ -132,7 +133,7 @@ impl Host for LineHost {
         let _asking = self.asking.lock().await;
         {
             // A subagent's call is never announced, and one of several may not be the last.
-            let (call, report) = (approval.call, &mut *lock(&self.report));
+            let (call, report) = (approval.call, &mut *self.report.lock());
             report.unshown.retain(|waiting| waiting.id != call.id);
             if report.shown != (call.id.clone(), call.name.clone()) {
                 self.show_call(call, report);
@@ -161,7 +162,7 @@ impl Host for LineHost {
                 Decision::Unanswered
             }
         };
-        lock(&self.report).refused_calls += 1;
+        self.report.lock().refused_calls += 1;
         decision
     }
 

@@ -8,8 +8,8 @@ use std::time::Duration;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
+use crate::base::logfile;
 use crate::config::Environment;
-use crate::workspace::logfile;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_WAITING_LINES: usize = 256;

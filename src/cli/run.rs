@@ -3,15 +3,14 @@
 use std::io::{self, IsTerminal, Read};
 use std::sync::Arc;
 
-use super::console;
 use super::line_host::LineHost;
 use super::session_flags::SessionFlags;
-use super::{Failure, Status};
+use super::{Failure, Status, console};
 use crate::agent::{Prompt, Services};
-use crate::config::source;
+use crate::base::source;
 use crate::host::StopReason;
 use crate::message::Block;
-use crate::workspace::{lock, os};
+use crate::workspace::os;
 
 const MAX_STDIN_BYTES: u64 = 64 << 20;
 
@@ -33,7 +32,7 @@ pub struct Args {
 pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure> {
     let console = LineHost::new(&services.env, !args.json && io::stdout().is_terminal());
     let result = converse(&args, services, &console).await;
-    let mut report = lock(&console.report);
+    let mut report = console.report.lock();
     report.error = result.as_ref().err().map(|failure| failure.message.clone());
     if console.streams {
         console.end_text(&mut report);
@@ -60,7 +59,7 @@ async fn converse(
 ) -> Result<StopReason, Failure> {
     let agent = args.session.open(services, console.clone()).await?.agent;
     let prompt = Prompt::new(blocks(args)?).await?;
-    lock(&console.report).session_id = Some(agent.id().to_owned());
+    console.report.lock().session_id = Some(agent.id().to_owned());
 
     let result = agent.prompt(prompt, &os::cancelled_by_signal()?).await;
     agent.close().await;

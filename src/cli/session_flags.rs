@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::{Failure, Status};
 use crate::agent::{self, Agent, Identity, Options, Services};
+use crate::base::blocking;
 use crate::config::Mode;
 use crate::host::{Event, Host};
-use crate::store::{Settings, Store, StoreError};
-use crate::workspace::blocking;
+use crate::store::{SessionOverrides, Store, StoreError};
 
 #[derive(clap::Args, Default)]
 pub struct SessionFlags {
@@ -62,8 +62,11 @@ impl SessionFlags {
         let options = Options { folders, ..Options::default() };
         let agent = Agent::new(services, identity, options, Arc::clone(&host)).await?;
         let model = self.model.as_deref().map(|name| agent.parse_model(name));
-        let choices =
-            Settings { mode: self.mode, model: model.transpose()?, ..Settings::default() };
+        let choices = SessionOverrides {
+            mode: self.mode,
+            model: model.transpose()?,
+            ..SessionOverrides::default()
+        };
         agent.choose(choices).await?;
         agent.model()?;
         if let Some(notice) = notice {
@@ -102,10 +105,10 @@ impl Session {
         let folder = self.folder.clone();
         let options = Options { folders: vec![folder.clone()], ..Options::default() };
         let agent = Agent::new(services, Identity::New(Store::new_id()), options, host).await?;
-        let choices = Settings {
+        let choices = SessionOverrides {
             mode: Some(self.agent.mode()),
             model: self.agent.model().ok(),
-            ..Settings::default()
+            ..SessionOverrides::default()
         };
         agent.choose(choices).await?;
         Ok(Self { agent, folder })

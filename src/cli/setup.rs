@@ -8,9 +8,9 @@ use toml_edit::{DocumentMut, Item, Table, value};
 use super::console::{self, say};
 use super::{Failure, Status, check};
 use crate::agent::Services;
-use crate::config::{CUSTOM, Config, Environment, MANAGED, ModelId, Provider, source};
+use crate::base::{atomic, source};
+use crate::config::{CUSTOM, Config, Environment, MANAGED, ModelId, Provider};
 use crate::provider::{ErrorKind, catalogue, keys};
-use crate::workspace::atomic;
 
 const MAX_LISTED: usize = 30;
 /// The default for a machine with no account. `docs/providers.md` gives the reasons.
@@ -31,7 +31,7 @@ pub struct Args {
 }
 
 /// The answers so far.
-struct Draft {
+struct Answers {
     provider: Arc<Provider>,
     base_url: Option<String>,
     key: Option<String>,
@@ -75,7 +75,7 @@ pub async fn run(args: &Args, services: &Arc<Services>) -> Result<Status, Failur
     Ok(Status::Done)
 }
 
-fn ask_for_provider(config: &Config) -> Result<Draft, Failure> {
+fn ask_for_provider(config: &Config) -> Result<Answers, Failure> {
     let label = |provider: &Provider| match provider.name.as_str() {
         MANAGED => {
             "A .gguf file or Hugging Face model, served by llama-server (no account)".to_owned()
@@ -101,7 +101,7 @@ fn ask_for_provider(config: &Config) -> Result<Draft, Failure> {
         }
     };
     if provider.name == MANAGED {
-        return Ok(Draft { provider, base_url: None, key: None });
+        return Ok(Answers { provider, base_url: None, key: None });
     }
     let is_vendor =
         provider.preset.is_some_and(|preset| !preset.local && !preset.base_url.is_empty());
@@ -111,7 +111,7 @@ fn ask_for_provider(config: &Config) -> Result<Draft, Failure> {
     let hint =
         if provider.key.is_some() { "Enter keeps the current one" } else { "Enter for none" };
     let key = ask_hidden(&format!("API key (hidden; {hint}): "))?;
-    Ok(Draft {
+    Ok(Answers {
         base_url: (!is_usual_url).then_some(base_url),
         key: (!key.is_empty()).then_some(key),
         provider,
@@ -152,7 +152,7 @@ async fn ask_for_model(
     Ok(numbered(&answer, &names).map_or(answer.clone(), ToString::to_string))
 }
 
-impl Draft {
+impl Answers {
     /// The configuration as it would be once saved.
     fn config(&self, env: &Environment) -> Result<Config, String> {
         let mut env = env.clone();

@@ -7,9 +7,10 @@ use serde_json::json;
 use super::line_host::LineHost;
 use super::{Failure, Status, console};
 use crate::agent::{Agent, Identity, Options, Services};
+use crate::base::text;
 use crate::config::Mode;
-use crate::message::{text, text_of};
-use crate::store::{Settings, Store};
+use crate::message::text_of;
+use crate::store::{SessionOverrides, Store};
 use crate::tools::{Registry, Toolset};
 use crate::workspace::os;
 
@@ -46,7 +47,7 @@ pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure
     let (printed, status) = match args.command {
         Command::List => (list(&agent.tools().await, args.json), Status::Done),
         Command::Call { name, arguments, mode } => {
-            agent.choose(Settings { mode, ..Settings::default() }).await?;
+            agent.choose(SessionOverrides { mode, ..SessionOverrides::default() }).await?;
             let cancel = os::cancelled_by_signal()?;
             let output = agent.call_tool(&name, &arguments, &cancel).await;
             let status = match output.failed {

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::source;
+use crate::base::source;
 
 pub fn load(path: &Path) -> Result<BTreeMap<String, String>, String> {
     let text = source::read(path)?.unwrap_or_default();

@@ -6,10 +6,9 @@ pub mod dotenv;
 mod env;
 pub mod file;
 pub mod gateway;
+mod parse;
 pub mod presets;
 mod providers;
-mod secrets;
-pub mod source;
 pub mod web;
 
 use std::collections::BTreeMap;
@@ -18,11 +17,11 @@ use std::num::NonZero;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use crate::base::secrets::Secrets;
 pub use choices::{ApiMode, Effort, Mode};
 pub use env::{Environment, Home};
 use file::{File, ModelTable};
 pub use providers::{CUSTOM, MANAGED, ModelId, Provider, Selection};
-pub use secrets::{MASK, Scrubber, Secrets};
 
 const MAX_ITERATIONS: u32 = 90;
 const ITERATION_BUDGET: u32 = 270;
@@ -57,7 +56,7 @@ impl Config {
     pub fn load(env: &Arc<Environment>) -> Result<Self, String> {
         let dotenv = dotenv::load(&env.home.env_file())?;
         let vars = Variables { env, dotenv };
-        let mut file = source::load(&env.home.config_file())?;
+        let mut file = parse::load(&env.home.config_file())?;
         let mut secrets = Secrets::default();
         expand_references(&mut file, &vars, &mut secrets);
         let (providers, selection) = providers::resolve(&file, &vars)?;

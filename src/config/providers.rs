@@ -7,14 +7,14 @@ use std::fmt;
 use std::num::NonZero;
 use std::sync::Arc;
 
+use address::{checked_url, is_local_url, same_origin, vendor_url};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::file::{File, ProviderTable};
 use super::presets::{PRESETS, Preset, Quirks};
 use super::{ApiMode, Config, Variables};
-use crate::message::text;
-use address::{checked_url, is_local_url, same_origin, vendor_url};
+use crate::base::text;
 
 /// The provider of models that Talaria serves itself, through `llama-server`.
 pub const MANAGED: &str = "gguf";

@@ -1,6 +1,5 @@
 //! The entry point that runs jobs when they are due.
 
-mod hermes;
 mod run;
 #[cfg(test)]
 mod tests;
@@ -16,9 +15,8 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Services;
-use crate::schedule::{Job, Jobs, Run};
-use crate::workspace::blocking;
-pub use hermes::import_hermes;
+use crate::base::blocking;
+use crate::schedule::{Run, ScheduledJob, ScheduledJobs};
 
 const MAX_RUNNING: usize = 4;
 /// Looking again, rather than sleeping until a job is due, also notices new jobs and a suspend.
@@ -31,7 +29,7 @@ pub trait Courier: Send + Sync {
 }
 
 /// A run that has ended, or why one could not start.
-pub type Finished = Result<(Job, Run), String>;
+pub type Finished = Result<(ScheduledJob, Run), String>;
 
 #[derive(Clone)]
 pub struct Runner {
@@ -108,7 +106,7 @@ impl Runner {
         &self,
         due: &mut VecDeque<String>,
         cutoff: Timestamp,
-        running: &mut JoinSet<(Job, Run)>,
+        running: &mut JoinSet<(ScheduledJob, Run)>,
         report: &mut impl FnMut(Finished),
     ) {
         while running.len() < MAX_RUNNING
@@ -124,12 +122,12 @@ impl Runner {
         }
     }
 
-    fn jobs(&self) -> Jobs {
-        Jobs::new(&self.services.env.home)
+    fn jobs(&self) -> ScheduledJobs {
+        ScheduledJobs::new(&self.services.env.home)
     }
 }
 
-async fn next(running: &mut JoinSet<(Job, Run)>) -> Option<Finished> {
+async fn next(running: &mut JoinSet<(ScheduledJob, Run)>) -> Option<Finished> {
     let joined = running.join_next().await?;
     Some(joined.map_err(|error| format!("a job ended with an internal error: {error}")))
 }

@@ -9,12 +9,12 @@ use tokio_util::sync::CancellationToken;
 use super::Runner;
 use super::unattended::Unattended;
 use crate::agent::{Agent, Error, Identity, Options, Prompt, Services};
+use crate::base::{blocking, text};
 use crate::config::{Config, Environment};
 use crate::host::StopReason;
-use crate::message::{Block, text};
-use crate::schedule::{Claim, Job, Outcome, RUNNING_JOB_VAR, Run, spell_seconds};
-use crate::store::{Settings, Store};
-use crate::workspace::blocking;
+use crate::message::Block;
+use crate::schedule::{Claim, Outcome, RUNNING_JOB_VAR, Run, ScheduledJob, spell_seconds};
+use crate::store::{SessionOverrides, Store};
 
 /// The session keeps the whole answer.
 const MAX_TEXT_BYTES: usize = 32 << 10;
@@ -24,7 +24,7 @@ const DELIVERY_WAIT: Duration = Duration::from_secs(120);
 const DELIVERY_WAIT_ON_STOP: Duration = Duration::from_secs(3);
 
 impl Runner {
-    pub(super) async fn carry_out(self, claim: Claim) -> (Job, Run) {
+    pub(super) async fn carry_out(self, claim: Claim) -> (ScheduledJob, Run) {
         let (job, mut run) = (claim.job.clone(), claim.run.clone());
         self.perform(&job, &mut run).await;
         // Logged first, so that a delivery that hangs or crashes loses no result.
@@ -37,7 +37,7 @@ impl Runner {
         (job, run)
     }
 
-    async fn perform(&self, job: &Job, run: &mut Run) {
+    async fn perform(&self, job: &ScheduledJob, run: &mut Run) {
         let (services, host) = (self.services_for(job), Arc::new(Unattended::default()));
         let (cancel, seconds) = (self.stop.child_token(), job.timeout_seconds.get());
         let session = run.session.clone().unwrap_or_else(Store::new_id);
@@ -81,7 +81,7 @@ impl Runner {
     }
 
     /// A run's own, so that all it does is marked as a job's, and all it starts ends with it.
-    fn services_for(&self, job: &Job) -> Arc<Services> {
+    fn services_for(&self, job: &ScheduledJob) -> Arc<Services> {
         let mut env = Environment::clone(&self.services.env);
         env.vars.insert(RUNNING_JOB_VAR.into(), (&job.id).into());
         let mut services = Services::new(env);
@@ -92,7 +92,7 @@ impl Runner {
         services
     }
 
-    async fn record(&self, job: &Job, run: &mut Run) {
+    async fn record(&self, job: &ScheduledJob, run: &mut Run) {
         let (jobs, job, ended) = (self.jobs(), job.clone(), run.clone());
         if let Err(fault) = blocking(move || jobs.record(&job, &ended)).await {
             tracing::warn!("{fault}");
@@ -100,7 +100,7 @@ impl Runner {
         }
     }
 
-    pub(super) async fn deliver(&self, job: &Job, run: &Run) -> Result<(), String> {
+    pub(super) async fn deliver(&self, job: &ScheduledJob, run: &Run) -> Result<(), String> {
         let is_silent = run.text.starts_with(SILENT) && is_clean(run);
         let Some(to) = job.deliver.as_ref().filter(|_| !is_silent) else {
             return Ok(());
@@ -121,7 +121,7 @@ impl Runner {
 
 async fn converse(
     services: &Arc<Services>,
-    job: &Job,
+    job: &ScheduledJob,
     session: String,
     host: &Arc<Unattended>,
     cancel: &CancellationToken,
@@ -132,8 +132,11 @@ async fn converse(
     let agent = (cancel.run_until_cancelled(opening).await).ok_or(Error::Cancelled)??;
     let turn = async {
         let model = job.model.as_deref().map(|name| agent.parse_model(name));
-        let settings =
-            Settings { mode: Some(job.mode), model: model.transpose()?, ..Settings::default() };
+        let settings = SessionOverrides {
+            mode: Some(job.mode),
+            model: model.transpose()?,
+            ..SessionOverrides::default()
+        };
         agent.choose(settings).await?;
         let text = job.prompt.clone();
         let prompt = Prompt::new(vec![Block::Text { text }]).await?;

@@ -1,12 +1,10 @@
 //! The host of a session that nobody watches.
 
-use std::sync::Mutex;
-
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
+use crate::base::text;
 use crate::host::{Approval, Decision, Event, FinalText, Host, Level};
-use crate::message::text;
-use crate::workspace::lock;
 
 const MAX_REFUSALS: usize = 50;
 
@@ -24,14 +22,14 @@ pub struct Heard {
 
 impl Unattended {
     pub fn take(&self) -> Heard {
-        std::mem::take(&mut lock(&self.0))
+        std::mem::take(&mut self.0.lock())
     }
 }
 
 #[async_trait]
 impl Host for Unattended {
     async fn emit(&self, event: Event) {
-        let heard = &mut *lock(&self.0);
+        let heard = &mut *self.0.lock();
         heard.reply.follow(&event);
         match event {
             Event::Title(_) => heard.is_stored = true,
@@ -48,7 +46,7 @@ impl Host for Unattended {
             Some(reason) => format!("{call} ({})", text::one_line(reason, 200)),
             None => call,
         };
-        let refused = &mut lock(&self.0).refused;
+        let refused = &mut self.0.lock().refused;
         if refused.len() < MAX_REFUSALS && !refused.contains(&refusal) {
             refused.push(refusal);
         }

@@ -14,12 +14,13 @@ use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::{self, Agent, Identity, Options, Services};
+use crate::base::file_lock::FileLock;
+use crate::base::text;
 use crate::config::Config;
 use crate::cron::{self, Courier};
 use crate::host::{Event, Host};
-use crate::message::{CallKind, text};
+use crate::message::CallKind;
 use crate::store::{Store, StoreError};
-use crate::workspace::versioned::Lock;
 
 /// How long last words may take to get out once the gateway is stopping.
 const FAREWELL: Duration = Duration::from_secs(5);
@@ -35,7 +36,7 @@ trait Adapter: Send {
 pub struct Gateway {
     site: Arc<Site>,
     adapters: Vec<Box<dyn Adapter>>,
-    _lock: Lock,
+    _lock: FileLock,
 }
 
 /// What the adapters share.
@@ -114,9 +115,9 @@ impl Site {
     }
 
     /// Two gateways would answer the same messages, and overwrite each other's files.
-    fn lock(&self) -> Result<Lock, String> {
+    fn lock(&self) -> Result<FileLock, String> {
         let held = "A gateway is already running; stop it, or give this one another TALARIA_HOME";
-        Lock::try_for(&self.data.join("lock"))?.ok_or(held.into())
+        FileLock::try_for(&self.data.join("lock"))?.ok_or(held.into())
     }
 
     /// Opens the session `id`, or a new one if there is none or it has been deleted.

@@ -2,29 +2,23 @@
 
 use std::path::PathBuf;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
-use crate::workspace::blocking;
-use crate::workspace::versioned::{self, VERSION};
+use crate::base::blocking;
+use crate::base::versioned::Format;
+
+const FORMAT: Format = Format { version: 1, if_damaged: "move it away" };
 
 pub struct Saved<T> {
     path: PathBuf,
     value: Mutex<T>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u64,
-    #[serde(flatten)]
-    value: T,
-}
-
 impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + 'static> Saved<T> {
     pub fn open(path: PathBuf) -> Result<Self, String> {
-        let value =
-            versioned::read::<Versioned<T>>(&path)?.map(|file| file.value).unwrap_or_default();
+        let value = FORMAT.read(&path)?.unwrap_or_default();
         Ok(Self { path, value: Mutex::new(value) })
     }
 
@@ -38,9 +32,9 @@ impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + 'sta
         let mut value = current.clone();
         let result = edit(&mut value);
         if value != *current {
-            let (path, file) =
-                (self.path.clone(), Versioned { version: VERSION, value: value.clone() });
-            blocking(move || versioned::write(&path, &file)).await?;
+            let path = self.path.clone();
+            let stored = value.clone();
+            blocking(move || FORMAT.write(&path, &stored)).await?;
             *current = value;
         }
         Ok(result)

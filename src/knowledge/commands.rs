@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::front_matter::Document;
-use crate::config::{Home, source};
+use crate::base::source;
+use crate::config::Home;
 use crate::policy::Policy;
 
 /// Later ones win.

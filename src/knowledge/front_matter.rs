@@ -74,7 +74,7 @@ fn fields(header: &str, yaml: BTreeMap<String, Value>) -> BTreeMap<String, Strin
         }
     }
     for value in fields.values_mut() {
-        *value = crate::message::text::one_line(value, usize::MAX);
+        *value = crate::base::text::one_line(value, usize::MAX);
     }
     fields
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use crate::config::{Home, source};
+use crate::base::source;
+use crate::config::Home;
 use crate::policy::{self, Policy};
 
 /// In each folder the first of these that says anything is taken.

@@ -9,9 +9,8 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
-use crate::config::{Home, source};
-use crate::message::text;
-use crate::workspace::{atomic, os};
+use crate::base::{atomic, private, source, text};
+use crate::config::Home;
 
 const SEPARATOR: &str = "\n§\n";
 const LOCK_PATIENCE: Duration = Duration::from_secs(20);
@@ -204,9 +203,9 @@ fn folder(home: &Home) -> PathBuf {
 
 /// The file itself is replaced on each write, so it cannot carry the lock.
 fn lock(home: &Home, target: Target) -> io::Result<File> {
-    os::create_private_dir(&folder(home))?;
+    private::create_dir(&folder(home))?;
     let path = target.path(home).with_extension("md.lock");
-    let file = os::private_file().write(true).create(true).open(path)?;
+    let file = private::file().write(true).create(true).open(path)?;
     let started = Instant::now();
     loop {
         match file.try_lock() {

@@ -9,7 +9,7 @@ pub mod skills;
 use std::ffi::OsStr;
 use std::path::Path;
 
-use crate::config::source;
+use crate::base::source;
 use crate::policy::{self, Policy};
 
 /// The folders from the repository's root down to `cwd`, or `cwd` alone outside a repository.

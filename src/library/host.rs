@@ -1,13 +1,12 @@
 //! A program's side of a session.
 
 use std::path::Path;
-use std::sync::Mutex;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use crate::host::{self, Answer, Decision, FinalText, Question};
 use crate::message::CallDetail;
-use crate::workspace::lock;
 
 /// Where an [`Agent`](super::Agent) reports, and whom it asks. A question that is still open when
 /// its turn is cancelled is dropped.
@@ -94,14 +93,14 @@ impl Bridge {
     }
 
     pub fn take_answer(&self) -> String {
-        lock(&self.answer).take()
+        self.answer.lock().take()
     }
 }
 
 #[async_trait]
 impl host::Host for Bridge {
     async fn emit(&self, event: host::Event) {
-        lock(&self.answer).follow(&event);
+        self.answer.lock().follow(&event);
         if event.voids_text() {
             self.host.event(Event::TextDiscarded).await;
         }

@@ -4,16 +4,16 @@ mod host;
 mod tool;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::{self, Identity, Options, Prompt, Services};
 use crate::config::{Environment, Mode};
 use crate::host::StopReason;
 use crate::message::Block;
-use crate::store::{Settings, Store};
-use crate::workspace::lock;
+use crate::store::{SessionOverrides, Store};
 use host::Bridge;
 pub use host::{Approval, Event, Host};
 pub use tool::Tool;
@@ -89,7 +89,7 @@ impl Agent {
         let prompt =
             Prompt::new(vec![Block::Text { text: message.into() }]).await.map_err(failure)?;
         let (_turn, cancel) = (self.turn.lock().await, CancellationToken::new());
-        *lock(&self.cancel) = cancel.clone();
+        *self.cancel.lock() = cancel.clone();
         let (core, _on_drop) = (Arc::clone(&self.core), cancel.clone().drop_guard());
         // A task of its own, so that even an abandoned turn ends properly and is stored.
         let ended = tokio::spawn(async move { core.prompt(prompt, &cancel).await }).await;
@@ -100,7 +100,7 @@ impl Agent {
 
     /// Stops the running turn, if there is one.
     pub fn cancel(&self) {
-        lock(&self.cancel).cancel();
+        self.cancel.lock().cancel();
     }
 
     /// What [`Builder::resume`] and `talaria run --resume` take.
@@ -161,7 +161,7 @@ impl Builder {
             .await
             .map_err(failure)?;
         let model = self.model.map(|name| core.parse_model(&name)).transpose().map_err(failure)?;
-        core.choose(Settings { mode: self.mode, model, ..Settings::default() })
+        core.choose(SessionOverrides { mode: self.mode, model, ..SessionOverrides::default() })
             .await
             .map_err(failure)?;
         core.model().map_err(failure)?;

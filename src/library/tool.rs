@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
+use crate::base::schema::{self, Renames};
 use crate::host;
 use crate::message::{Part, ToolSpec};
 
@@ -33,7 +34,11 @@ pub trait Tool: Send + Sync {
     async fn call(&self, arguments: Value) -> Result<String, String>;
 }
 
-struct Adopted(Box<dyn Tool>, ToolSpec);
+struct Adopted {
+    tool: Box<dyn Tool>,
+    spec: ToolSpec,
+    renames: Renames,
+}
 
 /// Refuses now what a provider would refuse at every request.
 pub fn adopt(tools: Vec<Box<dyn Tool>>) -> Result<Vec<Arc<dyn host::Tool>>, String> {
@@ -48,8 +53,10 @@ pub fn adopt(tools: Vec<Box<dyn Tool>>) -> Result<Vec<Arc<dyn host::Tool>>, Stri
         if parameters["type"] != "object" {
             return Err(format!("The parameters of {name} must be a JSON Schema of type `object`"));
         }
+        let (parameters, renames) = schema::normalise(&parameters)
+            .map_err(|cause| format!("{name} cannot be offered: {cause}"))?;
         let spec = ToolSpec { name, description: tool.description().to_owned(), parameters };
-        Ok(Arc::new(Adopted(tool, spec)) as Arc<dyn host::Tool>)
+        Ok(Arc::new(Adopted { tool, spec, renames }) as Arc<dyn host::Tool>)
     };
     tools.into_iter().map(adopt).collect()
 }
@@ -57,18 +64,18 @@ pub fn adopt(tools: Vec<Box<dyn Tool>>) -> Result<Vec<Arc<dyn host::Tool>>, Stri
 #[async_trait]
 impl host::Tool for Adopted {
     fn spec(&self) -> &ToolSpec {
-        &self.1
+        &self.spec
     }
 
     fn title(&self) -> String {
-        self.1.name.clone()
+        self.spec.name.clone()
     }
 
     fn read_only(&self) -> bool {
-        self.0.read_only()
+        self.tool.read_only()
     }
 
     async fn call(&self, arguments: Map<String, Value>) -> Result<Vec<Part>, String> {
-        Ok(vec![Part::text(self.0.call(arguments.into()).await?)])
+        Ok(vec![Part::text(self.tool.call(self.renames.restore(arguments.into())).await?)])
     }
 }

@@ -8,7 +8,7 @@ mod line;
 mod link;
 mod names;
 mod oauth;
-mod schema;
+
 mod secrets;
 mod server;
 mod stdio;
@@ -25,6 +25,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::{Instant, timeout_at};
 
+use crate::base::text;
 use crate::host;
 use crate::workspace::process::Processes;
 pub use oauth::sign_in;
@@ -101,9 +102,9 @@ impl Servers {
                 continue;
             }
             let mut spec = spec.clone();
-            spec.name = names::numbered(&spec.name, |name| names.insert(name.to_owned()));
+            spec.name = text::numbered(&spec.name, |name| names.insert(name.to_owned()));
             let label = names::server_label(&spec.name);
-            let label = names::numbered(&label, |label| labels.insert(label.to_owned()));
+            let label = text::numbered(&label, |label| labels.insert(label.to_owned()));
             servers.push(Server::start(spec, label, context.clone()));
         }
         Self { servers, settled_by: Instant::now() + SETTLE }

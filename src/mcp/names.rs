@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::message::text::head;
+use crate::base::text::{head, numbered};
 
 const MAX_NAME: usize = 64;
 const MAX_LABEL: usize = 28;
@@ -39,17 +39,6 @@ pub fn tool_names(label: &str, tools: &[&str]) -> Vec<String> {
         numbered(&name, |name| taken.insert(name.to_owned()))
     };
     tools.iter().map(name).collect()
-}
-
-/// The first of `name`, `name_2`, `name_3` and so on that `is_free` accepts.
-pub fn numbered(name: &str, mut is_free: impl FnMut(&str) -> bool) -> String {
-    let mut candidate = name.to_owned();
-    let mut number = 1;
-    while !is_free(&candidate) {
-        number += 1;
-        candidate = format!("{name}_{number}");
-    }
-    candidate
 }
 
 fn digest(text: &str) -> String {

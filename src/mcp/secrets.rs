@@ -1,55 +1,37 @@
 //! Keeps the values of a server's variables, headers and URL out of what it says about failures.
 
-use std::cmp::Reverse;
-
 use serde_json::Value;
 use url::Url;
 
 use super::Transport;
-use crate::message::text::one_line;
+use crate::base::secrets::Secrets;
 
 /// Hiding a value such as `1` or `on` would garble every message and protect nothing.
 const SHORTEST: usize = 4;
-const MAX_LINE: usize = 600;
+/// The most characters of a failure that are shown.
+pub const MAX_LINE: usize = 600;
 
-#[derive(Clone)]
-pub struct Secrets(Vec<String>);
-
-impl Secrets {
-    pub fn of(transport: &Transport) -> Self {
-        let mut values = Vec::new();
-        match transport {
-            Transport::Stdio { env, .. } => {
-                for (_, value) in env {
-                    values.extend(value.lines().map(|line| line.trim().to_owned()));
-                    values.extend(parts_of_url(value));
-                }
+pub fn of(transport: &Transport) -> Secrets {
+    let mut values = Vec::new();
+    match transport {
+        Transport::Stdio { env, .. } => {
+            for (_, value) in env {
+                values.extend(value.lines().map(|line| line.trim().to_owned()));
+                values.extend(parts_of_url(value));
             }
-            Transport::Http { url, headers } => {
-                values.extend(parts_of_url(url));
-                for (_, value) in headers {
-                    // Servers quote the token without its `Bearer`.
-                    values.extend(value.split_whitespace().last().map(str::to_owned));
-                    values.push(value.trim().to_owned());
-                }
-            }
-            Transport::Unsupported(_) => {}
         }
-        values.retain(|value| value.len() >= SHORTEST);
-        let mut values: Vec<_> = values.into_iter().flat_map(spellings).collect();
-        values.sort_by_key(|value| Reverse(value.len()));
-        Self(values)
+        Transport::Http { url, headers } => {
+            values.extend(parts_of_url(url));
+            for (_, value) in headers {
+                // Servers quote the token without its `Bearer`.
+                values.extend(value.split_whitespace().last().map(str::to_owned));
+                values.push(value.trim().to_owned());
+            }
+        }
+        Transport::Unsupported(_) => {}
     }
-
-    pub fn hide(&self, text: &str) -> String {
-        let hide = |text: String, value: &String| text.replace(value, "***");
-        self.0.iter().fold(text.to_owned(), hide)
-    }
-
-    /// Hides before it cuts, so that no half of a secret is left.
-    pub fn line(&self, text: &str) -> String {
-        one_line(&self.hide(text), MAX_LINE)
-    }
+    values.retain(|value| value.len() >= SHORTEST);
+    Secrets::hiding_all(values.into_iter().flat_map(spellings))
 }
 
 fn parts_of_url(text: &str) -> Vec<String> {

@@ -1,9 +1,10 @@
 //! One server's life: connecting, following its tool list, failing and restarting.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -11,12 +12,11 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::link::{Connection, Failure, Link};
-use super::secrets::Secrets;
 use super::stdio::{self, Stderr};
 use super::tool::{self, Tool};
-use super::{Context, ServerSpec, State, Status, Transport, http};
-use crate::message::text::one_line;
-use crate::workspace::lock;
+use super::{Context, ServerSpec, State, Status, Transport, http, secrets};
+use crate::base::secrets::Secrets;
+use crate::base::text::one_line;
 
 /// Long enough for `npx` or `uvx` to install the server first.
 const CONNECT: Duration = Duration::from_secs(120);
@@ -65,7 +65,7 @@ struct Record {
 impl Server {
     pub fn start(spec: ServerSpec, label: String, context: Context) -> Arc<Self> {
         let server = Arc::new(Self {
-            secrets: Secrets::of(&spec.transport),
+            secrets: secrets::of(&spec.transport),
             spec,
             context,
             label,
@@ -77,20 +77,20 @@ impl Server {
     }
 
     pub fn tools(&self) -> Vec<Arc<Tool>> {
-        lock(&self.record).tools.clone()
+        self.record.lock().tools.clone()
     }
 
     pub fn take_problems(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.record).unreported)
+        std::mem::take(&mut self.record.lock().unreported)
     }
 
     pub fn status(&self) -> Status {
         let state = match self.phase() {
             Phase::Connecting => State::Connecting,
-            Phase::Ready(_) => State::Ready { tools: lock(&self.record).tools.len() },
+            Phase::Ready(_) => State::Ready { tools: self.record.lock().tools.len() },
             Phase::Down(Failure::NeedsSignIn) => State::NeedsSignIn,
             Phase::Down(Failure::Request(reason) | Failure::Connection(reason)) => {
-                State::Failed(self.secrets.line(&reason))
+                State::Failed(self.secrets.one_line(&reason, secrets::MAX_LINE))
             }
             Phase::Closed => State::Failed("was closed".into()),
         };
@@ -108,7 +108,7 @@ impl Server {
     }
 
     pub async fn reconnect(self: &Arc<Self>) {
-        lock(&self.record).restarts = 0;
+        self.record.lock().restarts = 0;
         self.launch();
         self.settled().await;
     }
@@ -116,7 +116,7 @@ impl Server {
     /// Stops for good, and gives the task that is winding down.
     pub fn close(&self) -> Option<JoinHandle<()>> {
         self.phase.send_replace(Phase::Closed);
-        lock(&self.record).task.take().map(|(task, _stop)| task)
+        self.record.lock().task.take().map(|(task, _stop)| task)
     }
 
     /// A call is never sent twice, since it may have had its effect before it failed.
@@ -124,7 +124,7 @@ impl Server {
         let limit = self.spec.call_timeout.unwrap_or(CALL);
         let call = async { self.link().await?.request("tools/call", params).await };
         let result = within(limit, call).await.map_err(|failure| self.explain(&failure))?;
-        lock(&self.record).restarts = 0;
+        self.record.lock().restarts = 0;
         Ok(result)
     }
 
@@ -136,7 +136,7 @@ impl Server {
             .wait_for(|phase| !matches!(phase, Phase::Ready(link) if link.health.is_lost()))
             .await;
         if let Phase::Down(failure) = self.phase() {
-            let mut record = lock(&self.record);
+            let mut record = self.record.lock();
             match failure {
                 // The user may have signed in from a terminal since.
                 Failure::NeedsSignIn => {}
@@ -170,7 +170,7 @@ impl Server {
         self.phase.send_replace(Phase::Connecting);
         let stop = CancellationToken::new();
         let task = tokio::spawn(self.clone().run(stop.clone()));
-        lock(&self.record).task = Some((task, stop.drop_guard()));
+        self.record.lock().task = Some((task, stop.drop_guard()));
     }
 
     async fn run(self: Arc<Self>, stop: CancellationToken) {
@@ -278,11 +278,11 @@ impl Server {
             return;
         };
         flaws.into_iter().for_each(|flaw| self.report_flaw(flaw));
-        lock(&self.record).tools = tools;
+        self.record.lock().tools = tools;
     }
 
     fn report_flaw(&self, flaw: String) {
-        let mut record = lock(&self.record);
+        let mut record = self.record.lock();
         let is_new = record.flaws.len() < MAX_PROBLEMS && record.flaws.insert(flaw.clone());
         drop(record);
         if is_new {
@@ -292,7 +292,7 @@ impl Server {
 
     fn report(&self, failure: &Failure) {
         let line = one_line(&self.explain(failure), 700);
-        let unreported = &mut lock(&self.record).unreported;
+        let unreported = &mut self.record.lock().unreported;
         if !unreported.contains(&line) {
             unreported.push(line);
         }
@@ -302,7 +302,7 @@ impl Server {
         let name = &self.spec.name;
         match failure {
             Failure::Request(reason) | Failure::Connection(reason) => {
-                format!("MCP server {name}: {}", self.secrets.hide(reason))
+                format!("MCP server {name}: {}", self.secrets.scrub(reason))
             }
             Failure::NeedsSignIn => {
                 format!("MCP server {name}: needs a sign-in (HTTP 401); run /mcp login {name}")

@@ -4,9 +4,10 @@
 use std::io;
 use std::path::Path;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rmcp::RoleClient;
 use rmcp::model::{ClientJsonRpcMessage, ClientRequest, InitializeRequest, ServerJsonRpcMessage};
 use rmcp::service::{Service, serve_directly};
@@ -20,10 +21,10 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Context;
 use super::line::parse;
 use super::link::{Client, Connection, Failure, Health, Link, MAX_MESSAGE};
-use super::secrets::Secrets;
-use crate::message::text::tail;
+use crate::base::secrets::Secrets;
+use crate::base::text::tail;
+use crate::workspace::os;
 use crate::workspace::process::Group;
-use crate::workspace::{lock, os};
 
 /// How long a child's exit and the ends of its streams may lie apart.
 const LINGER: Duration = Duration::from_millis(250);
@@ -89,7 +90,7 @@ impl Stderr {
 
     /// `reason`, followed by the server's last words if there are any.
     pub fn after(&self, reason: &str) -> String {
-        let text = self.secrets.hide(&String::from_utf8_lossy(&lock(&self.bytes)));
+        let text = self.secrets.scrub(&String::from_utf8_lossy(&self.bytes.lock())).into_owned();
         match tail(text.trim(), STDERR_SHOWN) {
             "" => reason.to_owned(),
             words => format!("{reason}; stderr: {words}"),
@@ -99,7 +100,7 @@ impl Stderr {
     async fn collect(self, mut stream: ChildStderr) {
         let mut chunk = vec![0; STDERR_KEPT];
         while let Ok(count @ 1..) = stream.read(&mut chunk).await {
-            let mut bytes = lock(&self.bytes);
+            let mut bytes = self.bytes.lock();
             bytes.extend_from_slice(chunk.get(..count).unwrap_or_default());
             let excess = bytes.len().saturating_sub(STDERR_KEPT);
             bytes.drain(..excess);

@@ -6,11 +6,11 @@ use std::sync::{Arc, Weak};
 use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
-use super::schema::{self, Renames};
 use super::server::Server;
 use super::{content, names};
+use crate::base::schema::{self, Renames};
+use crate::base::text::{head, one_line};
 use crate::host;
-use crate::message::text::{head, one_line};
 use crate::message::{Part, ToolSpec};
 
 const MAX_DESCRIPTION: usize = 4096;
@@ -100,7 +100,9 @@ impl host::Tool for Tool {
         let arguments = self.definition.renames.restore(arguments.into());
         let params = json!({"name": self.definition.name, "arguments": arguments});
         let result = server.call(params).await?;
-        let read = move || content::parts(&result).map_err(|text| server.secrets.hide(&text));
+        let read = move || {
+            content::parts(&result).map_err(|text| server.secrets.scrub(&text).into_owned())
+        };
         let parts = tokio::task::spawn_blocking(read).await;
         parts.map_err(|error| error.to_string())?
     }

@@ -2,7 +2,6 @@
 //!
 //! The serde shapes here are part of the stored session format. Add optional fields only.
 
-pub mod text;
 mod view;
 
 use serde::{Deserialize, Serialize};

@@ -1,15 +1,14 @@
 //! "Always allow": what it covers, and the file that keeps it.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
 use super::command::options::listed;
-use crate::workspace::atomic::write_private;
-use crate::workspace::os::{create_private_dir, private_file};
+use crate::base::file_lock::FileLock;
+use crate::base::versioned::Format;
 
-const VERSION: u64 = 1;
+const FORMAT: Format = Format { version: 1, if_damaged: "delete it to be asked afresh" };
 
 /// Commands whose further arguments only say what to work on. `_` stands for a name that becomes
 /// part of the grant. Any other command, be it an interpreter or a wrapper, is granted exactly.
@@ -104,11 +103,10 @@ pub struct GrantFile {
     folder: PathBuf,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Contents<T> {
-    version: u64,
+#[derive(Default, Serialize, Deserialize)]
+struct Contents {
     #[serde(default)]
-    grants: T,
+    grants: Vec<Grant>,
 }
 
 impl GrantFile {
@@ -124,41 +122,18 @@ impl GrantFile {
         Ok(grants)
     }
 
-    pub fn change(&self, change: impl FnOnce(&mut Vec<Grant>)) -> io::Result<()> {
-        create_private_dir(&self.folder)?;
+    pub fn change(&self, change: impl FnOnce(&mut Vec<Grant>)) -> Result<(), String> {
         // The file itself is replaced on each write, so it cannot carry the lock.
-        let lock = self.folder.join("permissions.lock");
-        let lock = private_file().write(true).create(true).open(lock)?;
-        lock.lock()?;
-        let mut grants = self.read().map_err(io::Error::other)?;
+        let _lock = FileLock::wait_for(&self.folder.join("permissions.lock"))?;
+        let mut grants = self.read()?;
         change(&mut grants);
         grants.sort();
         grants.dedup();
-        let version = VERSION;
-        let text = serde_json::to_string_pretty(&Contents { version, grants })? + "\n";
-        write_private(&self.path(), text.as_bytes())
+        FORMAT.write(&self.path(), &Contents { grants })
     }
 
     fn read(&self) -> Result<Vec<Grant>, String> {
-        let path = self.path();
-        let shown = path.display();
-        let text = match fs::read_to_string(&path) {
-            Ok(text) => text,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            Err(error) => return Err(format!("{shown} cannot be read: {error}")),
-        };
-        let text = text.trim_start_matches('\u{feff}');
-        let damaged = |error| {
-            format!("{shown} is damaged ({error}); mend it, or delete it to be asked afresh")
-        };
-        let any: Contents<serde::de::IgnoredAny> = serde_json::from_str(text).map_err(damaged)?;
-        if any.version > VERSION {
-            return Err(format!(
-                "{shown} has format {}, which is newer than this Talaria knows; update Talaria",
-                any.version
-            ));
-        }
-        let contents: Contents<_> = serde_json::from_str(text).map_err(damaged)?;
+        let contents: Contents = FORMAT.read(&self.path())?.unwrap_or_default();
         Ok(contents.grants)
     }
 

@@ -24,7 +24,7 @@ use rules::{List, Rules};
 
 use crate::config::file::{PermissionsTable, SandboxTable};
 use crate::config::{Environment, Mode};
-use crate::workspace::sandbox::{self, Cell, Confinement};
+use crate::workspace::sandbox::{self, Confinement, Sandbox};
 
 /// What a tool call would do. Paths are absolute but not resolved.
 #[derive(Clone, Debug)]
@@ -167,7 +167,7 @@ impl Policy {
         &self,
         command: &mut std::process::Command,
         confinement: Confinement,
-    ) -> io::Result<Option<Arc<Cell>>> {
+    ) -> io::Result<Option<Arc<Sandbox>>> {
         match confinement {
             Confinement::None => Ok(None),
             // A recursive reader names none of what it reads, so rules cannot stop it by its words.
@@ -178,7 +178,7 @@ impl Policy {
         }
     }
 
-    pub fn remember(&self, grant: &Grant) -> io::Result<()> {
+    pub fn remember(&self, grant: &Grant) -> Result<(), String> {
         self.grants.change(|grants| grants.push(grant.clone()))
     }
 
@@ -187,7 +187,7 @@ impl Policy {
         self.grants.for_project(&self.project)
     }
 
-    pub fn revoke(&self, grant: &Grant) -> io::Result<()> {
+    pub fn revoke(&self, grant: &Grant) -> Result<(), String> {
         self.grants.change(|grants| grants.retain(|it| it != grant))
     }
 

@@ -3,15 +3,16 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::command::options::listed;
 use super::paths::resolve;
+use crate::base::private;
 use crate::config::Environment;
 use crate::config::file::SandboxTable;
-use crate::workspace::lock;
-use crate::workspace::os::create_private_dir;
-use crate::workspace::sandbox::{Cell, Rules};
+use crate::workspace::sandbox::{Rules, Sandbox};
 
 /// Hidden from sandboxed commands too.
 const CREDENTIALS_IN_HOME: &[&str] = &[
@@ -63,7 +64,7 @@ pub struct Places {
     readable: Vec<PathBuf>,
     writable: Vec<PathBuf>,
     network: bool,
-    last_cell: Mutex<Option<(Rules, Arc<Cell>)>>,
+    last_sandbox: Mutex<Option<(Rules, Arc<Sandbox>)>>,
 }
 
 impl Places {
@@ -102,7 +103,7 @@ impl Places {
             readable: configured(&table.allow_read),
             writable: configured(&table.allow_write),
             network: table.network,
-            last_cell: Mutex::default(),
+            last_sandbox: Mutex::default(),
             roots,
             talaria,
             skills,
@@ -194,7 +195,7 @@ impl Places {
         command: &mut Command,
         read_only: bool,
         forbidden: Vec<PathBuf>,
-    ) -> io::Result<Arc<Cell>> {
+    ) -> io::Result<Arc<Sandbox>> {
         let mut writable = Vec::new();
         if !read_only {
             // Temp space that holds a home cannot be granted whole.
@@ -206,7 +207,7 @@ impl Places {
         }
         if self.temp.first().is_none_or(|temp| writable.first() != Some(temp)) {
             let private = self.private_temp();
-            create_private_dir(&private)?;
+            private::create_dir(&private)?;
             command.env("TMPDIR", &private);
             writable.push(private);
         }
@@ -218,15 +219,15 @@ impl Places {
             network: self.network && !read_only,
             read_only,
         };
-        let mut kept = lock(&self.last_cell);
-        if let Some((_, cell)) =
-            kept.as_ref().filter(|(same, cell)| *same == rules && cell.is_current())
+        let mut kept = self.last_sandbox.lock();
+        if let Some((_, sandbox)) =
+            kept.as_ref().filter(|(same, sandbox)| *same == rules && sandbox.is_current())
         {
-            return Ok(Arc::clone(cell));
+            return Ok(Arc::clone(sandbox));
         }
-        let cell = Arc::new(Cell::new(&rules)?);
-        *kept = Some((rules, Arc::clone(&cell)));
-        Ok(cell)
+        let sandbox = Arc::new(Sandbox::new(&rules)?);
+        *kept = Some((rules, Arc::clone(&sandbox)));
+        Ok(sandbox)
     }
 
     fn is_own(&self, path: &Path) -> bool {

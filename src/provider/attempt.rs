@@ -8,10 +8,13 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::batches::Batches;
 use super::wire::{self, Decoder, Delta};
-use super::{Ask, Client, Draft, ErrorKind, Model, ModelError, Reply, http, request_log};
+use super::{
+    Client, ErrorKind, Model, ModelError, ModelRequest, PartialReply, Reply, http, request_log,
+};
 use crate::config::file::Seconds;
 use crate::config::{Config, Effort};
 use crate::host::{Event, Host};
+use crate::net::CappedBody;
 
 const HOSTED_WAIT: Duration = Duration::from_secs(300);
 /// Reading a long prompt on a CPU can take this long, and a retry would start it over.
@@ -25,16 +28,16 @@ pub(super) struct Attempt<'a> {
     pub client: &'a Client,
     pub config: &'a Config,
     pub model: &'a Model,
-    pub ask: Ask<'a>,
+    pub request: ModelRequest<'a>,
     pub host: &'a dyn Host,
 }
 
 impl Attempt<'_> {
     /// Dropping the future closes the connection, which is what stops a local model.
-    pub async fn run(&self, draft: &mut Draft) -> Result<Reply, ModelError> {
+    pub async fn run(&self, partial: &mut PartialReply) -> Result<Reply, ModelError> {
         let body = bytes::Bytes::from(self.encode());
         request_log::request(self.config, self.model, &body);
-        let mut outcome = self.exchange(body, draft).await;
+        let mut outcome = self.exchange(body, partial).await;
         match &mut outcome {
             Ok(reply) => {
                 reply.message.origin = self.model.origin();
@@ -50,15 +53,15 @@ impl Attempt<'_> {
     }
 
     fn encode(&self) -> Vec<u8> {
-        let (model, ask) = (self.model, self.ask);
+        let (model, request) = (self.model, self.request);
         let request = wire::Request {
             model: &model.id.name,
             origin: &model.origin(),
-            system: ask.system,
-            messages: ask.messages,
-            tools: ask.tools,
-            allow_tools: ask.allow_tools,
-            effort: if model.reasoning == Some(false) { Effort::Default } else { ask.effort },
+            system: request.system,
+            messages: request.messages,
+            tools: request.tools,
+            allow_tools: request.allow_tools,
+            effort: if model.reasoning == Some(false) { Effort::Default } else { request.effort },
             max_tokens: model.max_tokens,
             adaptive_thinking: model.adaptive_thinking,
             reasoning_model: model.reasoning == Some(true),
@@ -71,7 +74,11 @@ impl Attempt<'_> {
         wire::encode(model.provider.api_mode, &request)
     }
 
-    async fn exchange(&self, body: bytes::Bytes, draft: &mut Draft) -> Result<Reply, ModelError> {
+    async fn exchange(
+        &self,
+        body: bytes::Bytes,
+        partial: &mut PartialReply,
+    ) -> Result<Reply, ModelError> {
         let (provider, retry) = (&self.model.provider, &self.config.file.retry);
         let serves_weights = provider.preset.is_some_and(|preset| preset.local);
         let default_wait =
@@ -83,7 +90,7 @@ impl Attempt<'_> {
         let stalled = || timed_out("the reply stalled", wait(retry.stall_timeout), "stall_timeout");
 
         let response = timeout_at(first_token, self.send(body)).await.map_err(|_| no_token())??;
-        let tools = if self.ask.allow_tools { self.ask.tools } else { &[] };
+        let tools = if self.request.allow_tools { self.request.tools } else { &[] };
         let mut decoder = Decoder::new(provider.api_mode, &provider.quirks(), tools);
         let (mut body, mut deltas) = (Batches::of(response), Vec::new());
         let (stall, mut last_progress) = (wait(retry.stall_timeout), Instant::now());
@@ -97,11 +104,11 @@ impl Attempt<'_> {
                 break;
             };
             if !decoder.has_started() && memchr::memmem::find(&batch, b"\"fp_ollama\"").is_some() {
-                self.client.learn(&self.model.id, |lessons| lessons.is_ollama = true);
+                self.client.learn(&self.model.id, |learned| learned.is_ollama = true);
             }
             let progress = decoder.progress();
             let decoded = decoder.push(&batch, &mut deltas);
-            self.show(&mut deltas, draft).await;
+            self.show(&mut deltas, partial).await;
             decoded?;
             if decoder.progress() > progress {
                 last_progress = Instant::now();
@@ -109,25 +116,25 @@ impl Attempt<'_> {
         }
         body.drain_in_background();
         let reply = decoder.finish(&mut deltas);
-        self.show(&mut deltas, draft).await;
+        self.show(&mut deltas, partial).await;
         reply
     }
 
     async fn send(&self, body: bytes::Bytes) -> Result<Response, ModelError> {
         let provider = &self.model.provider;
-        let client = self.client.providers.http(self.config);
+        let client = self.client.providers.http.client(self.config);
         let request = (client.map_err(|cause| ModelError::new(ErrorKind::Fatal, cause))?)
             .post(wire::url(provider.api_mode, &provider.base_url))
             .header(CONTENT_TYPE, "application/json")
             .headers(http::headers(provider)?);
-        let response = request.body(body).send().await.map_err(|error| http::failure(&error))?;
+        let mut response =
+            request.body(body).send().await.map_err(|error| http::failure(&error))?;
         if response.status().is_success() {
             return Ok(response);
         }
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        let body = timeout(ERROR_BODY_WAIT, http::read_body(response, MAX_ERROR_BODY))
-            .await
-            .unwrap_or_default();
+        let body = timeout(ERROR_BODY_WAIT, CappedBody::read(&mut response, MAX_ERROR_BODY)).await;
+        let body = body.map(|body| body.bytes).unwrap_or_default();
         // Scrubbed first, since shortening the message could leave half a key unrecognised.
         let body = String::from_utf8_lossy(&body);
         Err(ModelError::from_response(
@@ -137,15 +144,15 @@ impl Attempt<'_> {
         ))
     }
 
-    async fn show(&self, deltas: &mut Vec<Delta>, draft: &mut Draft) {
-        for delta in deltas.drain(..).filter(|_| self.ask.shown) {
+    async fn show(&self, deltas: &mut Vec<Delta>, partial: &mut PartialReply) {
+        for delta in deltas.drain(..).filter(|_| self.request.shown) {
             let event = match delta {
                 Delta::Text(text) => {
-                    draft.text.push_str(&text);
+                    partial.text.push_str(&text);
                     Event::Text(text)
                 }
                 Delta::Thought(text) => {
-                    draft.thought.push_str(&text);
+                    partial.thought.push_str(&text);
                     Event::Thought(text)
                 }
             };

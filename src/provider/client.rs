@@ -1,21 +1,21 @@
 //! What the process knows of servers, and one session's line to its models.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
 
 use super::llama::{self, LlamaServer};
-use super::model::Lessons;
-use super::survey::Survey;
-use super::{ErrorKind, Model, ModelError, WindowSource, catalogue, http};
-use crate::config::file::NetworkTable;
+use super::model::LearnedLimits;
+use super::server_info::ServerInfo;
+use super::{ErrorKind, Model, ModelError, WindowSource, catalogue};
 use crate::config::{Config, Effort, MANAGED, ModelId, Provider};
 use crate::host::Host;
 use crate::message::{Message, ToolSpec};
-use crate::workspace::lock;
+use crate::net::Http;
 use crate::workspace::process::Processes;
 
 /// A server may be restarted with another model or window, so its answer goes stale.
@@ -25,12 +25,12 @@ const SURVEY_WAIT: Duration = Duration::from_millis(1000);
 /// More than this many models is a marketplace, not a menu.
 const MAX_LISTED: usize = 60;
 
-type PendingSurvey = Shared<BoxFuture<'static, Arc<Survey>>>;
+type PendingInfo = Shared<BoxFuture<'static, Arc<ServerInfo>>>;
 
 /// Shared by every session, so that connections, answers and managed servers are too.
 pub struct Providers {
     processes: Processes,
-    http: Mutex<Option<(NetworkTable, reqwest::Client)>>,
+    pub(super) http: Http,
     /// By base URL.
     surveys: Mutex<HashMap<String, Surveyed>>,
     servers: Mutex<Vec<Arc<LlamaServer>>>,
@@ -38,21 +38,21 @@ pub struct Providers {
 
 struct Surveyed {
     started: Instant,
-    pending: PendingSurvey,
+    pending: PendingInfo,
     /// Serves while `pending` does not yet.
-    previous: Arc<Survey>,
+    previous: Arc<ServerInfo>,
 }
 
 pub struct Client {
     pub(super) providers: Arc<Providers>,
     pub(super) cache_key: String,
-    lessons: Mutex<HashMap<ModelId, Lessons>>,
+    learned: Mutex<HashMap<ModelId, LearnedLimits>>,
     server: Mutex<Option<Arc<LlamaServer>>>,
 }
 
 /// One request, in terms that suit any model.
 #[derive(Clone, Copy)]
-pub struct Ask<'a> {
+pub struct ModelRequest<'a> {
     pub system: &'a str,
     pub messages: &'a [Message],
     pub tools: &'a [ToolSpec],
@@ -64,35 +64,18 @@ pub struct Ask<'a> {
 
 /// The part of a reply that has been shown so far.
 #[derive(Default)]
-pub struct Draft {
+pub struct PartialReply {
     pub text: String,
     pub thought: String,
 }
 
 impl Providers {
-    pub fn new(processes: Processes) -> Self {
-        Self {
-            processes,
-            http: Mutex::default(),
-            surveys: Mutex::default(),
-            servers: Mutex::default(),
-        }
-    }
-
-    pub fn http(&self, config: &Config) -> Result<reqwest::Client, String> {
-        let mut cached = lock(&self.http);
-        if let Some((_, client)) =
-            cached.as_ref().filter(|(network, _)| *network == config.file.network)
-        {
-            return Ok(client.clone());
-        }
-        let client = http::build(config)?;
-        *cached = Some((config.file.network.clone(), client.clone()));
-        Ok(client)
+    pub fn new(processes: Processes, http: Http) -> Self {
+        Self { processes, http, surveys: Mutex::default(), servers: Mutex::default() }
     }
 
     /// Asks a server about itself in the background, unless it answered lately.
-    pub fn survey(&self, config: &Config, provider: &Arc<Provider>) -> PendingSurvey {
+    pub fn survey(&self, config: &Config, provider: &Arc<Provider>) -> PendingInfo {
         self.survey_if_older(config, provider, SURVEY_LIFE)
     }
 
@@ -127,8 +110,8 @@ impl Providers {
         menu
     }
 
-    pub fn known(&self, provider: &Provider) -> Arc<Survey> {
-        lock(&self.surveys).get(&provider.base_url).map(Surveyed::latest).unwrap_or_default()
+    pub fn known(&self, provider: &Provider) -> Arc<ServerInfo> {
+        self.surveys.lock().get(&provider.base_url).map(Surveyed::latest).unwrap_or_default()
     }
 
     pub(super) fn survey_if_older(
@@ -136,11 +119,11 @@ impl Providers {
         config: &Config,
         provider: &Arc<Provider>,
         age: Duration,
-    ) -> PendingSurvey {
-        let mut surveys = lock(&self.surveys);
+    ) -> PendingInfo {
+        let mut surveys = self.surveys.lock();
         let earlier = surveys.get(&provider.base_url);
         if let Some(earlier) = earlier {
-            let was_down = |survey: &Arc<Survey>| {
+            let was_down = |survey: &Arc<ServerInfo>| {
                 survey.failure.as_ref().is_some_and(|error| error.status.is_none())
             };
             let answer = earlier.pending.peek();
@@ -148,13 +131,13 @@ impl Providers {
                 return earlier.pending.clone();
             }
         }
-        let (client, asked) = (self.http(config), Arc::clone(provider));
+        let (client, asked) = (self.http.client(config), Arc::clone(provider));
         let take = async move {
             Arc::new(match client {
-                Ok(client) => Survey::take(&client, &asked).await,
-                Err(cause) => Survey {
+                Ok(client) => ServerInfo::take(&client, &asked).await,
+                Err(cause) => ServerInfo {
                     failure: Some(ModelError::new(ErrorKind::Fatal, cause)),
-                    ..Survey::default()
+                    ..ServerInfo::default()
                 },
             })
         };
@@ -167,7 +150,7 @@ impl Providers {
     }
 
     fn llama_server(&self, config: &Config, id: &ModelId) -> Result<Arc<LlamaServer>, String> {
-        let mut servers = lock(&self.servers);
+        let mut servers = self.servers.lock();
         // A model takes gigabytes, so one that no session is using makes way for the next.
         servers.retain(|server| {
             server.is_running() && (server.model == id.name || Arc::strong_count(server) > 1)
@@ -182,7 +165,7 @@ impl Providers {
 }
 
 impl Surveyed {
-    fn latest(&self) -> Arc<Survey> {
+    fn latest(&self) -> Arc<ServerInfo> {
         Arc::clone(self.pending.peek().unwrap_or(&self.previous))
     }
 }
@@ -192,14 +175,16 @@ impl Client {
         Self {
             providers,
             cache_key: cache_key.to_owned(),
-            lessons: Mutex::default(),
+            learned: Mutex::default(),
             server: Mutex::default(),
         }
     }
 
     /// What is known of a model now. It asks no server.
     pub fn describe(&self, config: &Config, id: &ModelId) -> Result<Model, ModelError> {
-        let managed = lock(&self.server)
+        let managed = self
+            .server
+            .lock()
             .clone()
             .filter(|server| id.provider == MANAGED && server.model == id.name);
         let Some(provider) =
@@ -216,7 +201,7 @@ impl Client {
             id,
             Arc::clone(provider),
             &self.providers.known(provider),
-            self.lessons(id),
+            self.learned(id),
         ))
     }
 
@@ -229,11 +214,11 @@ impl Client {
     ) -> Result<Model, ModelError> {
         if id.provider == MANAGED {
             let fatal = |cause| ModelError::new(ErrorKind::Fatal, cause);
-            *lock(&self.server) = None;
+            *self.server.lock() = None;
             let server = self.providers.llama_server(config, id).map_err(fatal)?;
-            *lock(&self.server) = Some(Arc::clone(&server));
+            *self.server.lock() = Some(Arc::clone(&server));
             server
-                .loaded(&self.providers.http(config).map_err(fatal)?, host)
+                .loaded(&self.providers.http.client(config).map_err(fatal)?, host)
                 .await
                 .map_err(fatal)?;
         }
@@ -249,9 +234,9 @@ impl Client {
         // Ollama gives a model's window only once a request has loaded it.
         let age = if model.is_ollama { Duration::ZERO } else { SURVEY_LIFE };
         let survey = self.providers.survey_if_older(config, &model.provider, age);
-        if !self.lessons(id).slow_survey && tokio::time::timeout(SURVEY_WAIT, survey).await.is_err()
+        if !self.learned(id).slow_survey && tokio::time::timeout(SURVEY_WAIT, survey).await.is_err()
         {
-            self.learn(id, |lessons| lessons.slow_survey = true);
+            self.learn(id, |learned| learned.slow_survey = true);
         }
         let model = self.describe(config, id)?;
         if !model.is_ollama || model.window_source != WindowSource::Default {
@@ -263,24 +248,24 @@ impl Client {
 
     /// A cap that a provider demanded may have been no more than the room left in the window.
     pub fn forget_output_cap(&self, id: &ModelId) {
-        self.learn(id, |lessons| lessons.max_tokens = None);
+        self.learn(id, |learned| learned.max_tokens = None);
     }
 
     /// Takes a limit that the provider has shown to hold over every other source.
     pub fn learn_window(&self, id: &ModelId, window: u64) {
-        self.learn(id, |lessons| lessons.window = Some(window));
+        self.learn(id, |learned| learned.window = Some(window));
     }
 
-    pub(super) fn lessons(&self, id: &ModelId) -> Lessons {
-        lock(&self.lessons).get(id).copied().unwrap_or_default()
+    pub(super) fn learned(&self, id: &ModelId) -> LearnedLimits {
+        self.learned.lock().get(id).copied().unwrap_or_default()
     }
 
-    pub(super) fn learn(&self, id: &ModelId, change: impl FnOnce(&mut Lessons)) {
-        change(lock(&self.lessons).entry(id.clone()).or_default());
+    pub(super) fn learn(&self, id: &ModelId, change: impl FnOnce(&mut LearnedLimits)) {
+        change(self.learned.lock().entry(id.clone()).or_default());
     }
 }
 
-impl<'a> Ask<'a> {
+impl<'a> ModelRequest<'a> {
     /// A request beside the conversation. It offers no tools, and nobody sees its reply arrive.
     pub fn aside(system: &'a str, messages: &'a [Message]) -> Self {
         Self {
@@ -294,7 +279,7 @@ impl<'a> Ask<'a> {
     }
 }
 
-impl Draft {
+impl PartialReply {
     pub fn is_empty(&self) -> bool {
         self.text.is_empty() && self.thought.is_empty()
     }

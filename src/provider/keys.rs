@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::config::{Config, Environment, dotenv, source};
-use crate::workspace::atomic;
+use crate::base::{atomic, source};
+use crate::config::{Config, Environment, dotenv};
 
 pub fn store(env: &Environment, variable: &str, key: &str) -> Result<(), String> {
     rewrite(env, |text| dotenv::without(text, &[variable]) + &dotenv::line(variable, key))

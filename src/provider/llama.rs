@@ -3,19 +3,20 @@
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
+use crate::base::text;
 use crate::config::{Config, MANAGED, ModelId, Provider};
 use crate::host::{Event, Host};
-use crate::message::text;
+use crate::workspace::os;
 use crate::workspace::process::{Group, Processes};
-use crate::workspace::{lock, os};
 
 const POLL: Duration = Duration::from_millis(100);
 const FIRST_REPORT: Duration = Duration::from_secs(5);
@@ -72,7 +73,7 @@ pub fn start(config: &Config, id: &ModelId, processes: &Processes) -> Result<Lla
     tokio::spawn(async move {
         let mut buffer = [0; LOG_BYTES];
         while let Ok(length @ 1..) = output.read(&mut buffer).await {
-            let mut log = lock(&kept);
+            let mut log = kept.lock();
             log.push_str(&String::from_utf8_lossy(&buffer[..length]));
             *log = text::tail(&log, LOG_BYTES).to_owned();
         }
@@ -132,7 +133,7 @@ impl LlamaServer {
     }
 
     fn last_lines(&self, count: usize) -> String {
-        let log = lock(&self.log);
+        let log = self.log.lock();
         let lines: Vec<_> =
             log.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).collect();
         text::one_line(&lines[lines.len().saturating_sub(count)..].join(" | "), 600)

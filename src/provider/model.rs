@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::catalogue::{self, Price};
 use super::ollama;
-use super::survey::Survey;
+use super::server_info::ServerInfo;
 use crate::config::{ApiMode, Config, ModelId, Provider};
 
 const DEFAULT_WINDOW: u64 = 32_768;
@@ -43,14 +43,14 @@ pub enum WindowSource {
 
 /// What a model's own answers have taught one session about it.
 #[derive(Clone, Copy, Default)]
-pub struct Lessons {
+pub struct LearnedLimits {
     pub window: Option<u64>,
     pub max_tokens: Option<u64>,
     pub no_images: bool,
     pub no_effort: bool,
     pub plain_schemas: bool,
     pub is_ollama: bool,
-    pub ollama: ollama::Lessons,
+    pub ollama: ollama::LearnedLimits,
     /// How many tools the user has been told are left out.
     pub tools_left_out: usize,
     /// Its server was slow to describe itself once, so requests no longer wait for that.
@@ -62,12 +62,12 @@ impl Model {
         config: &Config,
         id: &ModelId,
         provider: Arc<Provider>,
-        survey: &Survey,
-        lessons: Lessons,
+        survey: &ServerInfo,
+        learned: LearnedLimits,
     ) -> Self {
         let table = config.model_table(id).cloned().unwrap_or_default();
         let served = survey.model(&id.name).cloned().unwrap_or_default();
-        let is_ollama = provider.preset_name() == "ollama" || survey.is_ollama || lessons.is_ollama;
+        let is_ollama = provider.preset_name() == "ollama" || survey.is_ollama || learned.is_ollama;
         // A local server's window is a matter of its memory, not of the model's name.
         let serves_weights = is_ollama || provider.preset.is_some_and(|preset| preset.local);
         let entry = (!serves_weights)
@@ -75,7 +75,7 @@ impl Model {
             .flatten();
 
         let windows = [
-            (lessons.window, WindowSource::Overflow),
+            (learned.window, WindowSource::Overflow),
             (config.window_setting(id), WindowSource::Setting),
             (survey.window_of(&id.name), WindowSource::Server),
             (entry.map(|entry| entry.window), WindowSource::Catalogue),
@@ -105,17 +105,17 @@ impl Model {
             id: id.clone(),
             window,
             window_source,
-            max_tokens: lessons
+            max_tokens: learned
                 .max_tokens
                 .or(table.max_output_tokens.map(u64::from))
                 .or(required_cap),
             price: own_price.or(served.price).or(entry.and_then(|entry| entry.price)),
-            vision: !lessons.no_images
+            vision: !learned.no_images
                 && table.vision.or(entry.map(|entry| entry.vision)).unwrap_or(true),
-            reasoning: (lessons.no_effort.then_some(false)).or(entry.map(|entry| entry.reasoning)),
-            adaptive_thinking: !lessons.no_effort
+            reasoning: (learned.no_effort.then_some(false)).or(entry.map(|entry| entry.reasoning)),
+            adaptive_thinking: !learned.no_effort
                 && entry.is_some_and(|entry| entry.adaptive_thinking),
-            plain_schemas: lessons.plain_schemas,
+            plain_schemas: learned.plain_schemas,
             is_ollama,
             extra_body,
             provider,

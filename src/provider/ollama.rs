@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Ask, Client, Model, Reply, http, survey};
+use super::{Client, Model, ModelRequest, Reply, http, server_info};
+use crate::base::text::estimate_tokens;
 use crate::config::Config;
 use crate::host::{Event, Host};
-use crate::message::text::estimate_tokens;
 use crate::message::{Message, Part};
 
 const LOAD_WAIT: Duration = Duration::from_secs(600);
@@ -17,7 +17,7 @@ const SMALLEST_WINDOW: u64 = 2_048;
 const USUAL_DENSITY: f64 = 0.75;
 
 #[derive(Clone, Copy, Default)]
-pub struct Lessons {
+pub struct LearnedLimits {
     density: Option<f64>,
     has_truncated: bool,
     loading_is_no_help: bool,
@@ -37,18 +37,20 @@ impl Client {
     pub(super) async fn load_in_ollama(&self, config: &Config, model: &Model) {
         let (id, provider) = (&model.id, &model.provider);
         let is_listed = self.providers.known(provider).model(&id.name).is_some();
-        if !is_listed || self.lessons(id).ollama.loading_is_no_help {
+        if !is_listed || self.learned(id).ollama.loading_is_no_help {
             return;
         }
-        if let (Ok(client), Ok(headers)) = (self.providers.http(config), http::headers(provider)) {
-            let url = survey::native_url(provider, "/api/generate");
+        if let (Ok(client), Ok(headers)) =
+            (self.providers.http.client(config), http::headers(provider))
+        {
+            let url = server_info::native_url(provider, "/api/generate");
             let request = client.post(url).headers(headers).timeout(LOAD_WAIT);
             // The request that follows meets any failure again, and reports it.
             let body = json!({ "model": id.name, "stream": false });
             let _ = request.json(&body).send().await;
         }
         if self.served_window(config, model).await.is_none() {
-            self.learn(id, |lessons| lessons.ollama.loading_is_no_help = true);
+            self.learn(id, |learned| learned.ollama.loading_is_no_help = true);
         }
     }
 
@@ -58,7 +60,7 @@ impl Client {
         &self,
         config: &Config,
         model: &Model,
-        ask: Ask<'_>,
+        request: ModelRequest<'_>,
         reply: &mut Reply,
         host: &dyn Host,
     ) {
@@ -66,26 +68,26 @@ impl Client {
         else {
             return;
         };
-        let (id, estimate) = (&model.id, estimate(ask) as f64);
-        let known = self.lessons(id).ollama;
+        let (id, estimate) = (&model.id, estimate(request) as f64);
+        let known = self.learned(id).ollama;
         let expected = (estimate * known.density.unwrap_or(USUAL_DENSITY)) as u64;
         let served = self.served_window(config, model).await;
         let Some(window) = (Prompt { counted, expected }).window_that_cut_it(served) else {
-            self.learn(id, |lessons| {
+            self.learn(id, |learned| {
                 // Near the window a cut may be too small to see, and would pass for thin text.
-                if served.is_none_or(|window| counted < window / 5 * 4) && ask.shown {
-                    lessons.ollama.density = Some((counted as f64 / estimate).min(1.0));
+                if served.is_none_or(|window| counted < window / 5 * 4) && request.shown {
+                    learned.ollama.density = Some((counted as f64 / estimate).min(1.0));
                 }
                 // The user may have followed the advice by now.
                 if known.has_truncated {
-                    lessons.window = served.or(lessons.window);
+                    learned.window = served.or(learned.window);
                 }
             });
             return;
         };
         reply.usage = None;
-        self.learn(id, |lessons| {
-            (lessons.window, lessons.ollama.has_truncated) = (Some(window), true);
+        self.learn(id, |learned| {
+            (learned.window, learned.ollama.has_truncated) = (Some(window), true);
         });
         if !known.has_truncated {
             let text = format!(
@@ -126,12 +128,12 @@ impl Prompt {
 }
 
 /// Reasoning and images are left out, since a model's template may drop the one and size the other.
-fn estimate(ask: Ask<'_>) -> u64 {
+fn estimate(request: ModelRequest<'_>) -> u64 {
     let of_parts = |parts: &[Part]| -> u64 {
         let texts = parts.iter().filter_map(Part::as_text);
         texts.map(estimate_tokens).sum()
     };
-    let messages = ask.messages.iter().map(|message| match message {
+    let messages = request.messages.iter().map(|message| match message {
         Message::User(parts) => of_parts(parts),
         Message::Tool(result) => of_parts(&result.content),
         Message::Assistant(reply) => {
@@ -139,8 +141,8 @@ fn estimate(ask: Ask<'_>) -> u64 {
             calls.chain([&*reply.content]).map(estimate_tokens).sum()
         }
     });
-    let tools = ask.tools.iter().filter(|_| ask.allow_tools);
+    let tools = request.tools.iter().filter(|_| request.allow_tools);
     let tools =
         tools.map(|tool| estimate_tokens(&format!("{}{}", tool.description, tool.parameters)));
-    estimate_tokens(ask.system).max(1) + messages.chain(tools).sum::<u64>()
+    estimate_tokens(request.system).max(1) + messages.chain(tools).sum::<u64>()
 }

@@ -5,10 +5,11 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::attempt::Attempt;
-use super::{Ask, Client, Draft, ErrorKind, Model, ModelError, Reply};
+use super::{Client, ErrorKind, Model, ModelError, ModelRequest, PartialReply, Reply};
+use crate::base::text;
 use crate::config::{Config, Effort, ModelId};
 use crate::host::{Event, Host};
-use crate::message::{Message, ToolSpec, text};
+use crate::message::{Message, ToolSpec};
 
 /// OpenAI refuses more. Others keep the same limit, so that a change of model keeps the tools.
 pub const MAX_TOOLS: usize = 128;
@@ -19,13 +20,13 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 const MIN_OUTPUT_TOKENS: u64 = 256;
 
 /// The models that a turn may use, in order. Once it has moved on, it stays there for the turn.
-pub struct Chain {
+pub struct Fallbacks {
     pub first: ModelId,
     pub current: ModelId,
     rest: VecDeque<ModelId>,
 }
 
-impl Chain {
+impl Fallbacks {
     pub fn new(config: &Config, first: ModelId) -> Self {
         let default = config.selection.provider.as_deref().unwrap_or(&first.provider);
         let fallbacks = config
@@ -46,33 +47,33 @@ impl Chain {
 }
 
 impl Client {
-    /// `draft` holds what has been shown of the current attempt, for a caller that drops this future.
+    /// `partial` holds what has been shown of the current attempt, for a caller that drops this future.
     pub async fn complete(
         &self,
         config: &Config,
-        chain: &mut Chain,
-        ask: Ask<'_>,
+        fallbacks: &mut Fallbacks,
+        request: ModelRequest<'_>,
         host: &dyn Host,
-        draft: &mut Draft,
+        partial: &mut PartialReply,
     ) -> Result<Reply, ModelError> {
-        let tools = self.within_limit(ask.tools, &chain.first, host).await;
-        let ask = Ask { tools, ..ask };
+        let tools = self.within_limit(request.tools, &fallbacks.first, host).await;
+        let request = ModelRequest { tools, ..request };
         loop {
-            let mut error = match self.with_retries(config, &chain.current, ask, host, draft).await
-            {
-                Ok(reply) => return Ok(reply),
-                Err(error) => error,
-            };
-            error.message = format!("{}: {}{}", chain.current, error.message, advice(&error));
+            let mut error =
+                match self.with_retries(config, &fallbacks.current, request, host, partial).await {
+                    Ok(reply) => return Ok(reply),
+                    Err(error) => error,
+                };
+            error.message = format!("{}: {}{}", fallbacks.current, error.message, advice(&error));
             let needs_new_history =
                 matches!(error.kind, ErrorKind::Overflow { .. } | ErrorKind::StaleReasoning);
-            let Some(next) = chain.rest.pop_front_if(|_| !needs_new_history) else {
+            let Some(next) = fallbacks.rest.pop_front_if(|_| !needs_new_history) else {
                 return Err(error);
             };
-            let discarded = !std::mem::take(draft).is_empty();
+            let discarded = !std::mem::take(partial).is_empty();
             host.emit(Event::Fallback { to: next.to_string(), cause: error.message, discarded })
                 .await;
-            chain.current = next;
+            fallbacks.current = next;
         }
     }
 
@@ -84,8 +85,8 @@ impl Client {
         host: &dyn Host,
     ) -> &'a [ToolSpec] {
         let (kept, rest) = tools.split_at(tools.len().min(MAX_TOOLS));
-        if !rest.is_empty() && rest.len() != self.lessons(id).tools_left_out {
-            self.learn(id, |lessons| lessons.tools_left_out = rest.len());
+        if !rest.is_empty() && rest.len() != self.learned(id).tools_left_out {
+            self.learn(id, |learned| learned.tools_left_out = rest.len());
             let names: Vec<_> = rest.iter().map(|tool| tool.name.as_str()).collect();
             let text = format!(
                 "A request holds at most {MAX_TOOLS} tools; turn off a toolset or an MCP server to make room. Left out ({}): {}",
@@ -101,18 +102,18 @@ impl Client {
         &self,
         config: &Config,
         id: &ModelId,
-        ask: Ask<'_>,
+        request: ModelRequest<'_>,
         host: &dyn Host,
-        draft: &mut Draft,
+        partial: &mut PartialReply,
     ) -> Result<Reply, ModelError> {
         let mut retries = 0;
         for attempt in 1.. {
             let model = &self.prepare(config, id, host).await?;
             let mut error =
-                match (Attempt { client: self, config, model, ask, host }).run(draft).await {
+                match (Attempt { client: self, config, model, request, host }).run(partial).await {
                     Ok(mut reply) => {
-                        if model.is_ollama || self.lessons(id).is_ollama {
-                            self.notice_truncation(config, model, ask, &mut reply, host).await;
+                        if model.is_ollama || self.learned(id).is_ollama {
+                            self.notice_truncation(config, model, request, &mut reply, host).await;
                         }
                         return Ok(reply);
                     }
@@ -120,7 +121,7 @@ impl Client {
                 };
             tracing::warn!(model = %id, attempt, "{error}");
             let (delay, cause) =
-                match (self.mend(model, ask, &mut error), backoff(config, &error, retries)) {
+                match (self.mend(model, request, &mut error), backoff(config, &error, retries)) {
                     (Some(mended), _) => (Duration::ZERO, format!("{mended} ({error})")),
                     (None, Some(delay)) => {
                         retries += 1;
@@ -128,7 +129,7 @@ impl Client {
                     }
                     (None, None) => return Err(error),
                 };
-            let discarded = !std::mem::take(draft).is_empty();
+            let discarded = !std::mem::take(partial).is_empty();
             host.emit(Event::Retry { attempt, delay, cause, discarded }).await;
             tokio::time::sleep(delay).await;
         }
@@ -136,20 +137,27 @@ impl Client {
     }
 
     /// Learns what the error teaches, and says so if the next request will differ because of it.
-    fn mend(&self, model: &Model, ask: Ask<'_>, error: &mut ModelError) -> Option<&'static str> {
+    fn mend(
+        &self,
+        model: &Model,
+        request: ModelRequest<'_>,
+        error: &mut ModelError,
+    ) -> Option<&'static str> {
         match error.kind {
-            ErrorKind::Images if model.vision && ask.messages.iter().any(Message::has_images) => {
-                self.learn(&model.id, |lessons| lessons.no_images = true);
+            ErrorKind::Images
+                if model.vision && request.messages.iter().any(Message::has_images) =>
+            {
+                self.learn(&model.id, |learned| learned.no_images = true);
                 Some("leaving out images")
             }
             ErrorKind::Effort
-                if ask.effort != Effort::Default && model.reasoning != Some(false) =>
+                if request.effort != Effort::Default && model.reasoning != Some(false) =>
             {
-                self.learn(&model.id, |lessons| lessons.no_effort = true);
+                self.learn(&model.id, |learned| learned.no_effort = true);
                 Some("leaving out the reasoning effort")
             }
-            ErrorKind::Schema if !model.plain_schemas && !ask.tools.is_empty() => {
-                self.learn(&model.id, |lessons| lessons.plain_schemas = true);
+            ErrorKind::Schema if !model.plain_schemas && !request.tools.is_empty() => {
+                self.learn(&model.id, |learned| learned.plain_schemas = true);
                 Some("simplifying tool schemas")
             }
             ErrorKind::OutputCap { limit } => {
@@ -160,14 +168,14 @@ impl Client {
                     return None;
                 }
                 // Rounded down, so that a server which lowers its limit by one each time cannot keep us here.
-                self.learn(&model.id, |lessons| lessons.max_tokens = Some(lower.min(sent * 3 / 4)));
+                self.learn(&model.id, |learned| learned.max_tokens = Some(lower.min(sent * 3 / 4)));
                 Some("asking for a shorter reply")
             }
             ErrorKind::Overflow { limit: Some(limit) } => {
                 self.learn_window(&model.id, limit);
                 None
             }
-            ErrorKind::StaleReasoning if replays_reasoning(model, ask) => None,
+            ErrorKind::StaleReasoning if replays_reasoning(model, request) => None,
             // The words named a remedy that would change nothing, so the status decides.
             ErrorKind::Images
             | ErrorKind::Schema
@@ -184,9 +192,9 @@ impl Client {
     }
 }
 
-fn replays_reasoning(model: &Model, ask: Ask<'_>) -> bool {
+fn replays_reasoning(model: &Model, request: ModelRequest<'_>) -> bool {
     let origin = model.origin();
-    ask.messages.iter().any(|message| {
+    request.messages.iter().any(|message| {
         matches!(message, Message::Assistant(reply) if reply.origin == origin && reply.opaque.is_some() && !reply.rebased)
     })
 }

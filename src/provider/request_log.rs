@@ -4,8 +4,9 @@
 use serde_json::{Map, Value, json};
 
 use super::{Model, ModelError, Reply};
-use crate::config::{Config, Secrets};
-use crate::workspace::logfile;
+use crate::base::logfile;
+use crate::base::secrets::Secrets;
+use crate::config::Config;
 
 const MAX_BYTES: u64 = 50 << 20;
 

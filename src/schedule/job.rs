@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Schedule, Zone, spell_seconds};
+use crate::base::text;
 use crate::config::{Environment, Mode};
-use crate::message::text;
 use crate::policy::resolve;
 
 /// Holds the job's id during a run, for the run's tools and for the programs that it starts.
@@ -22,7 +22,7 @@ const MAX_NAME_CHARS: usize = 60;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Job {
+pub struct ScheduledJob {
     pub id: String,
     pub name: String,
     pub schedule: Schedule,
@@ -49,7 +49,7 @@ pub struct Destination {
     pub chat: String,
 }
 
-impl Job {
+impl ScheduledJob {
     pub fn new(
         schedule: Schedule,
         timezone: Zone,

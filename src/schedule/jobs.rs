@@ -7,14 +7,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::runs::History;
-use super::{Job, Run};
+use super::{Run, ScheduledJob};
+use crate::base::file_lock::FileLock;
+use crate::base::text;
+use crate::base::versioned::Format;
 use crate::config::Home;
-use crate::message::text;
 use crate::store::Store;
-use crate::workspace::versioned::{self, Lock, VERSION};
 
 #[derive(Clone)]
-pub struct Jobs {
+pub struct ScheduledJobs {
     /// Beside `config.toml`: a job is a standing permission, and the policy guards it as one.
     file: PathBuf,
     histories: PathBuf,
@@ -22,19 +23,19 @@ pub struct Jobs {
 
 /// The sole right to run a job, for as long as it is kept.
 pub struct Claim {
-    pub job: Job,
+    pub job: ScheduledJob,
     pub run: Run,
-    _running: Lock,
+    _running: FileLock,
 }
 
+const FORMAT: Format = Format { version: 1, if_damaged: "move it away" };
+
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Contents<T> {
-    version: u64,
     jobs: T,
 }
 
-impl Jobs {
+impl ScheduledJobs {
     pub fn new(home: &Home) -> Self {
         Self { file: home.config.join("jobs.json"), histories: home.data.join("cron") }
     }
@@ -43,7 +44,7 @@ impl Jobs {
         &self.file
     }
 
-    pub fn list(&self) -> Result<Vec<Job>, String> {
+    pub fn list(&self) -> Result<Vec<ScheduledJob>, String> {
         match self.file.try_exists() {
             Ok(false) => Ok(Vec::new()),
             _ => Ok(self.open()?.1),
@@ -51,11 +52,11 @@ impl Jobs {
     }
 
     /// The job with this id, name or start of an id.
-    pub fn find(&self, wanted: &str) -> Result<Job, String> {
+    pub fn find(&self, wanted: &str) -> Result<ScheduledJob, String> {
         pick(&mut self.list()?, wanted).cloned()
     }
 
-    pub fn add(&self, job: Job) -> Result<(), String> {
+    pub fn add(&self, job: ScheduledJob) -> Result<(), String> {
         let (_lock, mut jobs) = self.open()?;
         if jobs.iter().any(|it| it.id == job.id) {
             return Err(format!("there is already a job {}", job.id));
@@ -64,19 +65,19 @@ impl Jobs {
         self.save(&jobs)
     }
 
-    pub fn pause(&self, wanted: &str) -> Result<Job, String> {
+    pub fn pause(&self, wanted: &str) -> Result<ScheduledJob, String> {
         self.change(wanted, |job| {
             job.paused = true;
             Ok(())
         })
     }
 
-    pub fn resume(&self, wanted: &str) -> Result<Job, String> {
+    pub fn resume(&self, wanted: &str) -> Result<ScheduledJob, String> {
         self.change(wanted, |job| job.resume(Timestamp::now()))
     }
 
     /// The job's log goes with it. Its sessions stay, and a run under way goes on.
-    pub fn remove(&self, wanted: &str) -> Result<Job, String> {
+    pub fn remove(&self, wanted: &str) -> Result<ScheduledJob, String> {
         let (_lock, mut jobs) = self.open()?;
         let job = pick(&mut jobs, wanted)?.clone();
         jobs.retain(|it| it.id != job.id);
@@ -86,7 +87,7 @@ impl Jobs {
     }
 
     /// A job's latest runs, newest first.
-    pub fn runs(&self, job: &Job, limit: usize) -> Result<Vec<Run>, String> {
+    pub fn runs(&self, job: &ScheduledJob, limit: usize) -> Result<Vec<Run>, String> {
         let _lock = self.lock()?;
         self.history(job).latest(limit)
     }
@@ -114,7 +115,7 @@ impl Jobs {
     }
 
     /// Logs how a run ended, unless its job has been removed since.
-    pub fn record(&self, job: &Job, run: &Run) -> Result<(), String> {
+    pub fn record(&self, job: &ScheduledJob, run: &Run) -> Result<(), String> {
         let _lock = self.lock()?;
         let history = self.history(job);
         match history.folder.exists() {
@@ -123,7 +124,7 @@ impl Jobs {
         }
     }
 
-    fn begin(&self, job: &Job) -> Result<Option<Claim>, String> {
+    fn begin(&self, job: &ScheduledJob) -> Result<Option<Claim>, String> {
         let history = self.history(job);
         let Some(running) = history.reserve()? else {
             return Ok(None);
@@ -138,8 +139,8 @@ impl Jobs {
     fn change(
         &self,
         wanted: &str,
-        change: impl FnOnce(&mut Job) -> Result<(), String>,
-    ) -> Result<Job, String> {
+        change: impl FnOnce(&mut ScheduledJob) -> Result<(), String>,
+    ) -> Result<ScheduledJob, String> {
         let (_lock, mut jobs) = self.open()?;
         let job = pick(&mut jobs, wanted)?;
         change(job)?;
@@ -147,38 +148,37 @@ impl Jobs {
         self.save(&jobs).map(|()| job)
     }
 
-    fn open(&self) -> Result<(Lock, Vec<Job>), String> {
+    fn open(&self) -> Result<(FileLock, Vec<ScheduledJob>), String> {
         let lock = self.lock()?;
-        let contents = versioned::read::<Contents<Vec<Job>>>(&self.file)?;
+        let contents = FORMAT.read::<Contents<Vec<ScheduledJob>>>(&self.file)?;
         let jobs = contents.map(|it| it.jobs).unwrap_or_default();
         let mut ids = HashSet::new();
-        for Job { id, .. } in &jobs {
-            if !Job::is_valid_id(id) || !ids.insert(id) {
+        for ScheduledJob { id, .. } in &jobs {
+            if !ScheduledJob::is_valid_id(id) || !ids.insert(id) {
                 let cause = format!("the id {id:?} is repeated, or is not letters and digits");
-                return Err(versioned::damaged(&self.file, cause));
+                return Err(FORMAT.damaged(&self.file, cause).into());
             }
         }
         Ok((lock, jobs))
     }
 
-    fn save(&self, jobs: &[Job]) -> Result<(), String> {
-        let version = VERSION;
-        versioned::write(&self.file, &Contents { version, jobs })
+    fn save(&self, jobs: &[ScheduledJob]) -> Result<(), String> {
+        FORMAT.write(&self.file, &Contents { jobs })
     }
 
     /// The file itself is replaced on each write, so it cannot carry the lock.
-    fn lock(&self) -> Result<Lock, String> {
-        Lock::wait_for(&self.file.with_extension("lock"))
+    fn lock(&self) -> Result<FileLock, String> {
+        FileLock::wait_for(&self.file.with_extension("lock"))
     }
 
-    fn history(&self, job: &Job) -> History {
+    fn history(&self, job: &ScheduledJob) -> History {
         let folder = self.histories.join(&job.id);
         History { folder }
     }
 }
 
-fn pick<'a>(jobs: &'a mut [Job], wanted: &str) -> Result<&'a mut Job, String> {
-    let rank = |job: &Job| {
+fn pick<'a>(jobs: &'a mut [ScheduledJob], wanted: &str) -> Result<&'a mut ScheduledJob, String> {
+    let rank = |job: &ScheduledJob| {
         let starts_id = !wanted.is_empty() && job.id.starts_with(wanted);
         [job.id == wanted, job.name == wanted, starts_id].iter().position(|&fits| fits)
     };

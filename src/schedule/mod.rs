@@ -7,7 +7,7 @@ mod runs;
 mod tests;
 mod when;
 
-pub use job::{Destination, Job, RUNNING_JOB_VAR, refuse_inside_job};
-pub use jobs::{Claim, Jobs};
+pub use job::{Destination, RUNNING_JOB_VAR, ScheduledJob, refuse_inside_job};
+pub use jobs::{Claim, ScheduledJobs};
 pub use runs::{Outcome, Run};
 pub use when::{Schedule, Zone, parse_seconds, spell_seconds};

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::workspace::versioned::{self, Lock, VERSION};
+use crate::base::file_lock::FileLock;
+use crate::base::versioned::Format;
 
 const KEPT_RUNS: usize = 50;
 
@@ -39,9 +40,10 @@ pub enum Outcome {
     Interrupted,
 }
 
+const FORMAT: Format = Format { version: 1, if_damaged: "move it away" };
+
 #[derive(Serialize, Deserialize)]
 struct Contents<T> {
-    version: u64,
     run: T,
 }
 
@@ -80,8 +82,8 @@ impl Run {
 
 impl History {
     /// The right to run the job, unless a run has it.
-    pub fn reserve(&self) -> Result<Option<Lock>, String> {
-        Lock::try_for(&self.folder.join("running.lock"))
+    pub fn reserve(&self) -> Result<Option<FileLock>, String> {
+        FileLock::try_for(&self.folder.join("running.lock"))
     }
 
     pub fn begin(&self, job: &str, session: String, now: Timestamp) -> Result<Run, String> {
@@ -106,8 +108,7 @@ impl History {
     }
 
     pub fn write(&self, run: &Run) -> Result<(), String> {
-        let version = VERSION;
-        versioned::write(&self.path(run.number), &Contents { version, run })
+        FORMAT.write(&self.path(run.number), &Contents { run })
     }
 
     pub fn forget(&self, number: u64) {
@@ -118,7 +119,7 @@ impl History {
     pub fn latest(&self, limit: usize) -> Result<Vec<Run>, String> {
         let mut runs = Vec::new();
         for number in self.numbers().into_iter().take(limit) {
-            let Some(Contents::<Run> { mut run, .. }) = versioned::read(&self.path(number))? else {
+            let Some(Contents::<Run> { mut run }) = FORMAT.read(&self.path(number))? else {
                 continue;
             };
             if run.outcome == Outcome::Running && (!runs.is_empty() || self.reserve()?.is_some()) {

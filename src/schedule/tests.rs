@@ -124,9 +124,10 @@ fn missed_runs_collapse() {
 #[test]
 fn the_log_keeps_the_latest_fifty_runs() {
     let folder = tempfile::tempdir().unwrap();
-    let (jobs, now) = (Jobs::new(&Home::at(folder.path().into())), Timestamp::now());
+    let (jobs, now) = (ScheduledJobs::new(&Home::at(folder.path().into())), Timestamp::now());
     let job =
-        Job::new(Schedule::Once(now), zone("UTC"), "Go", folder.path(), Mode::Plan, now).unwrap();
+        ScheduledJob::new(Schedule::Once(now), zone("UTC"), "Go", folder.path(), Mode::Plan, now)
+            .unwrap();
     jobs.add(job.clone()).unwrap();
     (0..52).for_each(|_| drop(jobs.claim_now("Go").unwrap()));
     let numbers: Vec<_> = jobs.runs(&job, 99).unwrap().iter().map(|run| run.number).collect();

@@ -10,8 +10,8 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::base::text;
 use crate::config::Environment;
-use crate::message::text;
 
 const FORMS: &str = "give a delay such as `90s` or `2h`, an interval such as `every 30m`, a cron \
     expression of five fields such as `0 9 * * mon-fri`, or a time such as `2030-01-31T09:00`";

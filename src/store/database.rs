@@ -7,7 +7,7 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 use serde_json::{Map, Value};
 
-use super::{OnFile, Record, Seq, Settings, StoreError};
+use super::{OnFile, Record, Seq, SessionOverrides, StoreError};
 
 /// The format version is the number of these that have run. Never edit one: append.
 const MIGRATIONS: &[M] = &[M::up(
@@ -84,7 +84,7 @@ impl Database {
         self.connection.pragma_update(None, name, value).on(&self.path)
     }
 
-    pub fn settings(&self) -> Result<Settings, StoreError> {
+    pub fn settings(&self) -> Result<SessionOverrides, StoreError> {
         let sql = "SELECT json_group_object(key, json(value)) FROM settings";
         let json: String = self.connection.query_row(sql, [], |row| row.get(0)).on(&self.path)?;
         serde_json::from_str(&json).map_err(|error| self.damaged(format!("settings: {error}")))
@@ -125,7 +125,7 @@ impl Database {
     pub fn write<'r>(
         &mut self,
         records: impl IntoIterator<Item = (i64, &'r Record)>,
-        settings: &Settings,
+        settings: &SessionOverrides,
     ) -> Result<Vec<Seq>, StoreError> {
         let path = &self.path;
         let encode = || -> serde_json::Result<(Vec<_>, Map<String, Value>)> {

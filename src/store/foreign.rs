@@ -10,7 +10,7 @@ use rusqlite::types::ValueRef;
 use serde_json::{Map, Value};
 use tempfile::TempDir;
 
-use crate::workspace::os;
+use crate::base::private;
 
 /// The shared-memory file is not among them: SQLite rebuilds it from the write-ahead log.
 const SUFFIXES: [&str; 3] = ["", "-wal", "-journal"];
@@ -73,7 +73,7 @@ fn copy_if_present(from: &Path, to: &Path) -> io::Result<()> {
     if !from.is_file() {
         return Ok(());
     }
-    let mut copy = os::private_file().write(true).create_new(true).open(to)?;
+    let mut copy = private::file().write(true).create_new(true).open(to)?;
     io::copy(&mut File::open(from)?, &mut copy).map(drop)
 }
 

@@ -9,7 +9,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Record, Seq, Store, StoreError, words};
-use crate::message::{Block, text, text_of};
+use crate::base::text;
+use crate::message::{Block, text_of};
 
 /// Its calls and results only repeat other sessions, so they are not indexed.
 pub const SEARCH_TOOL: &str = "session_search";

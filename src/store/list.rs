@@ -66,7 +66,7 @@ impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = format!("{}.{}", self.updated, self.id);
         // The digest tells a cursor of ours from a guess.
-        write!(f, "{place}.{}", &crate::message::text::digest(&place)[..8])
+        write!(f, "{place}.{}", &crate::base::text::digest(&place)[..8])
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::{OnFile, StoreError};
+use crate::base::private;
 use crate::workspace::os;
 
 /// The indexer holds the lock for an instant, and a cancelled turn until it has synced.
@@ -15,8 +16,8 @@ const POLL: Duration = Duration::from_millis(5);
 pub struct TurnLock(File);
 
 pub fn mark(path: &Path) -> Result<File, StoreError> {
-    os::create_private_dir(path.parent().unwrap_or(path)).on(path)?;
-    os::private_file().write(true).create(true).truncate(false).open(path).on(path)
+    private::create_dir(path.parent().unwrap_or(path)).on(path)?;
+    private::file().write(true).create(true).truncate(false).open(path).on(path)
 }
 
 pub fn lock(path: &Path) -> Result<TurnLock, StoreError> {

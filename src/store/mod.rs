@@ -11,18 +11,21 @@ mod marker;
 mod record;
 mod search;
 mod session;
+mod timeline;
 mod words;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::base::private;
 use crate::config::Home;
 pub use foreign::Foreign;
 pub use fulltext::SEARCH_TOOL;
 pub use list::{Cursor, Listing};
-pub use record::{Briefing, Record, Seq, Settings, Tool, User};
+pub use record::{Briefing, Record, Seq, SessionOverrides, Tool, User};
 pub use search::Found;
 pub use session::{SessionFile, Writer};
+pub use timeline::Timeline;
 
 #[derive(Clone)]
 pub struct Store {
@@ -122,9 +125,8 @@ fn remove_database(path: &Path) -> Result<(), StoreError> {
 /// Creates an empty file for the owner alone, unless it exists. SQLite gives its side files the same
 /// mode. An existing file is never opened: closing it would drop this process's SQLite locks.
 fn create_private(path: &Path) -> Result<bool, StoreError> {
-    use crate::workspace::os;
-    os::create_private_dir(path.parent().unwrap_or(path)).on(path)?;
-    match os::private_file().write(true).create_new(true).open(path) {
+    private::create_dir(path.parent().unwrap_or(path)).on(path)?;
+    match private::file().write(true).create_new(true).open(path) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
         created => created.map(|_| true).on(path),
     }

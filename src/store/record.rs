@@ -66,7 +66,8 @@ pub enum Record {
         usage: Usage,
     },
     /// A slash command and its answer, which the model never sees.
-    Aside {
+    #[serde(rename = "aside")]
+    SlashCommand {
         shown: Vec<Block>,
         reply: String,
     },
@@ -116,7 +117,7 @@ pub struct Briefing {
 /// What the user chose for one session. Unset choices follow the configuration.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Settings {
+pub struct SessionOverrides {
     /// The session's folder, then any further ones.
     pub folders: Option<Vec<PathBuf>>,
     pub mode: Option<Mode>,
@@ -144,7 +145,7 @@ impl Record {
     }
 }
 
-impl Settings {
+impl SessionOverrides {
     pub fn merge(&mut self, newer: Self) {
         self.folders = newer.folders.or(self.folders.take());
         self.mode = newer.mode.or(self.mode);

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::fulltext::{self, Key, Role};
 use super::words::Query;
 use super::{Store, StoreError};
-use crate::message::text;
+use crate::base::text;
 
 const HITS_PER_SESSION: usize = 3;
 const LEAD_BYTES: usize = 100;

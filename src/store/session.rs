@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::database::Database;
 use super::marker::{self, TurnLock};
-use super::{OnFile, Record, Seq, Settings, Store, StoreError};
+use super::{OnFile, Record, Seq, SessionOverrides, Store, StoreError};
 
 #[derive(Clone)]
 pub struct SessionFile {
@@ -27,7 +27,7 @@ impl SessionFile {
         self.path.exists()
     }
 
-    pub fn settings(&self) -> Result<Settings, StoreError> {
+    pub fn settings(&self) -> Result<SessionOverrides, StoreError> {
         Database::open(&self.path)?.settings()
     }
 
@@ -49,14 +49,14 @@ impl SessionFile {
     }
 
     /// The settings, and the last record's place and time in Unix milliseconds.
-    pub fn summary(&self) -> Result<(Settings, Seq, i64), StoreError> {
+    pub fn summary(&self) -> Result<(SessionOverrides, Seq, i64), StoreError> {
         let database = Database::open(&self.path)?;
         let (last, at) = database.last()?.ok_or(StoreError::NotFound)?;
         Ok((database.settings()?, last, at))
     }
 
     /// Stores the choices that `change` sets. A running turn is no obstacle.
-    pub fn update(&self, change: &Settings) -> Result<(), StoreError> {
+    pub fn update(&self, change: &SessionOverrides) -> Result<(), StoreError> {
         let mut database = Database::open(&self.path)?;
         // Before, in case we die; after, in case the indexer came in between.
         marker::mark(&self.marker)?;
@@ -82,7 +82,11 @@ impl SessionFile {
 
     /// Stores a whole session from elsewhere, with its records' own times. It appears complete or
     /// not at all, and never in the place of another.
-    pub fn create(&self, records: &[(i64, Record)], settings: &Settings) -> Result<(), StoreError> {
+    pub fn create(
+        &self,
+        records: &[(i64, Record)],
+        settings: &SessionOverrides,
+    ) -> Result<(), StoreError> {
         let _lock = marker::lock(&self.marker)?;
         if self.exists() {
             return Err(StoreError::Busy);
@@ -108,7 +112,7 @@ impl SessionFile {
             return Err(StoreError::Busy);
         }
         let records = records.iter().map(|(at, record)| (*at, record));
-        writer.database.write(records, &Settings::default())?;
+        writer.database.write(records, &SessionOverrides::default())?;
         writer.finish()
     }
 
@@ -146,7 +150,7 @@ impl SessionFile {
 }
 
 impl Writer {
-    pub fn settings(&self) -> Result<Settings, StoreError> {
+    pub fn settings(&self) -> Result<SessionOverrides, StoreError> {
         self.database.settings()
     }
 
@@ -163,7 +167,7 @@ impl Writer {
     pub fn append(
         &mut self,
         records: &[Record],
-        settings: &Settings,
+        settings: &SessionOverrides,
     ) -> Result<Vec<Seq>, StoreError> {
         let now = jiff::Timestamp::now().as_millisecond();
         self.database.write(records.iter().map(|record| (now, record)), settings)

@@ -6,7 +6,7 @@ use std::iter;
 
 use icu_normalizer::DecomposingNormalizerBorrowed;
 
-use crate::message::text;
+use crate::base::text;
 
 /// Anything longer is encoded data, whose start is enough to find it by.
 const MAX_WORD_BYTES: usize = 64;

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::Context;
-use crate::message::text;
-use crate::workspace::os;
+use crate::base::{private, text};
 
 const MAX_KEPT: u64 = 20_000_000;
 
@@ -84,7 +83,7 @@ impl<'a> Bounded<'a> {
 
 impl Kept {
     fn create(folder: &Path) -> io::Result<Self> {
-        os::create_private_dir(folder)?;
+        private::create_dir(folder)?;
         Ok(Self { file: NamedTempFile::new_in(folder)?, digest: blake3::Hasher::new() })
     }
 

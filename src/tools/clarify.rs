@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::registry::BuiltIn;
 use super::{Action, Context, Output, Run};
+use crate::base::text;
 use crate::host::{Answer, Question};
-use crate::message::{Call, CallDetail, CallKind, text};
+use crate::message::{Call, CallDetail, CallKind};
 use crate::policy::Effect;
 
 const MAX_CHOICES: usize = 10;

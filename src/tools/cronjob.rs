@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::registry::BuiltIn;
 use super::{Action, Context, Output, Run};
+use crate::base::{blocking, text};
 use crate::config::Mode;
-use crate::message::{Call, CallDetail, CallKind, text};
+use crate::message::{Call, CallDetail, CallKind};
 use crate::policy::{Effect, Verdict};
-use crate::schedule::{self, Destination, Job, Jobs, Schedule, Zone};
-use crate::workspace::blocking;
+use crate::schedule::{self, Destination, Schedule, ScheduledJob, ScheduledJobs, Zone};
 
 const WHO_RUNS: &str = "It runs only while `talaria gateway` is up, or when the system's \
     scheduler calls `talaria cron tick`.";
@@ -43,7 +43,7 @@ struct Scheduling {
     request: CronJob,
     file: PathBuf,
     /// The job that the user is shown, and the only one that `run` touches.
-    shown: Result<Option<Job>, String>,
+    shown: Result<Option<ScheduledJob>, String>,
 }
 
 impl BuiltIn for CronJob {
@@ -64,7 +64,7 @@ impl BuiltIn for CronJob {
     fn into_action(self, cx: &Context) -> Result<Box<dyn Action>, String> {
         Ok(Box::new(Scheduling {
             request: self,
-            file: Jobs::new(&cx.config.env.home).file().to_owned(),
+            file: ScheduledJobs::new(&cx.config.env.home).file().to_owned(),
             shown: Ok(None),
         }))
     }
@@ -72,7 +72,7 @@ impl BuiltIn for CronJob {
 
 impl CronJob {
     /// The job that this call is about, as it would be afterwards.
-    async fn subject(&self, cx: &Context) -> Result<Option<Job>, String> {
+    async fn subject(&self, cx: &Context) -> Result<Option<ScheduledJob>, String> {
         if self.action == Verb::List {
             return Ok(None);
         }
@@ -81,7 +81,7 @@ impl CronJob {
             Verb::Create => self.new_job(cx)?,
             _ => {
                 let wanted = self.job_id.clone().ok_or("Give job_id; `list` shows them.")?;
-                let jobs = Jobs::new(&cx.config.env.home);
+                let jobs = ScheduledJobs::new(&cx.config.env.home);
                 blocking(move || jobs.find(&wanted)).await?
             }
         };
@@ -98,7 +98,7 @@ impl CronJob {
         Ok(Some(job))
     }
 
-    fn new_job(&self, cx: &Context) -> Result<Job, String> {
+    fn new_job(&self, cx: &Context) -> Result<ScheduledJob, String> {
         let (Some(schedule), Some(prompt)) = (&self.schedule, &self.prompt) else {
             return Err("Give both schedule and prompt.".into());
         };
@@ -106,9 +106,10 @@ impl CronJob {
         let (zone, now) = (Zone::choose(zone, &cx.config.env)?, Timestamp::now());
         let schedule = Schedule::parse(schedule, &zone, now)?;
         let (prompt, mode) = (cx.config.secrets.scrub(prompt), self.mode.unwrap_or(cx.mode));
-        Ok(Job {
+        Ok(ScheduledJob {
             deliver: Destination::parse_optional(self.deliver.as_deref())?,
-            ..Job::new(schedule, zone, &prompt, &cx.cwd, mode, now)?.named(self.name.as_deref())
+            ..ScheduledJob::new(schedule, zone, &prompt, &cx.cwd, mode, now)?
+                .named(self.name.as_deref())
         })
     }
 }
@@ -150,7 +151,7 @@ impl Action for Scheduling {
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
         let (verb, job) = (self.request.action, self.shown.clone()?);
-        let jobs = Jobs::new(&cx.config.env.home);
+        let jobs = ScheduledJobs::new(&cx.config.env.home);
         let said = blocking(move || match (verb, job) {
             (Verb::List, _) | (_, None) => list(&jobs),
             (Verb::Create, Some(job)) => {
@@ -165,8 +166,8 @@ impl Action for Scheduling {
     }
 }
 
-fn list(jobs: &Jobs) -> Result<String, String> {
-    let entry = |job: &Job| {
+fn list(jobs: &ScheduledJobs) -> Result<String, String> {
+    let entry = |job: &ScheduledJob| {
         let last = jobs.runs(job, 1).unwrap_or_default().pop();
         let last = last.map_or("none", |run| run.outcome.label());
         let prompt = text::one_line(&job.prompt, 200);
@@ -179,7 +180,7 @@ fn list(jobs: &Jobs) -> Result<String, String> {
     })
 }
 
-fn line(job: &Job) -> String {
+fn line(job: &ScheduledJob) -> String {
     let facts = job.facts().into_iter();
     let facts: String = facts.map(|(label, value)| format!("; {label}: {value}")).collect();
     format!("job {} ({}){facts}", job.id, job.name)

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use super::registry::BuiltIn;
 use super::relay::{Card, Relay};
 use super::{Action, Context, Output, Run, Subagents};
+use crate::base::text;
 use crate::host::StopReason;
-use crate::message::{Call, CallDetail, CallKind, text};
+use crate::message::{Call, CallDetail, CallKind};
 use crate::policy::Effect;
 
 const AT_ONCE: usize = 3;

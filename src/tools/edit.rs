@@ -7,11 +7,11 @@ use async_trait::async_trait;
 
 use super::files::Loaded;
 use super::{Action, Context, Output, Run};
-use crate::config::MASK;
+use crate::base::secrets::MASK;
+use crate::base::{blocking, text};
 use crate::host::Event;
-use crate::message::{Call, CallDetail, CallKind, text};
+use crate::message::{Call, CallDetail, CallKind};
 use crate::policy::{Effect, Verdict};
-use crate::workspace::blocking;
 use crate::workspace::checkpoint::{Change, Checkpoints};
 use crate::workspace::text::TextFile;
 

@@ -6,10 +6,11 @@ use async_trait::async_trait;
 use serde_json::{Map, Value};
 
 use super::{Action, Context, Output, Run};
+use crate::base::blocking;
 use crate::host;
 use crate::message::{Call, CallKind, Part, text_of};
 use crate::policy::Effect;
-use crate::workspace::{blocking, image};
+use crate::workspace::image;
 
 const MAX_IMAGES: usize = 8;
 

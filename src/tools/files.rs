@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
+use parking_lot::Mutex;
+
 use super::Context;
-use crate::message::text;
+use crate::base::{atomic, blocking, text};
 use crate::policy;
 use crate::workspace::text::TextFile;
-use crate::workspace::{atomic, blocking, lock};
 
 const MAX_FILE_BYTES: u64 = 32 << 20;
 /// Larger files are not what anyone has half-edited, and would not fit in a frame.
@@ -160,7 +160,7 @@ impl Context {
 
 impl Files {
     pub(super) fn command_ran(&self, during: Range<SystemTime>) {
-        *lock(&self.last_command) = Some(during);
+        *self.last_command.lock() = Some(during);
     }
 
     fn judge(&self, real: &Path, buffer: &str, disk: Option<&OnDisk>) -> Buffer {
@@ -171,7 +171,7 @@ impl Files {
             disk: disk.map(|disk| text::digest(disk.file.text())),
             was_clean: is_clean,
         };
-        let mut observed = lock(&self.observed);
+        let mut observed = self.observed.lock();
         if !is_clean {
             match observed
                 .get(real)
@@ -194,7 +194,7 @@ impl Files {
 
     fn command_just_wrote(&self, modified: SystemTime) -> bool {
         let during_command =
-            lock(&self.last_command).as_ref().is_some_and(|during| during.contains(&modified));
+            self.last_command.lock().as_ref().is_some_and(|during| during.contains(&modified));
         during_command && modified.elapsed().is_ok_and(|age| age < RELOAD_LAG)
     }
 }

@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use super::registry::BuiltIn;
 use super::web_extract::ruling;
 use super::{Action, Context, Output, Run, edit};
+use crate::base::{atomic, blocking, text};
 use crate::config::Config;
-use crate::message::{Call, CallDetail, CallKind, text};
+use crate::message::{Call, CallDetail, CallKind};
 use crate::policy::{self, Effect, Ruling, Verdict};
 use crate::web::{Fetcher, Painter};
 use crate::workspace::checkpoint::Change;
-use crate::workspace::{atomic, blocking};
 
 const NAME_WORDS: usize = 5;
 
@@ -101,7 +101,7 @@ impl Action for Generate {
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
         let (name, approved) = (&self.name, self.vacancy().await?);
-        let client = cx.bench.providers.http(&cx.config)?;
+        let client = cx.bench.http.client(&cx.config)?;
         let fetcher = Fetcher { config: &cx.config, may_visit: &|host| unless_denied(cx, host) };
         let size = self.size.as_deref();
         let painting = self.painter.paint(&client, &fetcher, &self.prompt, size, self.format);

@@ -1,17 +1,18 @@
 //! A session's background commands. Each keeps only the end of its unread output.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio::process::ChildStdin;
 use tokio_util::sync::CancellationToken;
 
 use super::Context;
 use super::terminal::Cleaner;
+use crate::base::text;
 use crate::config::Config;
-use crate::message::{Exit, text};
-use crate::workspace::lock;
+use crate::message::Exit;
 use crate::workspace::sandbox::Confinement;
 use crate::workspace::shell::{Progress, Running};
 
@@ -72,7 +73,7 @@ impl Jobs {
             ended: CancellationToken::new(),
         });
         tokio::spawn(Arc::clone(&job).follow(running, Arc::clone(&cx.config)));
-        let mut jobs = lock(&self.0);
+        let mut jobs = self.0.lock();
         if jobs.len() >= MAX_KEPT
             && let Some(oldest) = jobs.iter().position(|job| !job.is_running())
         {
@@ -83,13 +84,13 @@ impl Jobs {
     }
 
     pub fn all(&self) -> Vec<Arc<Job>> {
-        lock(&self.0).clone()
+        self.0.lock().clone()
     }
 }
 
 impl Job {
     pub fn status(&self) -> String {
-        match lock(&self.state).exit {
+        match self.state.lock().exit {
             _ if self.is_running() => "running".into(),
             Some(exit) => exit.describe(),
             None => "stopped".into(),
@@ -98,7 +99,7 @@ impl Job {
 
     /// The output since the last read, or its last `cap` bytes.
     pub fn read(&self, cap: usize) -> String {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.keep_last(cap);
         let unread = std::mem::take(&mut state.unread);
         match std::mem::take(&mut state.dropped) {
@@ -138,7 +139,7 @@ impl Job {
         let mut cleaner = Cleaner::new(&config);
         let exit = loop {
             match self.stop.run_until_cancelled(running.next()).await {
-                Some(Progress::Output(text)) => lock(&self.state).push(&cleaner.push(&text)),
+                Some(Progress::Output(text)) => self.state.lock().push(&cleaner.push(&text)),
                 Some(Progress::Exited(exit)) => break Some(exit),
                 None => break None,
             }
@@ -147,7 +148,7 @@ impl Job {
             Some(_) => running.release(self.stop.clone()),
             None => running.stop().await,
         }
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.push(&cleaner.finish());
         state.exit = exit;
     }

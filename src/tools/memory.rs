@@ -4,11 +4,12 @@ use serde_json::{Value, json};
 
 use super::registry::BuiltIn;
 use super::{Action, Context, Output, Run};
-use crate::config::{MASK, Mode};
+use crate::base::secrets::MASK;
+use crate::base::{blocking, text};
+use crate::config::Mode;
 use crate::knowledge::memory::{self, Notes, Target};
-use crate::message::{Call, CallDetail, CallKind, text};
+use crate::message::{Call, CallDetail, CallKind};
 use crate::policy::{Effect, Verdict};
-use crate::workspace::blocking;
 
 const TITLE_CHARS: usize = 60;
 

@@ -38,7 +38,6 @@ use crate::config::{Config, Mode};
 use crate::host::{Decision, Event, Host, StopReason};
 use crate::message::{Call, Exit, Part, Todo, text_of};
 use crate::policy::{Effect, Policy, Verdict};
-use crate::provider::Providers;
 use crate::store::Store;
 use crate::workspace::checkpoint::{Change, Checkpoints};
 use crate::workspace::process::Processes;
@@ -110,7 +109,7 @@ pub struct Workbench {
     pub shell: Shell,
     pub session_id: String,
     pub store: Store,
-    pub providers: Arc<Providers>,
+    pub http: crate::net::Http,
     pub processes: Processes,
     pub checkpoints: Option<Checkpoints>,
     /// Where output that is too long for the model is kept.

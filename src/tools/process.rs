@@ -9,7 +9,8 @@ use super::jobs::Job;
 use super::registry::BuiltIn;
 use super::terminal::{self, NOTE_BYTES};
 use super::{Action, Context, Output, Run};
-use crate::message::{Call, CallDetail, CallKind, text};
+use crate::base::text;
+use crate::message::{Call, CallDetail, CallKind};
 use crate::policy::Effect;
 
 /// The aliases are Hermes Agent's words, which its users' skills have.

@@ -9,10 +9,11 @@ use super::edit::file_digest;
 use super::files::{Buffer, LoadError};
 use super::registry::BuiltIn;
 use super::{Action, Context, Output, Run};
-use crate::message::{Call, CallKind, Part, text};
+use crate::base::{blocking, text};
+use crate::message::{Call, CallKind, Part};
 use crate::policy::Effect;
+use crate::workspace::image;
 use crate::workspace::text::lines;
-use crate::workspace::{blocking, image};
 
 const DEFAULT_LINES: usize = 2_000;
 const MAX_LINE_BYTES: usize = 4_000;

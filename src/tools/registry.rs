@@ -5,16 +5,16 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Action, Context};
 use super::{
-    clarify, cronjob, delegate_task, external, image_generate, memory, patch, process,
-    propose_plan, read_file, search_files, session_search, skill_manage, skill_view, terminal,
-    todo, web_extract, web_search, write_file,
+    Action, Context, clarify, cronjob, delegate_task, external, image_generate, memory, patch,
+    process, propose_plan, read_file, search_files, session_search, skill_manage, skill_view,
+    terminal, todo, web_extract, web_search, write_file,
 };
+use crate::base::text;
 use crate::config::Config;
 use crate::config::file::ToolsetsTable;
 use crate::host;
-use crate::message::{ToolSpec, text};
+use crate::message::ToolSpec;
 
 type Parsed = Result<Box<dyn Action>, String>;
 

@@ -1,13 +1,14 @@
 //! A subagent's [`Host`]: its progress and its questions appear on the call that delegated.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
+use crate::base::text;
 use crate::host::{Approval, Decision, Event, FinalText, Host, Level};
-use crate::message::{Call, text};
-use crate::workspace::lock;
+use crate::message::Call;
 
 /// The delegating call, which its subagents share.
 pub struct Card {
@@ -37,7 +38,7 @@ impl Card {
     /// Call it only while holding `asking`.
     async fn flush(&self) {
         loop {
-            let text = std::mem::take(&mut *lock(&self.unshown));
+            let text = std::mem::take(&mut *self.unshown.lock());
             if text.is_empty() {
                 return;
             }
@@ -52,13 +53,13 @@ impl Relay {
     }
 
     pub fn last_reply(&self) -> String {
-        lock(&self.reply).take().trim().to_owned()
+        self.reply.lock().take().trim().to_owned()
     }
 
     /// Never waits for a sibling's question: the line is shown once that is answered.
     pub async fn show(&self, line: &str) {
         let line = format!("[{}] {}\n", self.number, text::one_line(line, 200));
-        lock(&self.card.unshown).push_str(&line);
+        self.card.unshown.lock().push_str(&line);
         if let Ok(_free) = self.card.asking.try_lock() {
             self.card.flush().await;
         }
@@ -68,7 +69,7 @@ impl Relay {
 #[async_trait]
 impl Host for Relay {
     async fn emit(&self, event: Event) {
-        lock(&self.reply).follow(&event);
+        self.reply.lock().follow(&event);
         match event {
             Event::ToolAnnounced(call) => self.show(&call.title).await,
             Event::ToolFinished { failed: true, output, .. } => {

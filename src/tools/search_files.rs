@@ -1,5 +1,4 @@
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use async_trait::async_trait;
 use globset::{GlobBuilder, GlobMatcher};
@@ -8,15 +7,16 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::sinks::Bytes;
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
 use ignore::{WalkBuilder, WalkState};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::registry::BuiltIn;
 use super::{Action, Context, Output, Run};
+use crate::base::{blocking, text};
 use crate::config::Mode;
-use crate::message::{Call, CallKind, text};
+use crate::message::{Call, CallKind};
 use crate::policy::{self, Effect};
-use crate::workspace::{blocking, lock};
 
 const MAX_SHOWN: usize = 200;
 /// Up to this many hits are sorted, so that the same search shows the same ones.
@@ -171,12 +171,12 @@ impl Search {
                 {
                     return WalkState::Continue;
                 }
-                let mut hits = lock(hits);
+                let mut hits = hits.lock();
                 hits.extend(found);
                 if hits.len() < MAX_COLLECTED { WalkState::Continue } else { WalkState::Quit }
             })
         });
-        std::mem::take(&mut lock(&hits))
+        std::mem::take(&mut hits.lock())
     }
 }
 

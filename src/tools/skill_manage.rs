@@ -9,8 +9,9 @@ use super::patch::Patch;
 use super::registry::BuiltIn;
 use super::write_file::WriteFile;
 use super::{Action, Context, Output, Run};
+use crate::base::text;
 use crate::knowledge::skills::{self, MAIN_FILE, Skills};
-use crate::message::{Call, text};
+use crate::message::Call;
 use crate::policy::{Effect, Verdict};
 use crate::workspace::text::TextFile;
 

@@ -4,11 +4,10 @@ use serde_json::{Value, json};
 
 use super::registry::BuiltIn;
 use super::{Action, Context, Output, Run};
-use crate::config::source;
+use crate::base::{blocking, source, text};
 use crate::knowledge::skills::{Skill, Skills};
-use crate::message::{Call, CallKind, text};
+use crate::message::{Call, CallKind};
 use crate::policy::{self, Effect};
-use crate::workspace::blocking;
 
 /// However many skills there are, a listing says something of each.
 const MIN_LISTED_BYTES: usize = 100;

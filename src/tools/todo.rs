@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::registry::BuiltIn;
 use super::{Action, Context, Output, Run};
-use crate::message::{Call, CallKind, Todo, TodoStatus, text};
+use crate::base::text;
+use crate::message::{Call, CallKind, Todo, TodoStatus};
 use crate::policy::Effect;
 
 const MAX_ITEMS: usize = 100;

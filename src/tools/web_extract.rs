@@ -6,7 +6,8 @@ use url::Url;
 
 use super::registry::BuiltIn;
 use super::{Action, Context, Output, Run};
-use crate::message::{Call, CallDetail, CallKind, text};
+use crate::base::text;
+use crate::message::{Call, CallDetail, CallKind};
 use crate::policy::{Effect, Ruling};
 use crate::web::{Fetcher, host_of, parse_url, read_page};
 

@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::registry::BuiltIn;
 use super::{Action, Context, Output, Run};
+use crate::base::text;
 use crate::config::Config;
-use crate::message::{Call, CallKind, text};
+use crate::message::{Call, CallKind};
 use crate::policy::Effect;
 use crate::web::Searcher;
 
@@ -72,7 +73,7 @@ impl Action for Search {
     }
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
-        let client = cx.bench.providers.http(&cx.config)?;
+        let client = cx.bench.http.client(&cx.config)?;
         let found = self.searcher.search(&cx.config, &client, &self.query, self.limit);
         found.await.map(Output::text)
     }

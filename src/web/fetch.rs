@@ -9,10 +9,10 @@ use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, L
 use url::{Host, Origin, Url};
 
 use super::guard;
+use crate::base::blocking;
+use crate::base::text::one_line;
 use crate::config::Config;
-use crate::message::text::one_line;
-use crate::provider::http;
-use crate::workspace::blocking;
+use crate::net::{self, CappedBody};
 
 const MAX_REDIRECTS: usize = 10;
 const MAX_URL_BYTES: usize = 8_000;
@@ -97,11 +97,11 @@ impl Fetcher<'_> {
             let found: Vec<_> = addresses.iter().map(SocketAddr::ip).collect();
             guard::check(host, &found, &self.config.file.web.allow_private)?;
         }
-        let client = http::pinned(self.config, url.host_str().unwrap_or(host), &addresses)?;
+        let client = net::pinned(self.config, url.host_str().unwrap_or(host), &addresses)?;
         let request =
             client.get(url.clone()).header(ACCEPT, PREFERRED_TYPES).header(ACCEPT_ENCODING, "gzip");
         request.send().await.map_err(|error| {
-            let cause = http::root_cause(&error);
+            let cause = net::root_cause(&error);
             match addresses.is_empty() && error.is_connect() {
                 true => format!("No address was found for {host} ({cause}). Check its spelling."),
                 false => format!("{host} cannot be reached ({cause})."),
@@ -113,14 +113,9 @@ impl Fetcher<'_> {
 impl Body {
     /// At most `limit` bytes, before unpacking and after.
     pub async fn read(mut response: Response, limit: usize) -> Result<Self, String> {
-        let broke = |error| format!("The connection broke ({}).", http::root_cause(&error));
-        let mut bytes = Vec::new();
-        while bytes.len() <= limit
-            && let Some(chunk) = response.chunk().await.map_err(broke)?
-        {
-            bytes.extend_from_slice(&chunk);
-        }
-        let mut is_cut = bytes.len() > limit;
+        let broke = |error| format!("The connection broke ({}).", net::root_cause(&error));
+        let body = CappedBody::read(&mut response, limit).await.unbroken().map_err(broke)?;
+        let CappedBody { mut bytes, mut is_cut, .. } = body;
         let encoding = header(&response, CONTENT_ENCODING.as_str()).to_lowercase();
         if encoding.ends_with("gzip") && !bytes.is_empty() {
             let unpack = move || {

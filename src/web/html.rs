@@ -8,7 +8,7 @@ use url::Position::AfterQuery;
 use url::Url;
 
 use super::nesting;
-use crate::message::text::{fenced, one_line};
+use crate::base::text::{fenced, one_line};
 
 const UNSEEN: [&str; 9] =
     ["head", "title", "script", "style", "template", "svg", "iframe", "canvas", "select"];

@@ -12,9 +12,9 @@ use url::Url;
 
 use super::service::{Service, key_header};
 use super::{Fetcher, host_of, within};
+use crate::base::blocking;
 use crate::config::Config;
 use crate::config::web::BaseUrl;
-use crate::workspace::blocking;
 
 const OPENAI: &str = "https://api.openai.com/v1";
 const TIMEOUT: Duration = Duration::from_secs(300);

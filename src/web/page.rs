@@ -4,8 +4,8 @@ use url::Url;
 
 use super::fetch::{Fetched, Fetcher};
 use super::{charset, html, in_time, untrusted};
-use crate::message::text::{head, one_line};
-use crate::workspace::blocking;
+use crate::base::blocking;
+use crate::base::text::{head, one_line};
 
 const MAX_PAGE_MB: u8 = 5;
 const SNIFF_BYTES: usize = 1_000;

@@ -7,9 +7,9 @@ use url::Url;
 
 use super::service::{Service, key_header};
 use super::{host_of, html, in_time, untrusted};
+use crate::base::text::{head, one_line};
 use crate::config::Config;
 use crate::config::web::{BaseUrl, Engine};
-use crate::message::text::{head, one_line};
 
 const MAX_ANSWER_MB: usize = 5;
 const MAX_SNIPPET_CHARS: usize = 600;

@@ -5,8 +5,8 @@ use reqwest::{RequestBuilder, StatusCode};
 use serde_json::Value;
 
 use super::fetch::Body;
-use crate::message::text::one_line;
-use crate::provider::http;
+use crate::base::text::one_line;
+use crate::net;
 
 /// Where Brave, Tavily, OpenAI and SearXNG put the reason for a failure, and then others.
 const REASONS: [&str; 6] =
@@ -31,7 +31,7 @@ impl Service {
     pub async fn ask(&self, request: RequestBuilder) -> Result<Value, String> {
         let name = &self.name;
         let sent = request.header(ACCEPT, "application/json").send().await;
-        let response = sent.map_err(|error| format!("{name}: {}.", http::failure(&error)))?;
+        let response = sent.map_err(|error| format!("{name}: {}.", net::explain(&error)))?;
         let status = response.status();
         let body = Body::read(response, self.limit_mb << 20).await?;
         match serde_json::from_slice(&body.bytes) {

@@ -5,12 +5,12 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::process::{Child, Command};
 
-use super::lock;
 use super::os::{Signal, Watchdog};
 
 /// How long a group has between TERM and KILL.
@@ -44,7 +44,7 @@ impl Processes {
         &self,
         start: impl FnOnce(&mut Watchdog) -> io::Result<(Option<u32>, T)>,
     ) -> io::Result<(T, Group)> {
-        let mut running = lock(&self.0);
+        let mut running = self.0.lock();
         if !running.watchdog.as_mut().is_some_and(Watchdog::is_alive) {
             running.watchdog = Some(Watchdog::start(&running.groups)?);
         }
@@ -59,7 +59,7 @@ impl Processes {
     }
 
     pub async fn stop_all(&self) {
-        let groups: Vec<_> = lock(&self.0).groups.iter().copied().collect();
+        let groups: Vec<_> = self.0.lock().groups.iter().copied().collect();
         futures_util::future::join_all(groups.into_iter().map(|id| self.stop(id))).await;
     }
 
@@ -78,13 +78,13 @@ impl Processes {
 
     /// Only groups still on record are signalled, since the system reuses ids.
     fn signal(&self, id: u32, signal: Signal) {
-        if let Some(watchdog) = lock(&self.0).watchdog_of(id) {
+        if let Some(watchdog) = self.0.lock().watchdog_of(id) {
             watchdog.signal_group(id, signal);
         }
     }
 
     fn is_alive(&self, id: u32) -> bool {
-        let alive = lock(&self.0).watchdog_of(id).is_some_and(|watchdog| watchdog.group_exists(id));
+        let alive = self.0.lock().watchdog_of(id).is_some_and(|watchdog| watchdog.group_exists(id));
         if !alive {
             self.forget(id);
         }
@@ -92,7 +92,7 @@ impl Processes {
     }
 
     fn forget(&self, id: u32) {
-        let mut running = lock(&self.0);
+        let mut running = self.0.lock();
         if running.groups.remove(&id)
             && let Some(watchdog) = &mut running.watchdog
         {

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::os;
 use super::process::{Group, Processes};
-use super::sandbox::Cell;
+use super::sandbox::Sandbox;
 use crate::config::Environment;
 use crate::message::Exit;
 
@@ -105,11 +105,12 @@ impl Running {
     pub fn start(
         command: Command,
         has_input: bool,
-        cell: Option<&Cell>,
+        sandbox: Option<&Sandbox>,
         processes: &Processes,
     ) -> io::Result<Self> {
         let ((child, output), group) = processes.watch(|watchdog| {
-            os::launch(watchdog, command, has_input, cell).map(|started| (started.0.id(), started))
+            os::launch(watchdog, command, has_input, sandbox)
+                .map(|started| (started.0.id(), started))
         })?;
         Ok(Self {
             child,

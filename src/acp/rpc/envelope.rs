@@ -111,7 +111,7 @@ fn message_of(error: &str) -> String {
     let error: serde_json::Value = serde_json::from_str(error).unwrap_or_default();
     let words: Vec<_> =
         [&error["message"], &error["data"]].into_iter().filter_map(|text| text.as_str()).collect();
-    crate::message::text::one_line(&words.join(": "), 300)
+    crate::base::text::one_line(&words.join(": "), 300)
 }
 
 impl<'de> Visitor<'de> for &mut Head {

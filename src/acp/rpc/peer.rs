@@ -4,17 +4,18 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::sync::{Arc, Mutex};
 
 use agent_client_protocol_schema::v1::RequestId;
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use crate::workspace::{lock, os};
+use crate::workspace::os;
 
 const QUEUE_BYTES: u32 = 4 << 20;
 const WRITE_BYTES: usize = 64 << 10;
@@ -89,7 +90,7 @@ impl Peer {
         const GONE: &str = "the client's input has ended";
         let (id, (sender, answer)) =
             (self.0.next_id.fetch_add(1, Ordering::Relaxed), oneshot::channel());
-        lock(&self.0.pending).as_mut().ok_or(GONE)?.insert(id, sender);
+        self.0.pending.lock().as_mut().ok_or(GONE)?.insert(id, sender);
         let _awaited = Awaited { peer: self, id };
         self.send(Outgoing { jsonrpc: "2.0", id: Some(id), method, params }).await;
         let result = answer.await.map_err(|_| GONE)??;
@@ -118,11 +119,11 @@ impl Peer {
     }
 
     pub fn can_be_answered(&self) -> bool {
-        lock(&self.0.pending).is_some()
+        self.0.pending.lock().is_some()
     }
 
     pub fn end_input(&self) {
-        lock(&self.0.pending).take();
+        self.0.pending.lock().take();
     }
 
     /// Lets cancelled turns finish although the client reads nothing.
@@ -137,7 +138,7 @@ impl Peer {
     }
 
     fn forget(&self, id: i64) -> Option<oneshot::Sender<Answer>> {
-        lock(&self.0.pending).as_mut()?.remove(&id)
+        self.0.pending.lock().as_mut()?.remove(&id)
     }
 }
 

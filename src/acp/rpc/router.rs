@@ -3,12 +3,13 @@
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use agent_client_protocol_schema::v1::{CancelRequestNotification, Error, ErrorCode, RequestId};
 use futures_util::FutureExt;
 use jsonrpsee::types::{Id, Params};
 use jsonrpsee::{ConnectionId, Extensions, MethodCallback, Methods};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
@@ -19,8 +20,7 @@ use super::Peer;
 use super::envelope::{self, Incoming};
 use super::framing::Frame;
 use crate::acp::errors::error;
-use crate::message::text;
-use crate::workspace::lock;
+use crate::base::text;
 
 /// What the router needs of the server behind it.
 pub trait Service {
@@ -67,7 +67,7 @@ struct Response<'a, T> {
 impl Request {
     /// Runs `hook` once the reply has its place in the output.
     pub fn after_reply(&self, hook: impl FnOnce() + Send + 'static) {
-        lock(&self.after_reply).push(Box::new(hook));
+        self.after_reply.lock().push(Box::new(hook));
     }
 
     pub fn hold_until_reply(&self, guard: impl Send + 'static) {
@@ -104,7 +104,7 @@ impl<S: Service> Router<S> {
             Incoming::Notification { method, params } if method == "$/cancel_request" => {
                 let named = serde_json::from_str::<CancelRequestNotification>(params).ok();
                 let running =
-                    named.and_then(|named| lock(&self.running).get(&named.request_id).cloned());
+                    named.and_then(|named| self.running.lock().get(&named.request_id).cloned());
                 running.inspect(CancellationToken::cancel);
             }
             Incoming::Notification { method, params } => self.service.notified(&method, params),
@@ -126,7 +126,7 @@ impl<S: Service> Router<S> {
         };
         tracing::debug!(method, "request");
         let request = Request { cancel: self.service.abort().child_token(), ..Request::default() };
-        lock(&self.running).insert(id.clone(), request.cancel.clone());
+        self.running.lock().insert(id.clone(), request.cancel.clone());
         let mut extensions = Extensions::new();
         extensions.insert(request.clone());
         // jsonrpsee's ids cannot be negative, so the real one stays out here.
@@ -142,7 +142,7 @@ impl<S: Service> Router<S> {
             (id.clone(), self.service.peer().clone(), Arc::clone(&self.running));
         let mut task = Box::pin(async move {
             let response = AssertUnwindSafe(call).catch_unwind().await.ok();
-            lock(&running).remove(&id);
+            running.lock().remove(&id);
             match response.and_then(|response| {
                 serde_json::from_str::<Outcome<Box<RawValue>>>(response.as_json().get()).ok()
             }) {
@@ -159,7 +159,7 @@ impl<S: Service> Router<S> {
                     .await
                 }
             }
-            let hooks = std::mem::take(&mut *lock(&request.after_reply));
+            let hooks = std::mem::take(&mut *request.after_reply.lock());
             hooks.into_iter().for_each(|hook| hook());
         });
         if (&mut task).now_or_never().is_none() {

@@ -3,11 +3,10 @@
 use super::bullets;
 use crate::agent::turn_state::Turn;
 use crate::agent::{Error, title};
+use crate::base::text::{self, code};
 use crate::config::Mode;
 use crate::host::Event;
-use crate::message::text::{self, code};
-use crate::store::Settings;
-use crate::workspace::lock;
+use crate::store::SessionOverrides;
 
 impl Turn<'_> {
     pub(super) async fn model_command(&self, argument: &str) -> Result<String, Error> {
@@ -25,7 +24,7 @@ impl Turn<'_> {
         }
         let model = self.agent.parse_model(argument)?;
         let reply = format!("The model is now {}.", code(&model.to_string()));
-        self.apply(Settings { model: Some(model), ..Settings::default() }).await?;
+        self.apply(SessionOverrides { model: Some(model), ..SessionOverrides::default() }).await?;
         Ok(reply)
     }
 
@@ -39,7 +38,7 @@ impl Turn<'_> {
             ));
         }
         let mode: Mode = argument.parse().map_err(Error::Invalid)?;
-        self.apply(Settings { mode: Some(mode), ..Settings::default() }).await?;
+        self.apply(SessionOverrides { mode: Some(mode), ..SessionOverrides::default() }).await?;
         Ok(format!("The mode is now `{mode}`. {}.", mode.description()))
     }
 
@@ -47,17 +46,20 @@ impl Turn<'_> {
         if !argument.is_empty() {
             let title = text::one_line(argument, title::MAX_CHARS);
             self.agent
-                .choose(Settings { title: Some(title.clone()), ..Settings::default() })
+                .choose(SessionOverrides {
+                    title: Some(title.clone()),
+                    ..SessionOverrides::default()
+                })
                 .await?;
             self.emit(Event::Title(title)).await;
         }
-        let title = lock(&self.agent.state).settings.title.clone();
+        let title = self.agent.state.lock().settings.title.clone();
         Ok(title.map_or("There is no title yet.".into(), |title| {
             format!("The title is {}.", code(&title))
         }))
     }
 
-    async fn apply(&self, change: Settings) -> Result<(), Error> {
+    async fn apply(&self, change: SessionOverrides) -> Result<(), Error> {
         self.agent.choose(change).await?;
         self.emit(Event::SettingsChanged).await;
         Ok(())

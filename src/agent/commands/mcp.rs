@@ -3,9 +3,9 @@
 use super::bullets;
 use crate::agent::Error;
 use crate::agent::turn_state::Turn;
+use crate::base::text::code;
 use crate::host::Event;
 use crate::mcp::{self, State};
-use crate::message::text::code;
 
 impl Turn<'_> {
     pub(super) async fn mcp_command(&self, argument: &str) -> Result<String, Error> {

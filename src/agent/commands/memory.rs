@@ -1,8 +1,8 @@
 //! `/memory`: what the next session will remember.
 
 use crate::agent::turn_state::Turn;
+use crate::base::text;
 use crate::knowledge::memory::{Notes, Target};
-use crate::message::text;
 
 impl Turn<'_> {
     pub(super) fn memory_command(&self) -> String {

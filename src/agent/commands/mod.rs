@@ -14,10 +14,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::turn_state::Turn;
 use super::{Agent, Error, Prompt};
+use crate::base::text;
 use crate::host::Event;
 use crate::knowledge::commands::{self, Template};
 use crate::knowledge::skills::Skills;
-use crate::message::{Block, text};
+use crate::message::Block;
 use crate::store::Record;
 
 const MAX_DESCRIPTION_CHARS: usize = 120;
@@ -116,7 +117,9 @@ impl Turn<'_> {
         };
         let shown = vec![Block::Text { text: secrets.scrub(&text).into_owned() }];
         let settings = self.settings();
-        self.log.append_with(vec![Record::Aside { shown, reply: reply.clone() }], settings).await?;
+        self.log
+            .append_with(vec![Record::SlashCommand { shown, reply: reply.clone() }], settings)
+            .await?;
         self.emit(Event::Text(reply)).await;
         Ok(Handled::Answered)
     }

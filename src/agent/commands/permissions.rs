@@ -3,7 +3,7 @@
 use super::bullets;
 use crate::agent::Error;
 use crate::agent::turn_state::Turn;
-use crate::message::text::code;
+use crate::base::text::code;
 
 impl Turn<'_> {
     pub(super) fn permissions_command(&self, argument: &str) -> Result<String, Error> {

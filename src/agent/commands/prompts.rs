@@ -3,7 +3,7 @@
 use super::Reply;
 use crate::agent::Error;
 use crate::agent::turn_state::Turn;
-use crate::message::text::fenced;
+use crate::base::text::fenced;
 use crate::tools::{self, Context};
 
 const INIT: &str = "\

@@ -4,8 +4,8 @@ use super::bullets;
 use crate::agent::Error;
 use crate::agent::compact::Trigger;
 use crate::agent::turn_state::Turn;
+use crate::base::text::{code, estimate_tokens};
 use crate::message::Message;
-use crate::message::text::{code, estimate_tokens};
 use crate::provider::MAX_TOOLS;
 use crate::tools::Toolset;
 

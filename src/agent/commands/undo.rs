@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::bullets;
 use crate::agent::Error;
 use crate::agent::turn_state::{CUT_SHORT, Turn};
+use crate::base::blocking;
+use crate::base::text::{code, fenced, one_line};
 use crate::host::Event;
-use crate::message::text::{code, fenced, one_line};
 use crate::message::{CallKind, text_of};
 use crate::store::{Record, Seq};
 use crate::tools::{Buffer, Context};
-use crate::workspace::blocking;
 use crate::workspace::checkpoint::{Change, Reverted};
 
 const MAX_LISTED: usize = 30;

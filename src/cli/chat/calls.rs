@@ -7,8 +7,9 @@ use similar::{ChangeTag, TextDiff};
 
 use super::line::{Line, Style, paragraph, prefixed};
 use super::markdown::Stream;
+use crate::base::text;
 use crate::cli::console;
-use crate::message::{Call, CallDetail, CallKind, Exit, Todo, TodoStatus, text};
+use crate::message::{Call, CallDetail, CallKind, Exit, Todo, TodoStatus};
 
 const DIFF_TIME: Duration = Duration::from_millis(300);
 const DIFF_CONTEXT: usize = 2;

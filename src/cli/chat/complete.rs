@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use super::line::{Line, Style};
 use super::mentions;
 use crate::agent::CommandInfo;
+use crate::base::blocking;
 use crate::cli::session_flags::Session;
 use crate::config::{Environment, Mode};
-use crate::workspace::blocking;
 
 /// The commands that only make sense here. The rest are the core's.
 pub const OWN_COMMANDS: [(&str, &str); 2] = [("new", "Start a new session"), ("exit", "Leave")];

@@ -10,8 +10,9 @@ use tokio::time::Instant;
 use super::editor::{Editor, typed};
 use super::line::{Line, Style};
 use super::screen::Live;
+use crate::base::text;
 use crate::host::{Answer, Decision};
-use crate::message::{Call, text};
+use crate::message::Call;
 
 const REST: Duration = Duration::from_millis(450);
 const MAX_ANSWER_ROWS: usize = 4;

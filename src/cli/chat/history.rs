@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::editor::Editor;
 use super::mentions;
+use crate::base::blocking;
 use crate::store::{Record, Store};
-use crate::workspace::blocking;
 
 const MAX_SESSIONS: usize = 10;
 
@@ -74,7 +74,7 @@ fn stored_prompts(store: &Store, folder: &Path) -> Vec<String> {
         .flat_map(|records| records.into_iter().rev());
     let prompts = records.map(|(_, record)| match record {
         Record::User(user) => mentions::typed_text(&user.shown),
-        Record::Aside { shown, .. } => mentions::typed_text(&shown),
+        Record::SlashCommand { shown, .. } => mentions::typed_text(&shown),
         _ => String::new(),
     });
     prompts.filter(|text| !text.is_empty()).collect()

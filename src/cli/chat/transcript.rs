@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::calls;
 use super::line::{Line, Style, paragraph, prefixed};
 use super::markdown::Stream;
-use super::mentions;
+use super::{calls, mentions};
+use crate::base::text;
 use crate::host::{Compaction, Event, Level, StopReason};
-use crate::message::{Call, Exit, text};
+use crate::message::{Call, Exit};
 
 const MAX_PROMPT_ROWS: usize = 30;
 /// For a call that needed no approval. One that asks is shown whole.

@@ -8,8 +8,8 @@ use super::complete::OWN_COMMANDS;
 use super::keys::KEYS;
 use super::line::{Line, Style};
 use super::screen::Live;
+use crate::base::text;
 use crate::config::Mode;
-use crate::message::text;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const MAX_DRAFT_ROWS: usize = 12;

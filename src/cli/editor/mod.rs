@@ -9,9 +9,9 @@ use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use crate::base::{atomic, private};
 use crate::config::Environment;
 use crate::workspace::text::TextFile;
-use crate::workspace::{atomic, os};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -108,7 +108,7 @@ fn read(path: &Path) -> Result<TextFile, String> {
 fn back_up(path: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
     for number in 1..u32::MAX {
         let backup = path.with_added_extension(format!("backup-{number}"));
-        match os::private_file().write(true).create_new(true).open(&backup) {
+        match private::file().write(true).create_new(true).open(&backup) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
             file => {
                 let mut file = file?;

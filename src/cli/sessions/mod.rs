@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 
 use super::console::{self, Palette, Tone, harmless, say};
 use super::{Failure, Status};
-use crate::agent::{Services, Timeline};
+use crate::agent::Services;
+use crate::base::text;
 use crate::config::Environment;
-use crate::message::text;
-use crate::store::{Found, Listing, Record, SessionFile, Store, StoreError};
+use crate::store::{Found, Listing, Record, SessionFile, Store, StoreError, Timeline};
 
 const DAY_MILLISECONDS: i64 = 86_400_000;
 

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use pulldown_cmark::{Event, Parser};
 
+use crate::base::text;
 use crate::cli::console::{Palette, Tone, harmless};
-use crate::message::{Block, text, text_of};
+use crate::message::{Block, text_of};
 use crate::store::{Listing, Record};
 
 const COMPACTED: &str = "The conversation was compacted here.";
@@ -20,7 +21,9 @@ pub fn brief(records: &[Record], palette: Palette) -> String {
     for record in records {
         match record {
             Record::User(user) if !user.shown.is_empty() => lines.push(prompt(&user.shown)),
-            Record::Aside { shown, reply } => lines.extend([prompt(shown), harmless(reply.trim())]),
+            Record::SlashCommand { shown, reply } => {
+                lines.extend([prompt(shown), harmless(reply.trim())])
+            }
             Record::Assistant { message, .. } => lines.push(harmless(message.content.trim())),
             Record::Tool(tool) => {
                 let title = text::one_line(&tool.call.title, 120);
@@ -66,7 +69,7 @@ pub fn markdown(listing: &Listing, records: &[Record]) -> String {
                     _ => None,
                 }));
             }
-            Record::Aside { shown, reply } => {
+            Record::SlashCommand { shown, reply } => {
                 is_answering = false;
                 blocks.extend(["## Command".into(), text::code(&typed(shown)), closed(reply)]);
             }

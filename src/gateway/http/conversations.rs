@@ -6,9 +6,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::text;
 use crate::config::{Mode, ModelId};
 use crate::gateway::saved::Saved;
-use crate::message::{Message, Part, text};
+use crate::message::{Message, Part};
 
 const MAX_MARKS: usize = 1_000;
 

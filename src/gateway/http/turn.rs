@@ -1,8 +1,9 @@
 //! One request's turn, in a task of its own so that it ends in good order when the client has gone.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -10,11 +11,11 @@ use super::Shared;
 use super::conversations::{Mark, Trail};
 use super::request::{self, Completion, Style};
 use crate::agent::{Agent, Error, Prompt};
+use crate::base::text;
 use crate::gateway::activity;
 use crate::host::{Approval, Decision, Event, Host, StopReason};
-use crate::message::{Block, Message, Part, Usage, text};
-use crate::store::Settings;
-use crate::workspace::lock;
+use crate::message::{Block, Message, Part, Usage};
+use crate::store::SessionOverrides;
 
 /// Dropping it cancels the turn.
 pub struct Running {
@@ -40,11 +41,11 @@ pub struct Ending {
 struct Client {
     pieces: mpsc::UnboundedSender<Piece>,
     streams: bool,
-    reply: Mutex<Reply>,
+    reply: Mutex<AnswerSoFar>,
 }
 
 #[derive(Default)]
-struct Reply {
+struct AnswerSoFar {
     text: String,
     /// How much of `text` came before the current request.
     settled: usize,
@@ -94,7 +95,11 @@ async fn converse(
     let agent = site.session(known, request.instructions, client.clone());
     let agent = opened.insert(agent.await?);
     let mode = mark.mode.or(shared.table.mode).unwrap_or(site.config.mode);
-    let choices = Settings { mode: Some(mode), model: mark.model.clone(), ..Settings::default() };
+    let choices = SessionOverrides {
+        mode: Some(mode),
+        model: mark.model.clone(),
+        ..SessionOverrides::default()
+    };
     agent.choose(choices).await?;
     let model = agent.model()?;
     if known != Some(agent.id()) {
@@ -137,7 +142,7 @@ impl Client {
         let _ = self.pieces.send(piece);
     }
 
-    fn say(&self, reply: &mut Reply, mut text: String) {
+    fn say(&self, reply: &mut AnswerSoFar, mut text: String) {
         if std::mem::take(&mut reply.needs_break) && !reply.text.is_empty() {
             text.insert_str(0, "\n\n");
         }
@@ -147,7 +152,7 @@ impl Client {
 
     /// The whole reply. The model may not mention a refusal, and does not know the way out.
     fn finish(&self) -> String {
-        let reply = &mut *lock(&self.reply);
+        let reply = &mut *self.reply.lock();
         if !reply.refused.is_empty() {
             let note = format!(
                 "> Not run, because nobody can approve a call here: {}. \
@@ -164,7 +169,7 @@ impl Client {
 #[async_trait]
 impl Host for Client {
     async fn emit(&self, event: Event) {
-        let reply = &mut *lock(&self.reply);
+        let reply = &mut *self.reply.lock();
         if event.voids_text() && reply.text.len() > reply.settled {
             reply.needs_break = true;
             if self.streams {
@@ -189,7 +194,7 @@ impl Host for Client {
 
     async fn approve(&self, approval: &Approval<'_>) -> Decision {
         let title = text::code(&text::one_line(&approval.call.title, 100));
-        let refused = &mut lock(&self.reply).refused;
+        let refused = &mut self.reply.lock().refused;
         if !refused.contains(&title) {
             refused.push(title);
         }

@@ -1,6 +1,5 @@
 //! Calls to the Bot API. The token is part of every URL, so no error here holds one.
 
-use std::error::Error;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -8,9 +7,11 @@ use serde_json::{Value, json};
 
 use super::markup::Page;
 use crate::agent::Services;
+use crate::base::secrets::MASK;
+use crate::base::text;
+use crate::config::Config;
 use crate::config::gateway::TelegramTable;
-use crate::config::{Config, MASK};
-use crate::message::text;
+use crate::net::{self, CappedBody};
 
 /// Longer than a long poll.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -64,7 +65,7 @@ impl Api {
             return Err("`base_url` under [gateway.telegram] is not an http or https URL".into());
         }
         Ok(Self {
-            client: services.providers.http(config)?,
+            client: services.http.client(config)?,
             base_url: table.base_url.trim_end_matches('/').into(),
             token: token.into(),
             retries: u32::MAX,
@@ -172,20 +173,16 @@ impl Api {
 
     async fn fetch(&self, request: reqwest::RequestBuilder) -> Result<(u16, Vec<u8>), Failure> {
         let unreachable = |error: reqwest::Error| {
-            let error = error.without_url();
-            let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-            let root = causes.last().map(ToString::to_string).unwrap_or_default();
-            Failure::Unreachable(self.masked(&root))
+            Failure::Unreachable(self.masked(&net::root_cause(&error.without_url())))
         };
         let mut response = request.timeout(TIMEOUT).send().await.map_err(unreachable)?;
-        let (status, mut bytes) = (response.status().as_u16(), Vec::new());
-        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > MAX_BODY_BYTES {
-                return Err(self.refusal(status, "the reply is larger than 20 MiB"));
-            }
+        let status = response.status().as_u16();
+        let body = CappedBody::read(&mut response, MAX_BODY_BYTES).await;
+        let body = body.unbroken().map_err(unreachable)?;
+        if body.is_cut {
+            return Err(self.refusal(status, "the reply is larger than 20 MiB"));
         }
-        Ok((status, bytes))
+        Ok((status, body.bytes))
     }
 
     fn refusal(&self, status: u16, description: &str) -> Failure {

@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::FutureExt;
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
@@ -16,11 +17,11 @@ use super::host::{Audience, ChatHost};
 use super::update::{Attachment, Letter};
 use super::writer::{Item, Writer};
 use crate::agent::{Agent, Prompt};
-use crate::config::source;
+use crate::base::{source, text};
 use crate::gateway::out_of_time;
 use crate::host::StopReason;
-use crate::message::{Block, Image, text};
-use crate::workspace::{image, lock};
+use crate::message::{Block, Image};
+use crate::workspace::image;
 
 const GREETING: &str = "This is Talaria, a coding agent. Say what you want done.\n\n\
     /new starts a new session, /stop stops the work, and /help lists the other commands.";
@@ -71,13 +72,13 @@ impl Chat {
             ),
             _ => {}
         }
-        lock(&self.queue).waiting.push_back(letter);
+        self.queue.lock().waiting.push_back(letter);
         self.arrived.notify_one();
     }
 
     async fn stop(&self, letter: &Letter) {
         let (was_running, dropped) =
-            (self.cancel(), std::mem::take(&mut lock(&self.queue).waiting));
+            (self.cancel(), std::mem::take(&mut self.queue.lock().waiting));
         let updates = dropped.iter().chain([letter]).map(|letter| letter.update);
         self.bot.forget(&updates.collect::<Vec<_>>()).await;
         match dropped.len() {
@@ -92,7 +93,7 @@ impl Chat {
 
     /// Whether anything was running.
     fn cancel(&self) -> bool {
-        let queue = lock(&self.queue);
+        let queue = self.queue.lock();
         queue.running.as_ref().map(CancellationToken::cancel).is_some()
     }
 
@@ -101,7 +102,7 @@ impl Chat {
         while !self.bot.stop.is_cancelled() {
             let cancel = self.bot.stop.child_token();
             let next = {
-                let mut queue = lock(&self.queue);
+                let mut queue = self.queue.lock();
                 let next = queue.waiting.pop_front();
                 queue.running = next.as_ref().map(|_| cancel.clone());
                 next
@@ -131,7 +132,7 @@ impl Chat {
                 Ok(None) => (String::new(), false),
                 Err(cause) => (format!("⚠ {}", bot.site.config.secrets.scrub(&cause)), true),
             };
-            lock(&self.queue).running = None;
+            self.queue.lock().running = None;
             self.host.show(Item::Remark(remark));
             self.host.set_audience(None);
             is_done

@@ -1,17 +1,16 @@
 //! A chat as the core sees it: events go to the turn's writer, and questions become buttons.
 
-use std::sync::Mutex;
-
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
 use super::update::Press;
 use super::writer::Item;
+use crate::base::text;
 use crate::host::{Answer, Approval, Decision, Event, Host, Question};
-use crate::message::{Call, CallDetail, CallKind, text};
-use crate::workspace::lock;
+use crate::message::{Call, CallDetail, CallKind};
 
 const LABEL_CHARS: usize = 40;
 
@@ -36,10 +35,10 @@ struct OpenQuestion {
     /// Each button's data. It is random, so that an old button never answers a new question.
     buttons: Vec<String>,
     takes_words: bool,
-    reply: oneshot::Sender<Reply>,
+    reply: oneshot::Sender<Response>,
 }
 
-enum Reply {
+enum Response {
     Button(usize),
     Words(String),
 }
@@ -52,38 +51,43 @@ struct Closer<'a> {
 
 impl ChatHost {
     pub fn set_audience(&self, audience: Option<Audience>) {
-        *lock(&self.audience) = audience;
+        *self.audience.lock() = audience;
     }
 
     pub fn show(&self, item: Item) {
-        if let Some(audience) = &*lock(&self.audience) {
+        if let Some(audience) = &*self.audience.lock() {
             // The writer has gone only if the gateway has no time left.
             let _ = audience.items.send(item);
         }
     }
 
     pub fn is_asking(&self) -> bool {
-        lock(&self.open).is_some()
+        self.open.lock().is_some()
     }
 
     /// `None` if the button is not of this chat's open question, and otherwise whether it counted.
     pub fn press(&self, press: &Press) -> Option<bool> {
-        let mut open = lock(&self.open);
+        let mut open = self.open.lock();
         let index = (open.as_ref()?.buttons.iter()).position(|data| *data == press.data)?;
         let question = open.take_if(|question| question.user == press.user);
-        Some(question.is_some_and(|question| question.reply.send(Reply::Button(index)).is_ok()))
+        Some(question.is_some_and(|question| question.reply.send(Response::Button(index)).is_ok()))
     }
 
     /// Whether `words` were taken as the answer to a question.
     pub fn answer(&self, user: i64, words: &str) -> bool {
-        let question = lock(&self.open).take_if(|open| open.takes_words && open.user == user);
-        question.is_some_and(|question| question.reply.send(Reply::Words(words.into())).is_ok())
+        let question = self.open.lock().take_if(|open| open.takes_words && open.user == user);
+        question.is_some_and(|question| question.reply.send(Response::Words(words.into())).is_ok())
     }
 
     /// `None` if the question could not be sent.
-    async fn ask(&self, mut markdown: String, labels: &[&str], takes_words: bool) -> Option<Reply> {
+    async fn ask(
+        &self,
+        mut markdown: String,
+        labels: &[&str],
+        takes_words: bool,
+    ) -> Option<Response> {
         let _alone = self.asking.lock().await;
-        let user = lock(&self.audience).as_ref()?.user;
+        let user = self.audience.lock().as_ref()?.user;
         let new_data = |_| uuid::Uuid::new_v4().simple().to_string();
         let buttons: Vec<_> = labels.iter().map(new_data).collect();
         let is_cut = |label: &&str| label.chars().count() > LABEL_CHARS;
@@ -99,7 +103,7 @@ impl ChatHost {
         }
 
         let ((reply, replied), (unsent, failed)) = (oneshot::channel(), oneshot::channel());
-        *lock(&self.open) = Some(OpenQuestion { user, buttons, takes_words, reply });
+        *self.open.lock() = Some(OpenQuestion { user, buttons, takes_words, reply });
         let mut closer = Closer { host: self, outcome: "No answer".into() };
         self.show(Item::Question { markdown, keyboard: keyboard.into(), unsent });
         let reply = tokio::select! {
@@ -107,8 +111,8 @@ impl ChatHost {
             Ok(()) = failed => return None,
         };
         closer.outcome = match &reply {
-            Reply::Button(index) => labels.get(*index)?.to_string(),
-            Reply::Words(words) => words.clone(),
+            Response::Button(index) => labels.get(*index)?.to_string(),
+            Response::Words(words) => words.clone(),
         };
         Some(reply)
     }
@@ -116,7 +120,7 @@ impl ChatHost {
 
 impl Drop for Closer<'_> {
     fn drop(&mut self) {
-        *lock(&self.host.open) = None;
+        *self.host.open.lock() = None;
         let outcome = std::mem::take(&mut self.outcome);
         self.host.show(Item::Outcome(outcome));
     }
@@ -143,7 +147,7 @@ impl Host for ChatHost {
             markdown += &format!("\n\n{}", text::code(reason));
         }
         let decision = match self.ask(markdown, &labels, false).await {
-            Some(Reply::Button(index)) => decisions.get(index).copied(),
+            Some(Response::Button(index)) => decisions.get(index).copied(),
             _ => None,
         };
         decision.unwrap_or(Decision::Unanswered)
@@ -154,8 +158,8 @@ impl Host for ChatHost {
         let labels: Vec<_> = choices.chain(["Skip"]).collect();
         let markdown = format!("{}\n\n_Press a button, or type an answer._", question.text);
         match self.ask(markdown, &labels, true).await {
-            Some(Reply::Words(words)) => Answer::Text(words),
-            Some(Reply::Button(index)) => {
+            Some(Response::Words(words)) => Answer::Text(words),
+            Some(Response::Button(index)) => {
                 (question.choices.get(index).cloned()).map_or(Answer::Declined, Answer::Text)
             }
             None => Answer::Unavailable,

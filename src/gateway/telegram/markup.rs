@@ -178,7 +178,7 @@ impl Document {
 
     fn write(&mut self, text: &str) {
         let start = self.text.len();
-        let text = crate::message::text::harmless(text);
+        let text = crate::base::text::harmless(text);
         self.text.push_str(&text);
         self.is_at_marker = false;
         for style in self.styles() {

@@ -10,9 +10,9 @@ use tokio::time::{Instant, sleep_until};
 
 use super::api::{Api, Failure, Place};
 use super::markup::{self, Page};
+use crate::base::text;
 use crate::gateway::activity;
 use crate::host::Event;
-use crate::message::text;
 
 /// Telegram allows about one message a second in a chat, and twenty a minute in a group.
 const EDIT_INTERVAL: Duration = Duration::from_secs(1);
@@ -36,7 +36,7 @@ pub enum Item {
 pub struct Writer<'a> {
     api: &'a Api,
     place: Place,
-    draft: Draft,
+    draft: GrowingMessage,
     question: Option<(i64, Page)>,
     failure: Option<Failure>,
 }
@@ -44,7 +44,7 @@ pub struct Writer<'a> {
 /// The messages that are still growing. An edit makes no sound, so a reply that follows lines
 /// about the work starts a new message.
 #[derive(Default)]
-struct Draft {
+struct GrowingMessage {
     is_activity: bool,
     markdown: String,
     /// How much of `markdown` came before the current request.
@@ -55,7 +55,7 @@ struct Draft {
 
 impl<'a> Writer<'a> {
     pub fn new(api: &'a Api, place: Place) -> Self {
-        Self { api, place, draft: Draft::default(), question: None, failure: None }
+        Self { api, place, draft: GrowingMessage::default(), question: None, failure: None }
     }
 
     /// Ends when `items` does. The error is about something that could not be shown.
@@ -139,7 +139,7 @@ impl<'a> Writer<'a> {
         if let Err(failure) = self.flush().await {
             self.failure = Some(failure);
         }
-        self.draft = Draft::default();
+        self.draft = GrowingMessage::default();
     }
 
     /// Makes the chat show the draft.

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::config::{Home, source};
-use crate::message::text;
+use crate::base::{source, text};
+use crate::config::Home;
 use crate::policy::{self, Policy};
 pub use skill::{Skill, check, is_valid_name};
 

@@ -17,8 +17,8 @@ use url::Url;
 
 use super::http::Endpoint;
 use super::link::with_causes;
-use super::secrets::Secrets;
-use super::{Context, ServerSpec, Transport};
+use super::{Context, ServerSpec, Transport, secrets};
+use crate::net::CappedBody;
 use redirect::Listener;
 use store::Store;
 
@@ -48,8 +48,10 @@ pub async fn sign_in(
     };
     let outcome = timeout(SIGN_IN, flow).await;
     let outcome = outcome.unwrap_or_else(|_| Err("the sign-in was not finished in time".into()));
-    let secrets = Secrets::of(&spec.transport);
-    outcome.map_err(|reason| format!("MCP server {}: {}", spec.name, secrets.line(&reason)))
+    let secrets = secrets::of(&spec.transport);
+    outcome.map_err(|reason| {
+        format!("MCP server {}: {}", spec.name, secrets.one_line(&reason, secrets::MAX_LINE))
+    })
 }
 
 /// What supplies and refreshes tokens for `endpoint`, if the user has signed in to it.
@@ -145,15 +147,13 @@ impl OAuthHttpClient for Requests {
                 return Err(format!("the server may not send a sign-in to {origin}").into());
             }
             let mut response = self.client.execute(request).await?;
-            let mut copy = http::Response::new(Vec::new());
+            let body = CappedBody::read(&mut response, MAX_RESPONSE).await.unbroken()?;
+            if body.is_cut {
+                return Err("the response is too large".into());
+            }
+            let mut copy = http::Response::new(body.bytes);
             *copy.status_mut() = response.status();
             *copy.headers_mut() = response.headers().clone();
-            while let Some(chunk) = response.chunk().await? {
-                copy.body_mut().extend_from_slice(&chunk);
-                if copy.body().len() > MAX_RESPONSE {
-                    return Err("the response is too large".into());
-                }
-            }
             Ok(copy)
         })
     }

@@ -39,7 +39,7 @@ async fn external_the_reference_server_works_over_both_transports() {
         let parts = tool(&servers, "get-tiny-image").call(Default::default()).await.unwrap();
         assert!(parts.iter().any(|part| matches!(part, Part::Image(_))));
         for tool in servers.tools() {
-            super::schema::assert_portable(&tool.spec().parameters);
+            crate::base::schema::tests::assert_portable(&tool.spec().parameters);
         }
         assert_eq!(servers.take_problems(), [""; 0]);
         servers.close().await;

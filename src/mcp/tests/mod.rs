@@ -3,7 +3,7 @@ mod everything;
 mod http;
 mod line;
 mod names;
-mod schema;
+
 mod stand_in;
 mod stdio;
 
@@ -82,13 +82,4 @@ async fn until(condition: impl Fn() -> bool) {
 fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "no {part:?} in {text:?}");
     assert!(!text.contains(SECRET), "the secret is in {text:?}");
-}
-
-fn seeded() -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        cases: 128,
-        rng_seed: proptest::test_runner::RngSeed::Fixed(4),
-        failure_persistence: None,
-        ..Default::default()
-    }
 }

@@ -19,7 +19,7 @@ fn names_are_cleaned_and_a_clean_one_keeps_its_name() {
 }
 
 proptest! {
-    #![proptest_config(super::seeded())]
+    #![proptest_config(crate::base::seeded())]
 
     #[test]
     fn names_are_legal_distinct_and_independent_of_order(

@@ -1,12 +1,13 @@
 //! An MCP server on loopback that is also its own authorization server.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::Response;
 use http::{HeaderMap, Method, Uri};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 #[derive(Clone, Default)]
@@ -44,7 +45,7 @@ impl StandIn {
     }
 
     pub fn facts(&self) -> MutexGuard<'_, Facts> {
-        self.0.lock().unwrap()
+        self.0.lock()
     }
 
     pub fn url(&self, path: &str) -> String {

@@ -10,10 +10,10 @@ impl World {
         bash.args(["-ec", &format!("exec 2>&1; {line}")]);
         let _cell = policy.confine(bash.current_dir(self.path("")), confinement).unwrap();
         #[cfg(target_os = "linux")]
-        if let Some(cell) = _cell {
+        if let Some(sandbox) = _cell {
             // SAFETY: entering makes system calls only.
             unsafe {
-                std::os::unix::process::CommandExt::pre_exec(&mut bash, move || cell.enter())
+                std::os::unix::process::CommandExt::pre_exec(&mut bash, move || sandbox.enter())
             };
         }
         let output = bash.output().unwrap();

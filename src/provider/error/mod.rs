@@ -9,7 +9,7 @@ use std::time::Duration;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::message::text::{head, one_line};
+use crate::base::text::{head, one_line};
 
 const MAX_MESSAGE_CHARS: usize = 600;
 const MAX_WORDS_BYTES: usize = 8192;

@@ -5,9 +5,10 @@ use std::time::Duration;
 use anstream::adapter::StripStr;
 use tokio::time::Instant;
 
-use crate::config::{Config, Scrubber};
+use crate::base::secrets::Scrubber;
+use crate::base::text;
+use crate::config::Config;
 use crate::host::Event;
-use crate::message::text;
 use crate::tools::Context;
 
 /// Live output comes at most this often, and at most this much at a time.

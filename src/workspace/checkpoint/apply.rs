@@ -7,7 +7,7 @@ use std::path::Path;
 use super::change::{Change, State};
 use super::platform;
 use super::store::Store;
-use crate::workspace::atomic;
+use crate::base::atomic;
 
 pub const EXPIRED: &str = "its earlier content has expired from the checkpoint store or is damaged";
 pub const NO_FOLDER: &str = "its folder is gone, or has become a file or a symlink";

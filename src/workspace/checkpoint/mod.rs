@@ -21,10 +21,10 @@ mod tree;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::time::SystemTime;
 use std::{fs, io};
 
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use self::cache::Cache;
@@ -35,7 +35,6 @@ use self::rules::RuleBook;
 use self::scan::{Bounds, Failure, Scan};
 use self::store::{Lease, Store};
 use self::tree::Tree;
-use super::lock;
 use crate::config::file::CheckpointsTable;
 
 const MAX_ENTRIES: u64 = 200_000;
@@ -85,7 +84,7 @@ impl Checkpoints {
     ) -> Result<Snapshot, String> {
         let roots = resolve(roots);
         // The top of a file system holds pseudo-files, which must not be read however few they are.
-        if lock(&self.too_big).contains(&roots) || roots.iter().any(|r| r.parent().is_none()) {
+        if self.too_big.lock().contains(&roots) || roots.iter().any(|r| r.parent().is_none()) {
             return Err(self.explain(Failure::TooBig));
         }
         let lease = self.store.lease().map_err(|e| self.explain(e))?;
@@ -94,7 +93,7 @@ impl Checkpoints {
             Ok(tree) => Ok(Snapshot { roots, tree, lease }),
             Err(failure) => {
                 if matches!(failure, Failure::TooBig) {
-                    lock(&self.too_big).insert(roots);
+                    self.too_big.lock().insert(roots);
                 }
                 Err(self.explain(failure))
             }
@@ -192,7 +191,7 @@ impl Checkpoints {
         lease: &Lease,
         cancel: &CancellationToken,
     ) -> Result<Tree, Failure> {
-        let mut caches = lock(&self.caches);
+        let mut caches = self.caches.lock();
         let cache = caches.entry(roots.to_vec()).or_insert_with(|| Cache::load(&self.store, roots));
         cache.revalidate(&self.store, lease);
         cache.fill(&mut tree, &self.store, self.bounds.file_bytes, cancel)?;

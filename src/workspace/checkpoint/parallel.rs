@@ -1,9 +1,8 @@
 //! Spreads file-system work over threads, but only where that repays starting them.
 
-use std::sync::Mutex;
 use std::{panic, thread};
 
-use crate::workspace::lock;
+use parking_lot::Mutex;
 
 const ITEMS_PER_THREAD: usize = 16;
 const MAX_THREADS: usize = 8;
@@ -20,7 +19,7 @@ pub fn try_map<T: Send, U: Send, E: Send>(
     let threads = thread::available_parallelism().map_or(1, |cores| wanted.min(cores.get()));
     let queue = Mutex::new(items.into_iter());
     let drain = || -> Result<Vec<U>, E> {
-        let taken = std::iter::from_fn(|| lock(&queue).next());
+        let taken = std::iter::from_fn(|| queue.lock().next());
         taken.map(&work).collect()
     };
     thread::scope(|scope| {

@@ -3,12 +3,12 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use parking_lot::Mutex;
 
 use super::platform;
-use crate::workspace::lock;
 
 /// The later file overrules the earlier.
 const RULE_FILES: [&str; 2] = [".gitignore", ".ignore"];
@@ -54,7 +54,7 @@ impl RuleBook {
     fn compile(&self, folder: &Path, name: &str) -> Option<Arc<Gitignore>> {
         let path = folder.join(name);
         let text = platform::read(&path, MAX_RULE_BYTES).ok()?;
-        if let Some(known) = lock(&self.0).get(&path)
+        if let Some(known) = self.0.lock().get(&path)
             && known.text == text
         {
             return Some(known.compiled.clone());
@@ -67,7 +67,7 @@ impl RuleBook {
         }
         let compiled = Arc::new(builder.build().ok()?);
         let file = RuleFile { text, compiled: compiled.clone() };
-        lock(&self.0).insert(path, file);
+        self.0.lock().insert(path, file);
         Some(compiled)
     }
 }

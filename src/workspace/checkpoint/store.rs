@@ -20,7 +20,7 @@ use std::time::{Duration, SystemTime};
 use blake3::Hash;
 use uuid::Uuid;
 
-use crate::workspace::os;
+use crate::base::private;
 
 const PRUNE_INTERVAL: Duration = Duration::from_secs(60 * 60);
 
@@ -127,7 +127,7 @@ impl Store {
     pub fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         let name = Uuid::new_v4().simple().to_string();
         let draft = self.folder.join("tmp").join(name);
-        let create = || os::private_file().write(true).create_new(true).open(&draft);
+        let create = || private::file().write(true).create_new(true).open(&draft);
         with_parent(&draft, create)
             .and_then(|mut file| file.write_all(bytes))
             .and_then(|()| with_parent(path, || fs::rename(&draft, path)))
@@ -207,7 +207,7 @@ impl Store {
 
     fn open_lock(&self) -> io::Result<Lock> {
         let path = self.folder.join("lock");
-        let mut options = os::private_file();
+        let mut options = private::file();
         options.read(true).write(true).create(true);
         with_parent(&path, || options.open(&path)).map(Lock)
     }
@@ -224,7 +224,7 @@ impl Drop for Lock {
 fn with_parent<T>(path: &Path, action: impl Fn() -> io::Result<T>) -> io::Result<T> {
     match (action(), path.parent()) {
         (Err(error), Some(parent)) if error.kind() == io::ErrorKind::NotFound => {
-            os::create_private_dir(parent)?;
+            private::create_dir(parent)?;
             action()
         }
         (result, _) => result,

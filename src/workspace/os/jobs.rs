@@ -24,9 +24,9 @@ unsafe extern "system" {
     fn NtResumeProcess(process: RawHandle) -> i32;
 }
 
-pub struct Watchdog(HashMap<u32, Job>);
+pub struct Watchdog(HashMap<u32, JobObject>);
 
-struct Job {
+struct JobObject {
     handle: OwnedHandle,
     /// While this is open, no other process gets the id by which the job is known.
     leader: OwnedHandle,
@@ -55,7 +55,7 @@ impl Watchdog {
     fn adopt(&mut self, child: &Child) -> io::Result<()> {
         let (id, process) = (child.id().zip(child.raw_handle())).ok_or(io::ErrorKind::NotFound)?;
         // SAFETY: `child` keeps its handle open for as long as it is borrowed.
-        let job = Job::around(unsafe { BorrowedHandle::borrow_raw(process) })?;
+        let job = JobObject::around(unsafe { BorrowedHandle::borrow_raw(process) })?;
         // SAFETY: the handle is open.
         if unsafe { NtResumeProcess(job.leader.as_raw_handle()) } < 0 {
             return Err(io::Error::other("the process could not be resumed"));
@@ -73,7 +73,7 @@ impl Watchdog {
     }
 
     pub fn group_exists(&self, id: u32) -> bool {
-        self.0.get(&id).is_some_and(Job::has_processes)
+        self.0.get(&id).is_some_and(JobObject::has_processes)
     }
 
     pub fn forget(&mut self, id: u32) {
@@ -81,7 +81,7 @@ impl Watchdog {
     }
 }
 
-impl Job {
+impl JobObject {
     fn around(leader: BorrowedHandle) -> io::Result<Self> {
         // SAFETY: both arguments are optional, and the result is null or a handle of our own.
         let handle = unsafe { HandleOrNull::from_raw_handle(CreateJobObjectW(null(), null())) };

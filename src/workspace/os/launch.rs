@@ -18,7 +18,7 @@ use tokio::process::{ChildStdin, Command};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{Output, Watchdog};
-use crate::workspace::sandbox::Cell;
+use crate::workspace::sandbox::Sandbox;
 
 const STACK_BYTES: usize = 128 << 10;
 
@@ -42,7 +42,7 @@ pub fn launch(
     watchdog: &mut Watchdog,
     command: Command,
     has_input: bool,
-    cell: Option<&Cell>,
+    sandbox: Option<&Sandbox>,
 ) -> io::Result<(Child, Output)> {
     let command = command.as_std();
     let words = [command.get_program()].into_iter().chain(command.get_args());
@@ -70,7 +70,7 @@ pub fn launch(
         rustix::stdio::dup2_stdout(written.as_fd())?;
         rustix::stdio::dup2_stderr(written.as_fd())?;
         rustix::process::chdir(folder.as_c_str())?;
-        cell.map_or(Ok(()), Cell::enter)?;
+        sandbox.map_or(Ok(()), Sandbox::enter)?;
         // SAFETY: the strings and both lists end in null, and outlive the call.
         unsafe { libc::execve(program.as_ptr(), argv.as_ptr(), envp.as_ptr()) };
         Err(io::Error::last_os_error())

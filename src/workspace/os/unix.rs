@@ -1,10 +1,9 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-pub use std::fs::canonicalize;
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -17,6 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::config::Environment;
 use crate::message::Exit;
+pub use std::fs::canonicalize;
 
 /// For want of bash: a program, and what comes before the command line.
 pub const OTHER_SHELL: (&str, &[&str]) = ("/bin/sh", &["-c"]);
@@ -42,18 +42,6 @@ pub fn capture_output(command: &mut Command) -> io::Result<Output> {
 
 pub fn exit_of(status: ExitStatus) -> Exit {
     Exit { code: status.code(), signal: status.signal() }
-}
-
-/// Creates a folder, and its parents, for the owner alone.
-pub fn create_private_dir(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-/// Options under which a new file is for the owner alone.
-pub fn private_file() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.mode(0o600);
-    options
 }
 
 pub fn sync_dir(path: &Path) -> io::Result<()> {

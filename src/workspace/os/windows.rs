@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::OsString;
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Read};
 use std::os::windows::io::{AsHandle, AsRawHandle, OwnedHandle};
 use std::path::{Path, PathBuf};
@@ -54,15 +54,6 @@ pub fn program(name: &str, vars: &BTreeMap<OsString, OsString>) -> PathBuf {
 
 pub fn exit_of(status: ExitStatus) -> Exit {
     Exit { code: status.code(), signal: None }
-}
-
-/// A user's profile folder is already private, and what is made in it inherits that.
-pub fn create_private_dir(path: &Path) -> io::Result<()> {
-    std::fs::create_dir_all(path)
-}
-
-pub fn private_file() -> OpenOptions {
-    OpenOptions::new()
 }
 
 pub type Output = tokio::fs::File;

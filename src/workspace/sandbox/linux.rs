@@ -30,13 +30,13 @@ pub fn availability() -> Result<String, String> {
 }
 
 /// A sandbox that is ready for any number of processes to enter.
-pub struct Cell {
+pub struct Sandbox {
     ruleset: OwnedFd,
     basis: files::Basis,
     filter: seccompiler::BpfProgram,
 }
 
-impl Cell {
+impl Sandbox {
     pub fn new(rules: &Rules) -> io::Result<Self> {
         let version = landlock_version().map_err(io::Error::other)?;
         let (ruleset, basis) = files::ruleset(rules)?;

@@ -13,7 +13,7 @@ mod tests;
 use std::path::PathBuf;
 
 #[cfg(target_os = "linux")]
-pub use linux::{Cell, availability};
+pub use linux::{Sandbox, availability};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Confinement {
@@ -45,10 +45,10 @@ pub fn availability() -> Result<String, String> {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub enum Cell {}
+pub enum Sandbox {}
 
 #[cfg(not(target_os = "linux"))]
-impl Cell {
+impl Sandbox {
     pub fn new(_: &Rules) -> std::io::Result<Self> {
         Err(std::io::ErrorKind::Unsupported.into())
     }

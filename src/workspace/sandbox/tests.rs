@@ -12,10 +12,12 @@ fn is_available() -> bool {
 #[track_caller]
 fn check(rules: &Rules, line: &str, works: bool) {
     let mut bash = Command::new("bash");
-    let cell = Cell::new(rules).unwrap();
+    let sandbox = Sandbox::new(rules).unwrap();
     // SAFETY: entering makes system calls only.
     unsafe {
-        std::os::unix::process::CommandExt::pre_exec(bash.args(["-ec", line]), move || cell.enter())
+        std::os::unix::process::CommandExt::pre_exec(bash.args(["-ec", line]), move || {
+            sandbox.enter()
+        })
     };
     let output = bash.output().unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::ends::line_number;
 use super::looks_numbered;
-use crate::message::text::head;
+use crate::base::text::head;
 
 const SHOWN_LINES: usize = 40;
 const SHOWN_LINE_BYTES: usize = 240;

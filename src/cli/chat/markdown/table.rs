@@ -2,8 +2,8 @@
 
 use pulldown_cmark::Alignment;
 
+use crate::base::text::fair_share;
 use crate::cli::chat::line::{Line, Style};
-use crate::message::text::fair_share;
 
 const GAP: usize = 2;
 /// Below this, wrapped cells are harder to read than a list.

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::draft::Draft;
+use super::reply_builder::ReplyBuilder;
 use super::{arguments, check_block_count, is_error, list, text};
 use crate::message::ToolCall;
 use crate::provider::error::ModelError;
@@ -46,7 +46,7 @@ struct Change {
 }
 
 impl Anthropic {
-    pub fn event(&mut self, event: Event, draft: &mut Draft) -> Result<(), ModelError> {
+    pub fn event(&mut self, event: Event, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
         let change = event.delta.unwrap_or_default();
         match event.r#type.as_str() {
             _ if is_error(&event.error) => return Err(ModelError::from_stream(&event.error)),
@@ -68,7 +68,7 @@ impl Anthropic {
     }
 
     /// A reply that came whole.
-    pub fn message(&mut self, message: &Value, draft: &mut Draft) -> Result<(), ModelError> {
+    pub fn message(&mut self, message: &Value, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
         for block in list(&message["content"]) {
             self.start(None, block, draft)?;
         }
@@ -80,7 +80,7 @@ impl Anthropic {
         &mut self,
         index: Option<u64>,
         block: &Value,
-        draft: &mut Draft,
+        draft: &mut ReplyBuilder,
     ) -> Result<(), ModelError> {
         let opened = match text(&block["type"]) {
             "text" => {
@@ -118,7 +118,7 @@ impl Anthropic {
         check_block_count(self.blocks.len())
     }
 
-    fn extend(&mut self, index: Option<u64>, change: &Change, draft: &mut Draft) {
+    fn extend(&mut self, index: Option<u64>, change: &Change, draft: &mut ReplyBuilder) {
         draft.text(text(&change.text));
         draft.thought(text(&change.thinking));
         let mut blocks = self.blocks.iter_mut().rev();
@@ -151,7 +151,7 @@ impl Anthropic {
     }
 
     /// Counts are running totals, and a gateway may fill those it lacks with zero.
-    fn usage(&mut self, counts: &Value, draft: &mut Draft) {
+    fn usage(&mut self, counts: &Value, draft: &mut ReplyBuilder) {
         let usage = &mut draft.usage;
         for (key, total) in [
             ("input_tokens", &mut self.uncached_input),

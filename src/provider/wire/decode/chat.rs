@@ -6,8 +6,8 @@ use std::ops::Deref;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::draft::Draft;
 use super::fragments::{Calls, Fragment};
+use super::reply_builder::ReplyBuilder;
 use super::{arguments, check_block_count, is_error, is_json, list, openai_usage, text};
 use crate::config::presets::Quirks;
 use crate::provider::error::ModelError;
@@ -94,7 +94,7 @@ impl Chat {
         Self { reasoning_counted_apart: quirks.reasoning_counted_apart, ..Self::default() }
     }
 
-    pub fn chunk(&mut self, chunk: Chunk, draft: &mut Draft) -> Result<(), ModelError> {
+    pub fn chunk(&mut self, chunk: Chunk, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
         if let Some(error) =
             [&*chunk.error, &chunk.x_groq["error"]].into_iter().find(|error| is_error(error))
         {
@@ -128,7 +128,7 @@ impl Chat {
         Ok(())
     }
 
-    pub fn close(&mut self, draft: &mut Draft) {
+    pub fn close(&mut self, draft: &mut ReplyBuilder) {
         let calls = take(&mut self.calls).finish();
         // The end marker may stand in for a finish reason only where the JSON shows nothing was cut.
         if draft.is_done && !calls.is_empty() && calls.iter().all(|call| is_json(&call.arguments)) {
@@ -141,7 +141,7 @@ impl Chat {
         }
     }
 
-    fn usage(&self, counts: &Value, draft: &mut Draft) {
+    fn usage(&self, counts: &Value, draft: &mut ReplyBuilder) {
         if counts.is_object() {
             let usage = openai_usage(counts, self.reasoning_counted_apart);
             if usage.input > 0 || usage.output > 0 {
@@ -150,7 +150,7 @@ impl Chat {
         }
     }
 
-    fn reasoning(&mut self, change: &Change, draft: &mut Draft) {
+    fn reasoning(&mut self, change: &Change, draft: &mut ReplyBuilder) {
         // Some servers fill both with the same text.
         let fields =
             [("reasoning_content", &change.reasoning_content), ("reasoning", &change.reasoning)];
@@ -189,7 +189,7 @@ impl Chat {
         }
     }
 
-    fn content(&mut self, change: &Change, draft: &mut Draft) {
+    fn content(&mut self, change: &Change, draft: &mut ReplyBuilder) {
         draft.text(text(&change.content));
         for part in list(&change.content) {
             draft.text(text(&part["text"]));
@@ -205,7 +205,7 @@ impl Chat {
         draft.text(text(&change.refusal));
     }
 
-    fn calls(&mut self, change: Change, draft: &mut Draft) -> Result<(), ModelError> {
+    fn calls(&mut self, change: Change, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
         let mut calls = change.tool_calls.unwrap_or_default();
         if calls.is_empty() && change.function_call.is_some() {
             calls.push(CallChange { function: change.function_call, ..CallChange::default() });

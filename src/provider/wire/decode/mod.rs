@@ -4,9 +4,9 @@ mod anthropic;
 mod chat;
 #[cfg(any(test, fuzzing))]
 pub mod check;
-mod draft;
 mod fragments;
 mod markup;
+mod reply_builder;
 mod responses;
 mod sse;
 #[cfg(test)]
@@ -17,12 +17,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Delta, Reply};
+use crate::base::text::one_line;
 use crate::config::ApiMode;
 use crate::config::presets::Quirks;
-use crate::message::text::one_line;
 use crate::message::{ToolSpec, Usage};
 use crate::provider::error::{ErrorKind, ModelError};
-use draft::Draft;
+use reply_builder::ReplyBuilder;
 
 /// Calls and blocks are found by search, so their number is bounded.
 const MAX_BLOCKS: usize = 1024;
@@ -30,7 +30,7 @@ const MAX_BLOCKS: usize = 1024;
 pub struct Decoder {
     events: sse::Events,
     format: Format,
-    draft: Draft,
+    draft: ReplyBuilder,
 }
 
 enum Format {
@@ -47,7 +47,7 @@ impl Decoder {
             ApiMode::Responses => Format::Responses(Default::default()),
             ApiMode::AnthropicMessages => Format::Anthropic(Default::default()),
         };
-        Self { events: sse::Events::default(), format, draft: Draft::new(tools) }
+        Self { events: sse::Events::default(), format, draft: ReplyBuilder::new(tools) }
     }
 
     /// Appends what `bytes` complete to `deltas`, merging neighbours of one kind.
@@ -84,7 +84,7 @@ impl Decoder {
 }
 
 impl Format {
-    fn event(&mut self, data: &str, draft: &mut Draft) -> Result<(), ModelError> {
+    fn event(&mut self, data: &str, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
         let data = data.trim();
         // Some servers leave out the blank line between events.
         let has_lines = memchr::memchr(b'\n', data.as_bytes()).is_some();
@@ -103,7 +103,7 @@ impl Format {
         Ok(())
     }
 
-    fn close(&mut self, rest: sse::Rest, draft: &mut Draft) -> Result<(), ModelError> {
+    fn close(&mut self, rest: sse::Rest, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
         match rest {
             sse::Rest::Event(data) => {
                 // An event cut short is no news: the missing finish reason tells of it.
@@ -122,7 +122,7 @@ impl Format {
     }
 
     /// A body that is not a stream: a whole reply, an error or a web page.
-    fn document(&mut self, body: &str, draft: &mut Draft) -> Result<(), ModelError> {
+    fn document(&mut self, body: &str, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
         let foreign = || {
             let start = one_line(body, 200);
             let message = format!(

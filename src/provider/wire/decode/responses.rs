@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::draft::Draft;
+use super::reply_builder::ReplyBuilder;
 use super::{arguments, check_block_count, is_error, list, openai_usage, text};
 use crate::message::ToolCall;
 use crate::provider::error::ModelError;
@@ -47,7 +47,7 @@ pub struct Event {
 }
 
 impl Responses {
-    pub fn event(&mut self, event: Event, draft: &mut Draft) -> Result<(), ModelError> {
+    pub fn event(&mut self, event: Event, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
         let delta = text(&event.delta);
         match event.r#type.strip_prefix("response.").unwrap_or(&event.r#type) {
             _ if is_error(&event.error) => return Err(ModelError::from_stream(&event.error)),
@@ -93,7 +93,7 @@ impl Responses {
         &mut self,
         response: &Value,
         status: &str,
-        draft: &mut Draft,
+        draft: &mut ReplyBuilder,
     ) -> Result<(), ModelError> {
         let status = response["status"].as_str().unwrap_or(status);
         if status == "failed" || is_error(&response["error"]) {
@@ -134,7 +134,7 @@ impl Responses {
         id: &str,
         index: Option<u64>,
         value: &Value,
-        draft: &mut Draft,
+        draft: &mut ReplyBuilder,
     ) -> usize {
         let item_id = owned(&value["id"]);
         let position = match kind {
@@ -169,7 +169,7 @@ impl Responses {
         id: &str,
         index: Option<u64>,
         value: &Value,
-        draft: &mut Draft,
+        draft: &mut ReplyBuilder,
     ) -> Option<&mut Item> {
         let has_id = |item: &Item| !id.is_empty() && item.id == id;
         let at_index = |item: &Item| index.is_some() && item.index == index;
@@ -185,14 +185,14 @@ impl Responses {
     }
 
     /// Notes that an item's content is coming as deltas, and returns its position.
-    fn streaming(&mut self, kind: Kind, event: &Event, draft: &mut Draft) -> Option<usize> {
+    fn streaming(&mut self, kind: Kind, event: &Event, draft: &mut ReplyBuilder) -> Option<usize> {
         let item =
             self.item(kind, text(&event.item_id), event.output_index, &Value::Null, draft)?;
         item.has_streamed = true;
         Some(item.position)
     }
 
-    fn complete(&mut self, value: &Value, index: Option<u64>, draft: &mut Draft) {
+    fn complete(&mut self, value: &Value, index: Option<u64>, draft: &mut ReplyBuilder) {
         if let Some(item) =
             kind(value).and_then(|kind| self.item(kind, id(value), index, value, draft))
         {
@@ -202,7 +202,7 @@ impl Responses {
 }
 
 impl Item {
-    fn complete(&mut self, value: &Value, draft: &mut Draft) {
+    fn complete(&mut self, value: &Value, draft: &mut ReplyBuilder) {
         if std::mem::replace(&mut self.is_done, true) {
             return;
         }

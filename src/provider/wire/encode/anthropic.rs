@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::history::{Call, Piece, Turn};
-use super::{Body, schema};
+use super::{Body, parameters};
 use crate::config::Effort;
 use crate::provider::wire::{Request, layout};
 
@@ -26,7 +26,7 @@ pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
         let tools = request.tools.iter().map(|tool| Tool {
             name: &tool.name,
             description: &tool.description,
-            input_schema: schema::portable(&tool.parameters, request.plain_schemas),
+            input_schema: parameters(tool, request),
         });
         body.field("tools", tools.collect::<Vec<_>>());
         if !request.allow_tools {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::history::{self, Piece, Step, Turn};
-use super::{Body, DataUrl, Joined, schema};
+use super::{Body, DataUrl, Joined, parameters};
 use crate::config::Effort;
 use crate::config::presets::{EffortStyle, ReasoningReplay};
 use crate::provider::wire::Request;
@@ -34,7 +34,7 @@ pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
     if request.allow_tools && !request.tools.is_empty() {
         let tools = request.tools.iter().map(|tool| {
             let mut function = json!({ "name": tool.name, "description": tool.description });
-            function["parameters"] = schema::portable(&tool.parameters, request.plain_schemas);
+            function["parameters"] = parameters(tool, request);
             Tool::Function { function }
         });
         body.field("tools", tools.collect::<Vec<_>>());

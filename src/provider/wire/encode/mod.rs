@@ -4,7 +4,7 @@ mod anthropic;
 mod chat;
 mod history;
 mod responses;
-mod schema;
+
 #[cfg(test)]
 pub(super) mod tests;
 
@@ -12,8 +12,9 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use super::Request;
+use crate::base::schema;
 use crate::config::ApiMode;
-use crate::message::Image;
+use crate::message::{Image, ToolSpec};
 
 /// The JSON body of a streaming request, valid whatever the history holds.
 pub fn encode(mode: ApiMode, request: &Request) -> Vec<u8> {
@@ -87,4 +88,9 @@ impl Serialize for Joined<'_> {
             Ok(())
         }))
     }
+}
+
+/// Schemas are made portable when their tools are adopted, so most go out as they are.
+fn parameters(tool: &ToolSpec, request: &Request) -> Value {
+    if request.plain_schemas { schema::simplify(&tool.parameters) } else { tool.parameters.clone() }
 }

@@ -4,9 +4,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::history::{Call, Piece, Turn};
-use super::{Body, DataUrl, Joined, schema};
+use super::{Body, DataUrl, Joined, parameters};
+use crate::base::text::head;
 use crate::config::Effort;
-use crate::message::text::head;
 use crate::provider::wire::Request;
 use crate::provider::wire::layout::Block;
 
@@ -38,7 +38,7 @@ pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
         let tools = request.tools.iter().map(|tool| Tool::Function {
             name: &tool.name,
             description: &tool.description,
-            parameters: schema::portable(&tool.parameters, request.plain_schemas),
+            parameters: parameters(tool, request),
             strict: false,
         });
         body.field("tools", tools.collect::<Vec<_>>());

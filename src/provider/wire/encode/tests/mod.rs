@@ -212,20 +212,3 @@ fn extra_body_replaces_adds_and_removes() {
         );
     }
 }
-
-#[test]
-fn schemas_are_repaired_without_touching_property_names() {
-    let schema = json!({ "properties": {
-        "format": "string",
-        "a": { "type": ["object", "null"] },
-        "b": { "type": "array", "items": { "type": ["string", "number"], "maxLength": 2000 } },
-    } });
-    let mut expected = json!({ "type": "object", "properties": {
-        "format": { "type": "string" },
-        "a": { "type": "object", "properties": {} },
-        "b": { "type": "array", "items": { "anyOf": [{ "type": "string" }, { "type": "number" }] } },
-    } });
-    assert_eq!(schema::portable(&schema, true), expected);
-    expected["properties"]["b"]["items"]["maxLength"] = 2000.into();
-    assert_eq!(schema::portable(&schema, false), expected);
-}

@@ -6,14 +6,15 @@ use serde_json::Value;
 use toml_edit::{DocumentMut, InlineTable, Item, Table};
 
 use super::source::{entries, scalar};
-use super::{Job, Section};
+use super::{Import, Section};
+use crate::base::secrets::Secrets;
+use crate::base::{atomic, source};
+use crate::config::dotenv;
 use crate::config::file::File;
-use crate::config::{Secrets, dotenv, source};
 use crate::provider::keys;
-use crate::workspace::atomic;
 
-pub struct Draft<'a> {
-    pub job: &'a Job<'a>,
+pub struct ConfigDraft<'a> {
+    pub import: &'a Import<'a>,
     pub file: DocumentMut,
     original: String,
     stored_vars: BTreeMap<String, String>,
@@ -22,18 +23,18 @@ pub struct Draft<'a> {
     pending_vars: BTreeMap<String, String>,
 }
 
-impl<'a> Draft<'a> {
-    pub fn open(job: &'a Job) -> Result<Self, String> {
-        let path = job.env.home.config_file();
+impl<'a> ConfigDraft<'a> {
+    pub fn open(import: &'a Import) -> Result<Self, String> {
+        let path = import.env.home.config_file();
         let original = source::read(&path)?.unwrap_or_default();
         let file = original.parse().ok().filter(|_| is_valid(&original));
         Ok(Self {
-            job,
+            import,
             file: file.ok_or_else(|| {
                 format!("{} is not valid; `talaria doctor` says why", path.display())
             })?,
             original,
-            stored_vars: dotenv::load(&job.env.home.env_file())?,
+            stored_vars: dotenv::load(&import.env.home.env_file())?,
             new_vars: BTreeMap::new(),
             pending_vars: BTreeMap::new(),
         })
@@ -69,7 +70,7 @@ impl<'a> Draft<'a> {
         {
             let mut named = Secrets::default();
             named.add_if_named_so(name, &text);
-            let is_secret = named.occur_in(&text) || self.job.source.secrets.occur_in(&text);
+            let is_secret = named.occur_in(&text) || self.import.source.secrets.occur_in(&text);
             // A line of `.env` holds neither references nor line breaks.
             let text = match is_secret && !text.contains("${") && !text.contains(['\n', '\r']) {
                 true => format!("${{{}}}", self.hide(&format!("{owner}_{name}"), &text)),
@@ -140,17 +141,17 @@ impl<'a> Draft<'a> {
     }
 
     fn write(&self) -> Result<(), String> {
-        let (text, path) = (self.file.to_string(), self.job.env.home.config_file());
+        let (text, path) = (self.file.to_string(), self.import.env.home.config_file());
         if !is_valid(&text) {
             return Err(format!("these would make {} invalid, so it is unchanged", path.display()));
         }
-        if self.job.dry_run {
+        if self.import.dry_run {
             return Ok(());
         }
         // Keys first, so that no setting ever refers to a missing one.
         for (name, value) in &self.new_vars {
             if self.stored_vars.get(name) != Some(value) {
-                keys::store(self.job.env, name, value)?;
+                keys::store(self.import.env, name, value)?;
             }
         }
         if text == self.original {

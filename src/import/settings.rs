@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 use toml_edit::Array;
 
-use super::draft::Draft;
+use super::draft::ConfigDraft;
 use super::providers::Providers;
 use super::source::{entries, field, positive};
-use super::{Job, Section};
+use super::{Import, Section};
 use crate::config::{Effort, ModelId};
 
 const IMPORTED_KEYS: [&str; 9] = [
@@ -21,9 +21,9 @@ const IMPORTED_KEYS: [&str; 9] = [
     "agent.reasoning_effort",
 ];
 
-pub fn import(job: &Job, section: &mut Section) -> Result<(), String> {
-    let config = job.source.config.as_ref()?;
-    let mut draft = Draft::open(job)?;
+pub fn import(import: &Import, section: &mut Section) -> Result<(), String> {
+    let config = import.source.config.as_ref()?;
+    let mut draft = ConfigDraft::open(import)?;
     let mut providers = Providers::import(config, &mut draft, section);
     let default = match &config["model"] {
         Value::String(name) => providers.model(&json!({ "default": name }), "hermes"),
@@ -55,12 +55,12 @@ pub fn import(job: &Job, section: &mut Section) -> Result<(), String> {
         Some(Err(cause)) => section.skip("agent.reasoning_effort", &cause),
         None => {}
     }
-    report_rest(job, config, &used_vars, section);
+    report_rest(import, config, &used_vars, section);
     draft.save(section)
 }
 
 /// A provider and a model only make sense together, so neither is added to half a choice.
-fn choose(id: &ModelId, draft: &mut Draft, section: &mut Section) {
+fn choose(id: &ModelId, draft: &mut ConfigDraft, section: &mut Section) {
     let stored = ["provider", "model", "base_url"]
         .map(|key| draft.file.get(key).and_then(|item| item.as_str()));
     if stored == [None; 3] || stored == [Some(&*id.provider), Some(&*id.name), None] {
@@ -71,7 +71,7 @@ fn choose(id: &ModelId, draft: &mut Draft, section: &mut Section) {
     }
 }
 
-fn report_rest(job: &Job, config: &Value, used_vars: &[String], section: &mut Section) {
+fn report_rest(import: &Import, config: &Value, used_vars: &[String], section: &mut Section) {
     let agent = entries(&config["agent"]).map(|(key, _)| format!("agent.{key}"));
     let top = entries(config).map(|(key, _)| key.clone()).filter(|key| key != "agent");
     let keys: Vec<_> =
@@ -79,7 +79,7 @@ fn report_rest(job: &Job, config: &Value, used_vars: &[String], section: &mut Se
     if !keys.is_empty() {
         section.skip("the rest of config.yaml", &keys.join(", "));
     }
-    let source = job.source;
+    let source = import.source;
     let vars = source
         .vars
         .keys()

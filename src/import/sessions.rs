@@ -8,10 +8,11 @@ use serde_json::Value;
 use super::conversation::Conversation;
 use super::messages::{self, Message};
 use super::source::field;
-use super::{Job, Section};
-use crate::config::{Config, Secrets};
-use crate::message::text;
-use crate::store::{Foreign, Settings, Store, StoreError};
+use super::{Import, Section};
+use crate::base::secrets::Secrets;
+use crate::base::text;
+use crate::config::Config;
+use crate::store::{Foreign, SessionOverrides, Store, StoreError};
 
 const MAX_TITLE_CHARS: usize = 80;
 
@@ -26,25 +27,25 @@ enum Outcome {
 }
 
 struct Sessions<'a> {
-    job: &'a Job<'a>,
+    import: &'a Import<'a>,
     database: Foreign,
     store: Store,
     secrets: Secrets,
 }
 
-pub fn import(job: &Job, section: &mut Section) -> Result<(), String> {
-    let path = job.source.folder.join("state.db");
+pub fn import(import: &Import, section: &mut Section) -> Result<(), String> {
+    let path = import.source.folder.join("state.db");
     if !path.exists() {
         return Ok(());
     }
     let unreadable = |error| format!("{} cannot be read: {error}", path.display());
     let mut sessions = Sessions {
-        job,
-        database: Foreign::open(&path, &job.env.temp_dir).map_err(unreadable)?,
-        store: Store::new(&job.env.home),
-        secrets: Config::load(job.env).map(|config| config.secrets).unwrap_or_default(),
+        import,
+        database: Foreign::open(&path, &import.env.temp_dir).map_err(unreadable)?,
+        store: Store::new(&import.env.home),
+        secrets: Config::load(import.env).map(|config| config.secrets).unwrap_or_default(),
     };
-    sessions.secrets.extend(&job.source.secrets);
+    sessions.secrets.extend(&import.source.secrets);
     let rows = sessions.database.rows("SELECT * FROM sessions ORDER BY rowid", &[]);
     let rows = rows.map_err(unreadable)?;
     let mut counts = HashMap::<_, usize>::new();
@@ -71,7 +72,7 @@ pub fn import(job: &Job, section: &mut Section) -> Result<(), String> {
     section.present = counts.get(&Outcome::Present).copied().unwrap_or(0);
     section.skipped.extend(counted(Outcome::Empty, " with no messages"));
     section.skipped.extend(counted(Outcome::Delegated, " run by a subagent"));
-    if !job.dry_run && !section.added.is_empty() {
+    if !import.dry_run && !section.added.is_empty() {
         // Better now than in the first search.
         sessions.store.complete_index().map_err(|error| error.to_string())?;
     }
@@ -96,10 +97,10 @@ impl Sessions<'_> {
         let title = title
             .map(|title| self.secrets.scrub(&title).into_owned())
             .or(conversation.first_prompt());
-        let settings = Settings {
+        let settings = SessionOverrides {
             folders: Some(vec![self.folder(chain)]),
             title: title.map(|title| text::one_line(&title, MAX_TITLE_CHARS)),
-            ..Settings::default()
+            ..SessionOverrides::default()
         };
         self.store(id, &conversation, &settings).map_err(|error| error.to_string())
     }
@@ -109,10 +110,10 @@ impl Sessions<'_> {
         &self,
         id: &str,
         conversation: &Conversation,
-        settings: &Settings,
+        settings: &SessionOverrides,
     ) -> Result<Outcome, StoreError> {
         let (file, records, writes) =
-            (self.store.session(id)?, conversation.records(), !self.job.dry_run);
+            (self.store.session(id)?, conversation.records(), !self.import.dry_run);
         if records.is_empty() {
             return Ok(Outcome::Empty);
         }
@@ -142,7 +143,7 @@ impl Sessions<'_> {
             [field(&model_config(session), &["cwd"]), field(session, &["cwd"])]
         });
         let named = named.flatten().map(PathBuf::from).find(|path| path.is_absolute());
-        let env = self.job.env;
+        let env = self.import.env;
         named.or(env.user_home.clone()).unwrap_or(env.cwd.clone())
     }
 }

@@ -3,19 +3,20 @@
 use serde_json::Value;
 use toml_edit::{Array, value};
 
-use super::draft::Draft;
+use super::draft::ConfigDraft;
 use super::source::{entries, field, positive, scalar};
-use super::{Job, Section};
+use super::{Import, Section};
 
 const MAX_TIMEOUT: u32 = 1_000_000;
 
-pub fn import(job: &Job, section: &mut Section) -> Result<(), String> {
+pub fn import(import: &Import, section: &mut Section) -> Result<(), String> {
     // The settings' section reports a file that cannot be read.
-    let servers = job.source.config.as_ref().map_or(&Value::Null, |config| &config["mcp_servers"]);
+    let servers =
+        import.source.config.as_ref().map_or(&Value::Null, |config| &config["mcp_servers"]);
     if entries(servers).next().is_none() {
         return Ok(());
     }
-    let mut draft = Draft::open(job)?;
+    let mut draft = ConfigDraft::open(import)?;
     for (name, server) in entries(servers) {
         if let Some(cause) = obstacle(server) {
             section.skip(name, cause);

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::source::field;
-use crate::config::Secrets;
+use crate::base::secrets::Secrets;
 use crate::message::{Part, ToolCall, text_of};
 use crate::workspace::image;
 

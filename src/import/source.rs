@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::config::{Environment, Secrets, dotenv, source};
+use crate::base::secrets::Secrets;
+use crate::base::source;
+use crate::config::{Environment, dotenv};
 
 const SIGNS: [&str; 6] = ["config.yaml", ".env", "state.db", "memories", "skills", "cron"];
 

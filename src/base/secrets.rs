@@ -12,10 +12,11 @@ const PLACEHOLDERS: &[&str] =
 const SECRET_NAMES: &[&str] =
     &["key", "token", "secret", "passw", "authorization", "cookie", "credential"];
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Secrets {
     /// Longest first, so that a secret which contains another goes whole.
     values: Vec<String>,
+    mask: &'static str,
 }
 
 /// Removes secrets from text that arrives in pieces.
@@ -24,7 +25,26 @@ pub struct Scrubber<'a> {
     held: String,
 }
 
+impl Default for Secrets {
+    fn default() -> Self {
+        Self { values: Vec::new(), mask: MASK }
+    }
+}
+
 impl Secrets {
+    /// Hides every one of `values`, secret or not. That suits a server's error messages, where
+    /// hiding too much costs little and nothing is ever written back.
+    pub fn hiding_all(values: impl IntoIterator<Item = String>) -> Self {
+        let mut values = Vec::from_iter(values);
+        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        Self { values, mask: "***" }
+    }
+
+    /// Masks before it cuts, so that no half of a secret is left.
+    pub fn one_line(&self, text: &str, max_chars: usize) -> String {
+        super::text::one_line(&self.scrub(text), max_chars)
+    }
+
     pub fn add(&mut self, value: &str) {
         let value = value.trim();
         let value = value.strip_prefix("Bearer ").unwrap_or(value);
@@ -68,7 +88,7 @@ impl Secrets {
         let mut text = Cow::Borrowed(text);
         for secret in &self.values {
             if text.contains(secret) {
-                text = Cow::Owned(text.replace(secret, MASK));
+                text = Cow::Owned(text.replace(secret, self.mask));
             }
         }
         text

@@ -4,9 +4,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::{Job, Section};
-use crate::config::source;
-use crate::workspace::os;
+use super::{Import, Section};
+use crate::base::{private, source};
 
 /// A link may lead to a tree of any size.
 const MAX_FILES: usize = 2_000;
@@ -20,9 +19,11 @@ struct Contents {
     strays: Vec<PathBuf>,
 }
 
-pub fn import(job: &Job, section: &mut Section) -> Result<(), String> {
-    let (theirs, ours) =
-        (job.source.folder.join("skills"), crate::knowledge::skills::home_folder(&job.env.home));
+pub fn import(import: &Import, section: &mut Section) -> Result<(), String> {
+    let (theirs, ours) = (
+        import.source.folder.join("skills"),
+        crate::knowledge::skills::home_folder(&import.env.home),
+    );
     // Each line is a bundled skill's name and its digest as shipped.
     let manifest = source::read(&theirs.join(".bundled_manifest"))?.unwrap_or_default();
     let shipped: HashSet<_> =
@@ -37,7 +38,7 @@ pub fn import(job: &Job, section: &mut Section) -> Result<(), String> {
             if shipped.contains(digest.as_str()) {
                 bundled += 1;
             } else if to.symlink_metadata().is_err() {
-                if !job.dry_run {
+                if !import.dry_run {
                     contents.copy(&from, &to)?;
                 }
                 section.added.push(name.clone());
@@ -134,12 +135,12 @@ impl Contents {
     /// The skill appears whole or not at all.
     fn copy(&self, from: &Path, to: &Path) -> io::Result<()> {
         let category = to.parent().unwrap_or(to);
-        os::create_private_dir(category)?;
+        private::create_dir(category)?;
         let hidden = tempfile::Builder::new().prefix(".import").tempdir_in(category)?;
         let draft = hidden.path().join("skill");
         for file in &self.files {
             let copy = draft.join(file);
-            os::create_private_dir(copy.parent().unwrap_or(&draft))?;
+            private::create_dir(copy.parent().unwrap_or(&draft))?;
             fs::copy(from.join(file), copy)?;
         }
         fs::rename(draft, to)

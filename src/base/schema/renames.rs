@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::mcp::names::numbered;
-use crate::message::text::head;
+use crate::base::text::{head, numbered};
 
 const MAX_NAME: usize = 64;
 

@@ -1,19 +1,22 @@
 //! Brings over the jobs of a Hermes Agent home.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::config::{Environment, Mode, dotenv, source};
-use crate::message::text;
-use crate::schedule::{Destination, Job, Jobs, Schedule, Zone};
+use crate::base::{source, text};
+use crate::config::{Environment, Mode, dotenv};
+use crate::schedule::{Destination, Schedule, ScheduledJob, ScheduledJobs, Zone};
 
 /// What was added, and what was skipped and why.
 type Imported = (Vec<String>, Vec<String>);
 
-struct Import<'a> {
+struct JobImport<'a> {
     env: &'a Environment,
     /// The source's `.env`.
     vars: BTreeMap<String, String>,
@@ -28,7 +31,7 @@ struct Settings {
 
 /// Adds the jobs of the home at `source`, paused and in the mode that asks. They keep their ids,
 /// so a second import adds none again. It blocks, and only reads `source`.
-pub fn import_hermes(source: &Path, env: &Environment, dry_run: bool) -> Result<Imported, String> {
+pub fn import(source: &Path, env: &Environment, dry_run: bool) -> Result<Imported, String> {
     import_at(Timestamp::now(), source, env, dry_run)
 }
 
@@ -45,12 +48,12 @@ pub(super) fn import_at(
     }
     let vars = dotenv::load(&source.join(".env")).unwrap_or_default();
     let zone = Zone::choose(zone_name(source, &vars)?.as_deref(), env)?;
-    let import = Import { env, vars, zone, now };
-    let jobs = Jobs::new(&env.home);
+    let import = JobImport { env, vars, zone, now };
+    let jobs = ScheduledJobs::new(&env.home);
     let mut known: Vec<_> = jobs.list()?.into_iter().map(|job| job.id).collect();
     for entry in &entries {
         let id = match word(&entry["id"]) {
-            Some(id) if Job::is_valid_id(id) => id.to_owned(),
+            Some(id) if ScheduledJob::is_valid_id(id) => id.to_owned(),
             _ => text::head(&text::digest(&entry.to_string()), 12).to_owned(),
         };
         let label = match word(&entry["name"]) {
@@ -66,7 +69,7 @@ pub(super) fn import_at(
                 added.push(format!("{label}: {}, paused; {}", job.when(), notes.join("; ")));
                 known.push(id.clone());
                 if !dry_run {
-                    jobs.add(Job { id, ..job })?;
+                    jobs.add(ScheduledJob { id, ..job })?;
                 }
             }
             Err(reason) => skipped.push(format!("{label}: {reason}")),
@@ -75,9 +78,9 @@ pub(super) fn import_at(
     Ok((added, skipped))
 }
 
-impl Import<'_> {
+impl JobImport<'_> {
     /// The job, and what the user should know before resuming it.
-    fn convert(&self, entry: &Value) -> Result<(Job, Vec<String>), String> {
+    fn convert(&self, entry: &Value) -> Result<(ScheduledJob, Vec<String>), String> {
         if word(&entry["script"]).is_some() || entry["no_agent"] == true {
             return Err("it runs a script, and Talaria's jobs are prompts".into());
         }
@@ -95,7 +98,7 @@ impl Import<'_> {
         let folder = folder.or_else(|| self.env.user_home.clone()).unwrap_or_default();
         let folder = self.env.cwd.join(self.env.expand(&folder));
         let (zone, prompt) = (self.zone.clone(), prompt(entry));
-        let job = Job::new(schedule, zone, &prompt, &folder, Mode::Default, self.now)?;
+        let job = ScheduledJob::new(schedule, zone, &prompt, &folder, Mode::Default, self.now)?;
 
         let folder = text::one_line(&job.folder.to_string_lossy(), 500);
         let mut notes = vec![match job.check_folder() {
@@ -109,7 +112,7 @@ impl Import<'_> {
         if !words(&entry["enabled_toolsets"]).is_empty() {
             notes.push("it gets all the configured tools".into());
         }
-        let job = Job {
+        let job = ScheduledJob {
             deliver: self.destination(entry, &mut notes),
             runs_left: runs_left.map(|left| left.try_into().unwrap_or(u32::MAX)),
             paused: true,

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use serde_json::{Map, Value, json};
 
-use crate::mcp::schema::normalise;
+use crate::base::schema::normalise;
 
 /// The rules of all providers together.
 pub fn assert_portable(root: &Value) {
@@ -182,11 +182,18 @@ fn jumble() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
-    #![proptest_config(super::seeded())]
+    #![proptest_config(crate::base::seeded())]
 
     #[test]
     fn any_json_becomes_a_portable_schema(schema in jumble()) {
         portable(&schema);
         portable(&schema["properties"]);
     }
+}
+
+#[test]
+fn a_simplified_schema_leaves_its_deep_levels_open() {
+    let nest = |inner: Value| json!({"type": "object", "properties": {"p": inner}});
+    let deep = nest(nest(nest(nest(json!({"type": "string"})))));
+    assert_eq!(super::simplify(&deep), nest(nest(nest(super::open_object()))));
 }

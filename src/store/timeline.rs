@@ -36,7 +36,7 @@ impl Timeline {
         match record {
             Record::Undone { from, applied } => {
                 let in_turn = |(seq, record): &mut (Seq, Record)| {
-                    *seq >= from && !matches!(record, Record::Aside { .. })
+                    *seq >= from && !matches!(record, Record::SlashCommand { .. })
                 };
                 let records = self.live.extract_if(.., in_turn).collect();
                 self.undone.push(UndoneTurn { undo: seq, applied, records });
@@ -50,7 +50,7 @@ impl Timeline {
                 );
                 self.live.sort_by_key(|(seq, _)| *seq);
             }
-            Record::Aside { .. } | Record::Spent { .. } => self.live.push((seq, record)),
+            Record::SlashCommand { .. } | Record::Spent { .. } => self.live.push((seq, record)),
             // The conversation has moved on, and an undone turn would no longer fit.
             _ => {
                 self.undone.clear();

@@ -10,7 +10,7 @@ use crate::provider::wire::layout::{self, Slot};
 use crate::provider::wire::{Delta, Finish, Reply};
 
 #[derive(Default)]
-pub struct Draft {
+pub struct ReplyBuilder {
     pub message: Assistant,
     pub slots: Vec<Slot>,
     pub usage: Usage,
@@ -25,7 +25,7 @@ pub struct Draft {
     markup: Markup,
 }
 
-impl Draft {
+impl ReplyBuilder {
     pub fn new(tools: &[ToolSpec]) -> Self {
         Self { markup: Markup::new(tools), ..Self::default() }
     }

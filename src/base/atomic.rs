@@ -8,7 +8,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use super::os;
+use super::private;
 
 const MAX_LINKS: usize = 40;
 
@@ -35,7 +35,7 @@ fn write_as(access: Access, path: &Path, bytes: &[u8]) -> io::Result<()> {
     let Some(metadata) = existing else {
         match access {
             Access::Usual => fs::create_dir_all(folder)?,
-            Access::Private => os::create_private_dir(folder)?,
+            Access::Private => private::create_dir(folder)?,
         }
         return swap_in(folder, &path, access, bytes, |_| Ok(()));
     };
@@ -104,7 +104,7 @@ fn swap_in(
 ) -> io::Result<()> {
     let mut options = match access {
         Access::Usual => File::options(),
-        Access::Private => os::private_file(),
+        Access::Private => private::file(),
     };
     options.write(true).create_new(true);
     // The name does not include the file's own, which may be as long as a name can be.

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::messages::{Message, Role};
 use super::source::field;
-use crate::message::{Assistant, Block, Call, CallKind, Part, ToolCall, ToolResult, text};
+use crate::base::text;
+use crate::message::{Assistant, Block, Call, CallKind, Part, ToolCall, ToolResult};
 use crate::store::{Record, Seq, Tool, User};
 
 const HEADING: &str = "[Earlier conversation was compacted. This is a record of the past.]";

@@ -6,7 +6,7 @@ use toml_edit::{Array, value};
 use url::{Origin, Url};
 
 use super::Section;
-use super::draft::Draft;
+use super::draft::ConfigDraft;
 use super::source::{Source, entries, field, positive};
 use crate::config::presets::{PRESETS, Preset};
 use crate::config::{ApiMode, CUSTOM, MANAGED, ModelId};
@@ -25,7 +25,7 @@ const RENAMED: [(&str, &str, &str); 7] = [
 const UNNAMED: &str = "hermes";
 
 pub struct Providers<'a, 'b> {
-    draft: &'b mut Draft<'a>,
+    draft: &'b mut ConfigDraft<'a>,
     section: &'b mut Section,
     source: &'a Source,
     /// Hermes's name for each server of the user's own, its origin, and its name here if it came.
@@ -36,9 +36,13 @@ pub struct Providers<'a, 'b> {
 
 impl<'a, 'b> Providers<'a, 'b> {
     /// Adds the vendors' keys and the servers that the user has named.
-    pub fn import(config: &Value, draft: &'b mut Draft<'a>, section: &'b mut Section) -> Self {
+    pub fn import(
+        config: &Value,
+        draft: &'b mut ConfigDraft<'a>,
+        section: &'b mut Section,
+    ) -> Self {
         let mut providers = Self {
-            source: draft.job.source,
+            source: draft.import.source,
             draft,
             section,
             named: Vec::new(),

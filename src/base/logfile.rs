@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::os;
+use super::private;
 
 /// Appends to an owner-only file. When it is full it becomes `NAME.old`, in place of the last one.
 /// It is opened each time, so that processes which share it all follow such a move.
@@ -13,7 +13,7 @@ pub fn append(path: &Path, bytes: &[u8], max_bytes: u64) -> io::Result<()> {
             std::fs::rename(path, path.with_added_extension("old"))?;
         }
         Ok(_) => {}
-        Err(_) => os::create_private_dir(path.parent().unwrap_or(path))?,
+        Err(_) => private::create_dir(path.parent().unwrap_or(path))?,
     }
-    os::private_file().append(true).create(true).open(path)?.write_all(bytes)
+    private::file().append(true).create(true).open(path)?.write_all(bytes)
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::catalogue::Price;
 use super::{ErrorKind, ModelError, http, wire};
 use crate::config::{ApiMode, Provider};
+use crate::net::CappedBody;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_BODY: usize = 8 << 20;
@@ -15,7 +16,7 @@ const NOT_CHAT: &[&str] =
     &["embed", "rerank", "whisper", "tts", "dall-e", "moderation", "transcribe"];
 
 #[derive(Default)]
-pub struct Survey {
+pub struct ServerInfo {
     /// Loaded models first.
     pub models: Vec<Served>,
     /// The window of a server that holds one model, whatever name it is asked by.
@@ -33,7 +34,7 @@ pub struct Served {
     pub price: Option<Price>,
 }
 
-impl Survey {
+impl ServerInfo {
     pub async fn take(client: &reqwest::Client, provider: &Provider) -> Self {
         let list_url = wire::api_url(provider.api_mode, &provider.base_url, "models");
         // An unnamed local server could be any of these, and asking costs it nothing.
@@ -114,9 +115,9 @@ async fn get(
     url: &str,
 ) -> Result<Value, ModelError> {
     let request = client.get(url).headers(http::headers(provider)?).timeout(TIMEOUT);
-    let response = request.send().await.map_err(|error| http::failure(&error))?;
+    let mut response = request.send().await.map_err(|error| http::failure(&error))?;
     let (status, headers) = (response.status(), response.headers().clone());
-    let body = http::read_body(response, MAX_BODY).await;
+    let body = CappedBody::read(&mut response, MAX_BODY).await.bytes;
     if !status.is_success() {
         return Err(ModelError::from_response(status.as_u16(), &headers, &body));
     }

@@ -6,10 +6,12 @@
 
 mod node;
 mod renames;
+#[cfg(test)]
+pub mod tests;
 
 use serde_json::{Map, Value, json};
 
-use crate::message::text::head;
+use crate::base::text::head;
 use node::Node;
 pub use renames::Renames;
 
@@ -19,6 +21,7 @@ const MAX_CHOICES: usize = 500;
 const MAX_NOTE: usize = 200;
 /// Depths and description lengths, tried in turn until the schema fits.
 const DETAIL: [(usize, usize); 6] = [(12, 1024), (8, 512), (5, 256), (3, 256), (2, 128), (1, 64)];
+const SIMPLE: (usize, usize) = (3, 256);
 /// Keywords that become words.
 const NOTED: [&str; 15] = [
     "default",
@@ -38,18 +41,25 @@ const NOTED: [&str; 15] = [
     "deprecated",
 ];
 
+/// Returns the schema in the most detail that fits, and the properties that had to be renamed.
 pub fn normalise(root: &Value) -> Result<(Value, Renames), String> {
-    for (depth, max_description) in DETAIL {
-        let mut writer = Writer { root, ancestors: Vec::new(), nodes: 0, max_description };
-        let mut renames = Renames::default();
-        let node = Node::new(&[root], root);
-        writer.ancestors.extend(&node.layers);
-        let schema = writer.object(&node, depth, &mut renames);
-        if writer.nodes <= MAX_NODES && schema.to_string().len() <= MAX_BYTES {
-            return Ok((schema, renames));
-        }
-    }
-    Err(format!("its schema does not fit in {} KiB", MAX_BYTES >> 10))
+    let fitting = DETAIL.into_iter().find_map(|detail| write(root, detail));
+    fitting.ok_or_else(|| format!("its schema does not fit in {} KiB", MAX_BYTES >> 10))
+}
+
+/// A normal schema with its deeper levels left open, for a server that refuses it whole.
+pub fn simplify(normal: &Value) -> Value {
+    write(normal, SIMPLE).map_or_else(open_object, |(schema, _)| schema)
+}
+
+fn write(root: &Value, (depth, max_description): (usize, usize)) -> Option<(Value, Renames)> {
+    let mut writer = Writer { root, ancestors: Vec::new(), nodes: 0, max_description };
+    let mut renames = Renames::default();
+    let node = Node::new(&[root], root);
+    writer.ancestors.extend(&node.layers);
+    let schema = writer.object(&node, depth, &mut renames);
+    let fits = writer.nodes <= MAX_NODES && schema.to_string().len() <= MAX_BYTES;
+    fits.then_some((schema, renames))
 }
 
 struct Writer<'a> {

@@ -1,0 +1,34 @@
+//! Small helpers that every other module may use. They know nothing of agents or settings.
+
+pub mod atomic;
+pub mod file_lock;
+pub mod logfile;
+pub mod private;
+pub mod schema;
+pub mod secrets;
+pub mod source;
+pub mod text;
+pub mod versioned;
+
+use tokio::task::JoinError;
+
+/// Runs blocking work off the event loop. A panic in it goes on in the caller.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and this task with it.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// The settings under which a property test is quick, and the same at every run.
+#[cfg(test)]
+pub fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases: 128,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(4),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

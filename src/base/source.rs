@@ -1,0 +1,42 @@
+//! Reads the files that people write by hand, however their editor saved them.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+
+pub const MAX_BYTES: u64 = 4 << 20;
+
+/// A file's text with LF line ends and no byte order mark, or `None` if there is no such file.
+pub fn read(path: &Path) -> Result<Option<String>, String> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match read_bytes(path) {
+        Ok(bytes) => Ok(Some(decode(&bytes))),
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        Err(error) => Err(format!("{} cannot be read: {error}", path.display())),
+    }
+}
+
+pub fn decode(bytes: &[u8]) -> String {
+    let encoding = match Encoding::for_bom(bytes) {
+        Some((encoding, _)) => encoding,
+        None if str::from_utf8(bytes).is_ok() => UTF_8,
+        None => WINDOWS_1252,
+    };
+    let (text, _) = encoding.decode_with_bom_removal(bytes);
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    // Opening a FIFO would wait for ever.
+    let metadata = std::fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    if metadata.len() > MAX_BYTES {
+        return Err(io::Error::other("it is larger than 4 MiB"));
+    }
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(MAX_BYTES).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
