@@ -14,6 +14,7 @@ fn auto_world() -> Option<World> {
         return Some(world);
     };
     assert_has(&card_text(&asked["toolCall"]), &["without a sandbox"]);
+    say_skipped("this kernel has no sandbox");
     None
 }
 

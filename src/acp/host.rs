@@ -15,7 +15,9 @@ use super::pickers;
 use super::rpc::Peer;
 use super::to_proto::{self, Converter};
 use crate::agent::{Agent, CommandInfo, PickerState};
-use crate::host::{Answer, Approval, Decision, Event, Host, Question, Terminal};
+use crate::host::{
+    Answer, Approval, ApprovalOption, Decision, Event, EventSink, Host, Question, Terminal,
+};
 
 const ANSWER_FIELD: &str = "answer";
 
@@ -171,7 +173,7 @@ impl AcpHost {
 }
 
 #[async_trait]
-impl Host for AcpHost {
+impl EventSink for AcpHost {
     async fn emit(&self, event: Event) {
         if event == Event::SettingsChanged {
             return self.announce_choices().await;
@@ -181,20 +183,15 @@ impl Host for AcpHost {
             self.update(update).await;
         }
     }
+}
 
+#[async_trait]
+impl Host for AcpHost {
     async fn approve(&self, approval: &Approval<'_>) -> Decision {
-        let offers = [
-            (Decision::Once, "allow_once", Some(approval.once), Kind::AllowOnce),
-            (Decision::Always, "allow_always", approval.always, Kind::AllowAlways),
-            (Decision::Refuse, "reject_once", Some(approval.refuse), Kind::RejectOnce),
-        ];
-        let offered = offers.into_iter().filter_map(|(decision, id, label, kind)| {
-            Some((decision, acp::PermissionOption::new(id, label?, kind)))
-        });
-        let (decisions, options): (Vec<_>, _) = offered.unzip();
+        let options = approval.options.iter().map(permission_option).collect();
         let call = self.converter.lock().cards.asked(approval);
         let picked = self.pick(call, options).await.ok().flatten();
-        picked.map_or(Decision::Unanswered, |index| decisions[index])
+        picked.map_or(Decision::Unanswered, |index| approval.options[index].decision)
     }
 
     async fn clarify(&self, question: &Question<'_>) -> Answer {
@@ -232,4 +229,13 @@ impl Host for AcpHost {
     fn terminal(&self) -> Option<&dyn Terminal> {
         (self.client.terminal && self.peer.can_be_answered()).then_some(self)
     }
+}
+
+fn permission_option(option: &ApprovalOption) -> acp::PermissionOption {
+    let (id, kind) = match option.decision {
+        Decision::Once => ("allow_once", Kind::AllowOnce),
+        Decision::Always => ("allow_always", Kind::AllowAlways),
+        Decision::Refuse | Decision::Unanswered => ("reject_once", Kind::RejectOnce),
+    };
+    acp::PermissionOption::new(id, &option.label, kind)
 }

@@ -11,7 +11,7 @@ use super::rpc::Request;
 use super::sessions::Session;
 use super::{Server, from_proto, to_proto};
 use crate::agent::Prompt;
-use crate::host::{Event, Host, StopReason};
+use crate::host::{Event, EventSink, StopReason};
 
 pub async fn prompt(
     server: Arc<Server>,

@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::host::AcpHost;
 use super::tool_cards;
-use crate::host::{CommandOutcome, Ending, HostedCommand, Terminal};
-use crate::message::Exit;
+use crate::host::{CommandOutcome, HostedCommand, Terminal};
+use crate::message::{Ending, Exit};
 
 const MAX_OUTPUT_BYTES: u64 = 4 << 20;
 /// How long the client gets for each step of cleaning up, so that a cancel cannot hang on it.
@@ -51,7 +51,7 @@ impl Terminal for AcpHost {
         );
         let ending = match cancel.run_until_cancelled(timeout(command.timeout, exited)).await {
             None => Ok(Ending::Cancelled),
-            Some(Err(_)) => Ok(Ending::TimedOut),
+            Some(Err(_)) => Ok(Ending::TimedOut(command.timeout)),
             Some(Ok(exited)) => exited.map(|status: acp::TerminalExitStatus| {
                 Ending::Exited(Exit {
                     code: status.exit_code.and_then(|code| code.try_into().ok()),

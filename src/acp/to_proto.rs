@@ -17,11 +17,13 @@ pub struct Converter {
     pub cards: ToolCards,
     /// The id of the message being written. Anything that comes between chunks starts another.
     message: Option<String>,
+    /// The core's id for the next message that starts.
+    next_message: Option<String>,
 }
 
 impl Converter {
     pub fn new(client: Capabilities) -> Self {
-        Self { client, cards: ToolCards::new(client), message: None }
+        Self { client, cards: ToolCards::new(client), message: None, next_message: None }
     }
 
     pub fn end_message(&mut self) {
@@ -44,8 +46,10 @@ impl Converter {
             Event::ToolAnnounced(call) => self.apart(|this| vec![this.cards.announced(call)]),
             Event::ToolStarted { id } => vec![self.cards.started(id)],
             Event::ToolProgress { id, text } => vec![self.cards.progress(id, &text)],
-            Event::ToolFinished { call, failed, output, exit } => {
-                self.cards.finished(call, failed, &output, exit)
+            Event::ToolFinished { call, result } => self.cards.finished(call, &result),
+            Event::MessageId(id) => {
+                self.next_message = Some(id);
+                Vec::new()
             }
             Event::Plan(todos) => vec![self.plan(todos)],
             Event::Usage { used, window, cost } => {
@@ -83,9 +87,9 @@ impl Converter {
         // A notice may go unseen, and text that is void must not pass for part of the answer.
         if !self.client.notices || event.voids_text() {
             let line = format!("\n\n> {}\n\n", text::plain(&notice.text));
-            updates.extend(
-                self.apart(|this| vec![Update::AgentMessageChunk(this.chunk(line.into(), ""))]),
-            );
+            self.message = Some(passing_id());
+            updates.push(Update::AgentMessageChunk(self.chunk(line.into(), "")));
+            self.end_message();
         }
         updates
     }
@@ -98,7 +102,8 @@ impl Converter {
     }
 
     fn chunk(&mut self, content: acp::ContentBlock, suffix: &str) -> acp::ContentChunk {
-        let id = self.message.get_or_insert_with(|| uuid::Uuid::new_v4().to_string());
+        let id =
+            self.message.get_or_insert_with(|| self.next_message.take().unwrap_or_else(passing_id));
         acp::ContentChunk::new(content).message_id(acp::MessageId::new(format!("{id}{suffix}")))
     }
 
@@ -122,6 +127,11 @@ impl Converter {
             false => Update::Plan(acp::Plan::new(entries.collect())),
         }
     }
+}
+
+/// An id for a message that no replay will repeat.
+fn passing_id() -> String {
+    uuid::Uuid::new_v4().to_string()
 }
 
 pub fn stop_reason(reason: StopReason) -> acp::StopReason {

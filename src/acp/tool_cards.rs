@@ -11,7 +11,7 @@ use serde_json::json;
 use super::capabilities::{Capabilities, meta};
 use crate::base::text;
 use crate::host::Approval;
-use crate::message::{Call, CallDetail, CallKind, Exit};
+use crate::message::{Call, CallDetail, CallKind, CallResult, Exit};
 
 /// The most output that a card shows as text. Some clients crawl with more.
 const MAX_SHOWN_BYTES: usize = 16 << 10;
@@ -93,52 +93,41 @@ impl ToolCards {
         update(id, Fields::new().content(vec![fenced(shown)]), None)
     }
 
-    pub fn finished(
-        &mut self,
-        call: Call,
-        failed: bool,
-        output: &str,
-        exit: Option<Exit>,
-    ) -> Vec<Update> {
+    pub fn finished(&mut self, call: Call, result: &CallResult) -> Vec<Update> {
         let mut card = self.open.remove(&call.id).unwrap_or_default();
-        let was_live = card.live.is_some();
-        let status = card.take_back().status(if failed {
+        let status = if result.has_failed() {
             acp::ToolCallStatus::Failed
         } else {
             acp::ToolCallStatus::Completed
-        });
-        if self.terminal_card(&call).is_some() {
-            let Exit { code, signal } = exit.unwrap_or_default();
-            // The card shows an exit code itself. Any other closing note is added to its text.
-            let unseen = match (was_live, code) {
-                (true, Some(_)) => "",
-                (true, None) => output.lines().last().unwrap_or_default(),
-                (false, code) => code
-                    .and_then(|code| output.strip_suffix(&format!("[exit code {code}]")))
-                    .unwrap_or(output),
-            };
-            let ending = json!({ "terminal_id": call.id, "exit_code": code, "signal": signal.map(|signal| signal.to_string()) });
-            let rest = (!unseen.is_empty()).then(|| terminal_output(call.id.clone(), unseen));
-            return rest
-                .into_iter()
-                .chain([update(call.id, status, Some(meta("terminal_exit", ending)))])
-                .collect();
-        }
-        let content = match &call.detail {
-            // The client's own terminal is on the card, and stays there.
-            Some(CallDetail::Command { hosted: true, .. }) if exit.is_some() => None,
-            Some(CallDetail::Diff { .. }) if !failed => Some(self.detail(&call)),
-            // The model's own prose, such as a subagent's report, would not wrap in a fence.
-            Some(CallDetail::Markdown { .. }) if call.kind == CallKind::Think && !failed => {
-                let prose = text::clip(output, MAX_SHOWN_BYTES).into_owned();
-                Some([self.detail(&call), vec![prose.into()]].concat())
-            }
-            Some(CallDetail::Markdown { .. }) => {
-                Some([self.detail(&call), vec![fenced(output)]].concat())
-            }
-            _ => Some(vec![fenced(output)]),
         };
-        vec![update(call.id, status.content(content), None)]
+        let fields = card.take_back().status(status);
+        if self.terminal_card(&call).is_some() {
+            return card.close_terminal(call.id, fields, result);
+        }
+        let content = self.final_content(&call, result);
+        vec![update(call.id, fields.content(content), None)]
+    }
+
+    /// What replaces the card's content at the end, if anything does.
+    fn final_content(&self, call: &Call, result: &CallResult) -> Option<Vec<Content>> {
+        let output = match &call.detail {
+            // The client's own terminal is on the card, and stays there.
+            Some(CallDetail::Command { hosted: true, .. }) if result.command().is_some() => {
+                return None;
+            }
+            None if !call.diffs.is_empty() && !result.has_failed() => {
+                return Some(self.detail(call));
+            }
+            None => return Some(vec![fenced(&result.text)]),
+            // The model's own prose, such as a subagent's report, would not wrap in a fence.
+            Some(CallDetail::Markdown { .. })
+                if call.kind == CallKind::Think && !result.has_failed() =>
+            {
+                text::clip(&result.text, MAX_SHOWN_BYTES).into_owned().into()
+            }
+            Some(_) => fenced(&result.text),
+        };
+        Some([self.detail(call), vec![output]].concat())
     }
 
     /// The command's folder, if it is shown in Zed's terminal card.
@@ -152,19 +141,47 @@ impl ToolCards {
     }
 
     fn detail(&self, call: &Call) -> Vec<Content> {
-        Vec::from_iter(match &call.detail {
-            Some(CallDetail::Diff { path, old, new }) => {
-                Some(Content::Diff(acp::Diff::new(path, new).old_text(old.clone())))
-            }
-            Some(CallDetail::Markdown { text }) => Some(text.as_str().into()),
-            _ => self
-                .terminal_card(call)
-                .map(|_| Content::Terminal(acp::Terminal::new(call.id.clone()))),
-        })
+        let mut content = Vec::new();
+        if let Some(CallDetail::Markdown { text }) = &call.detail {
+            content.push(text.as_str().into());
+        }
+        if self.terminal_card(call).is_some() {
+            content.push(Content::Terminal(acp::Terminal::new(call.id.clone())));
+        }
+        for diff in &call.diffs {
+            content.push(Content::Diff(
+                acp::Diff::new(&diff.path, diff.new_text()).old_text(diff.old.clone()),
+            ));
+        }
+        content
     }
 }
 
 impl OpenCard {
+    /// Sends what the terminal has not shown yet, and then its exit.
+    fn close_terminal(&self, id: String, fields: Fields, result: &CallResult) -> Vec<Update> {
+        let (unseen, exit) = match result.command() {
+            None => (result.text.clone(), Exit::default()),
+            Some((printed, ending)) => {
+                let mut unseen =
+                    if self.live.is_some() { String::new() } else { printed.to_owned() };
+                // The card shows an exit code itself, but no other kind of ending.
+                if ending.exit().code.is_none() {
+                    text::push_note(&mut unseen, &ending.describe());
+                }
+                (unseen, ending.exit())
+            }
+        };
+        let mut updates = Vec::new();
+        if !unseen.is_empty() {
+            updates.push(terminal_output(id.clone(), &unseen));
+        }
+        let signal = exit.signal.map(|signal| signal.to_string());
+        let ending = json!({ "terminal_id": id, "exit_code": exit.code, "signal": signal });
+        updates.push(update(id, fields, Some(meta("terminal_exit", ending))));
+        updates
+    }
+
     /// What must be sent for a card that was lent to look like itself again.
     fn take_back(&mut self) -> Fields {
         match std::mem::take(&mut self.is_lent) {

@@ -7,131 +7,143 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio_util::sync::CancellationToken;
 
-use super::{Agent, Error};
+use super::Error;
+use super::session::Session;
 use crate::base::text;
 use crate::config::file::{HookEvent, HookTable};
-use crate::host::{Event, StopReason};
-use crate::message::{Call, text_of};
-use crate::tools::{Context, Output, Registry};
-use crate::workspace::shell::{Progress, Running};
+use crate::host::StopReason;
+use crate::message::{Call, CallResult};
+use crate::tools::Registry;
+use crate::workspace::shell::Progress;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_OUTPUT_BYTES: usize = 4_000;
 
-impl Agent {
-    pub(super) async fn before_step(&self, number: u32, cancel: &CancellationToken) {
-        self.notify(HookEvent::Step, None, || json!({ "step": number }), cancel).await;
-    }
+pub fn any(session: &Session, event: HookEvent, tool: Option<&str>) -> bool {
+    session.config().file.hooks_for(event, tool).next().is_some()
+}
 
-    /// A hook that fails in any way refuses the call, since it may be a guard.
-    pub(super) async fn before_tool(&self, call: &Call, cx: &Context) -> Result<(), String> {
-        let fields = || json!({ "tool": call.name, "arguments": call.input });
-        self.run_hooks(HookEvent::BeforeTool, Some(&call.name), fields, &cx.cancel)
-            .await
-            .map_err(|cause| format!("Not run: the user's settings refuse this call. {cause}"))
-    }
+pub async fn before_step(session: &Session, number: u32, cancel: &CancellationToken) {
+    let ran = run_all(session, HookEvent::Step, None, || json!({ "step": number }), cancel).await;
+    warn_of_failure(session, &ran, cancel).await;
+}
 
-    pub(super) async fn after_tool(&self, call: &Call, output: &Output, cx: &Context) {
-        let fields = || json!({ "tool": call.name, "arguments": call.input, "failed": output.failed, "output": text_of(&output.content) });
-        self.notify(HookEvent::AfterTool, Some(&call.name), fields, &cx.cancel).await;
-    }
+/// A hook that fails in any way refuses the call, since it may be a guard.
+pub async fn before_tool(
+    session: &Session,
+    call: &Call,
+    cancel: &CancellationToken,
+) -> Result<(), String> {
+    let fields = || json!({ "tool": call.name, "arguments": call.input });
+    run_all(session, HookEvent::BeforeTool, Some(&call.name), fields, cancel).await
+}
 
-    /// A misspelt name would silently switch a guard off.
-    pub(super) async fn check_hook_names(&self, registry: &Registry) {
-        let (config, names) =
-            (self.config(), || registry.specs().iter().map(|spec| spec.name.as_str()));
-        for tool in config.file.hooks.iter().flat_map(|hook| &hook.tools) {
-            if self.parent.is_none() && names().all(|name| name != tool) {
-                let meant =
-                    text::closest(tool, names()).map(|name| format!("; did you mean `{name}`?"));
-                let text = format!(
-                    "A hook is for the tool `{tool}`, which is not on offer{}",
-                    meant.unwrap_or(".".into())
-                );
-                self.tell_once(Event::warning(text)).await;
-            }
-        }
-    }
+/// An `Err` is a hook's complaint, which the user has heard and the model should too.
+pub async fn after_tool(
+    session: &Session,
+    call: &Call,
+    result: &CallResult,
+    cancel: &CancellationToken,
+) -> Result<(), String> {
+    let fields = || json!({ "tool": call.name, "arguments": call.input, "failed": result.has_failed(), "output": result.text });
+    let ran = run_all(session, HookEvent::AfterTool, Some(&call.name), fields, cancel).await;
+    warn_of_failure(session, &ran, cancel).await;
+    ran
+}
 
-    pub(super) async fn after_turn(
-        self: &Arc<Self>,
-        result: &Result<StopReason, Error>,
-        cancel: &CancellationToken,
-    ) {
-        let fields = match result {
-            _ if cancel.is_cancelled() => {
-                json!({ "stop_reason": StopReason::Cancelled, "error": null })
-            }
-            Ok(reason) => json!({ "stop_reason": reason, "error": null }),
-            Err(error) => json!({ "stop_reason": null, "error": error.to_string() }),
-        };
-        if !cancel.is_cancelled() {
-            return self.notify(HookEvent::TurnEnd, None, || fields, cancel).await;
-        }
+pub async fn after_turn(
+    session: &Arc<Session>,
+    result: &Result<StopReason, Error>,
+    cancel: &CancellationToken,
+) {
+    if cancel.is_cancelled() {
         // The answer to a cancel waits for nothing, and nothing may be shown after it.
-        let agent = Arc::clone(self);
-        self.services.unfinished.spawn(async move {
-            if let Err(cause) = agent
-                .run_hooks(HookEvent::TurnEnd, None, || fields, &CancellationToken::new())
-                .await
-            {
-                tracing::warn!("{cause}");
-            }
-        });
+        session.services.unfinished.spawn(after_cancel(Arc::clone(session)));
+        return;
     }
+    let fields = || match result {
+        Ok(reason) => json!({ "stop_reason": reason, "error": null }),
+        Err(error) => json!({ "stop_reason": null, "error": error.to_string() }),
+    };
+    let ran = run_all(session, HookEvent::TurnEnd, None, fields, cancel).await;
+    warn_of_failure(session, &ran, cancel).await;
+}
 
-    async fn notify(
-        &self,
-        event: HookEvent,
-        tool: Option<&str>,
-        fields: impl FnOnce() -> Value,
-        cancel: &CancellationToken,
-    ) {
-        if let Err(cause) = self.run_hooks(event, tool, fields, cancel).await
-            && !cancel.is_cancelled()
-        {
-            self.tell_once(Event::warning(cause)).await;
-        }
+/// A misspelt name would silently switch a guard off.
+pub async fn check_tool_names(session: &Session, tools: &Registry) {
+    if session.parent.is_some() {
+        return;
     }
-
-    /// Runs each hook for the event, in order. An `Err` tells of the first that failed.
-    async fn run_hooks(
-        &self,
-        event: HookEvent,
-        tool: Option<&str>,
-        fields: impl FnOnce() -> Value,
-        cancel: &CancellationToken,
-    ) -> Result<(), String> {
-        let config = self.config();
-        let hooks: Vec<_> = config.file.hooks_for(event, tool).collect();
-        if hooks.is_empty() {
-            return Ok(());
+    for tool in session.config().file.hooks.iter().flat_map(|hook| &hook.tools) {
+        if tools.names().all(|name| name != tool) {
+            let ending = text::closest(tool, tools.names())
+                .map_or(".".into(), |name| format!("; did you mean `{name}`?"));
+            session
+                .notices
+                .warn_once(format!(
+                    "A hook is for the tool `{tool}`, which is not on offer{ending}"
+                ))
+                .await;
         }
-        let (cx, mut input) = (self.context(cancel), fields());
-        input["event"] = json!(event);
-        input["session_id"] =
-            json!(self.parent.as_ref().map_or(&self.id, |parent| &parent.agent.id));
-        input["subagent"] = json!(self.parent.is_some());
-        input["cwd"] = json!(cx.cwd.to_string_lossy());
-        input["mode"] = json!(cx.mode);
-        let input = format!("{}\n", config.secrets.scrub(&input.to_string()));
-        let mut outcome = Ok(());
-        for hook in hooks {
-            let ran = cancel.run_until_cancelled(run(hook, &input, &cx)).await;
-            outcome = outcome.and(ran.unwrap_or(Err("was cancelled".into())).map_err(|cause| {
-                let name = text::one_line(&hook.command, 60);
-                config.secrets.scrub(&format!("The hook `{name}` {cause}")).into_owned()
-            }));
-        }
-        outcome
     }
 }
 
-async fn run(hook: &HookTable, input: &str, cx: &Context) -> Result<(), String> {
-    let command = cx.bench.shell.command(&hook.command, &cx.cwd, &cx.config.child_env);
-    let mut running = Running::start(command, true, None, &cx.bench.processes)
-        .map_err(|error| format!("did not start: {error}"))?;
-    let (stdin, mut output) = (running.take_stdin(), String::new());
+async fn after_cancel(session: Arc<Session>) {
+    let fields = || json!({ "stop_reason": StopReason::Cancelled, "error": null });
+    if let Err(cause) =
+        run_all(&session, HookEvent::TurnEnd, None, fields, &CancellationToken::new()).await
+    {
+        tracing::warn!("{cause}");
+    }
+}
+
+async fn warn_of_failure(session: &Session, ran: &Result<(), String>, cancel: &CancellationToken) {
+    if let Err(cause) = ran
+        && !cancel.is_cancelled()
+    {
+        session.notices.warn_once(cause.clone()).await;
+    }
+}
+
+/// Runs each hook for the event, in order. An `Err` tells of the first that failed.
+async fn run_all(
+    session: &Session,
+    event: HookEvent,
+    tool: Option<&str>,
+    fields: impl FnOnce() -> Value,
+    cancel: &CancellationToken,
+) -> Result<(), String> {
+    if !any(session, event, tool) {
+        return Ok(());
+    }
+    let config = session.config();
+    let mut input = fields();
+    input["event"] = json!(event);
+    input["session_id"] =
+        json!(session.parent.as_ref().map_or(&session.id, |parent| &parent.session.id));
+    input["subagent"] = json!(session.parent.is_some());
+    input["cwd"] = json!(session.surroundings().cwd().to_string_lossy());
+    input["mode"] = json!(session.mode());
+    let input = format!("{}\n", config.secrets.scrub(&input.to_string()));
+    let mut first_failure = None;
+    for hook in config.file.hooks_for(event, tool) {
+        let ran = cancel.run_until_cancelled(run(hook, &input, session)).await;
+        if let Err(cause) = ran.unwrap_or(Err("was cancelled".into())) {
+            first_failure.get_or_insert(format!(
+                "The hook `{}` {cause}",
+                config.secrets.one_line(&hook.command, 60)
+            ));
+        }
+    }
+    first_failure.map_or(Ok(()), Err)
+}
+
+async fn run(hook: &HookTable, input: &str, session: &Session) -> Result<(), String> {
+    let launcher = session.launcher();
+    let started = launcher.start_hook(&hook.command, &session.surroundings().cwd());
+    let mut running = started.map_err(|error| format!("did not start: {error}"))?;
+    let stdin = running.take_stdin();
+    let mut output = String::new();
     let feed = async {
         if let Some(mut stdin) = stdin {
             // A hook need not read its input.
@@ -154,9 +166,9 @@ async fn run(hook: &HookTable, input: &str, cx: &Context) -> Result<(), String> 
         exit = feed => exit,
         () = tokio::time::sleep(limit) => return Err(format!("timed out after {} s", limit.as_secs_f64())),
     };
-    running.release(cx.bench.session_end.clone());
-    match (exit.code, text::head(cx.config.secrets.scrub(output.trim()).as_ref(), MAX_OUTPUT_BYTES))
-    {
+    launcher.release(running);
+    let said = session.config().secrets.clip(output.trim(), MAX_OUTPUT_BYTES);
+    match (exit.code, said.as_str()) {
         (Some(0), _) => Ok(()),
         (_, "") => Err(format!("failed ({})", exit.describe())),
         (_, said) => Err(format!("failed ({}): {said}", exit.describe())),

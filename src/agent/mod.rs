@@ -1,199 +1,157 @@
 //! The core that every entry point shares: one constructor ([`Agent::new`]) and one loop
-//! ([`Agent::prompt`]). It knows no protocol and no user interface.
+//! ([`Agent::prompt`]). It knows no protocol and no user interface. Start reading at `turn.rs`.
 
-mod browser;
-mod budget;
-mod build;
+mod calls;
 mod commands;
-mod compact;
-mod direct;
-mod dispatch;
-mod earlier;
-mod history;
+mod context;
+mod error;
 mod hooks;
-mod intake;
-mod invocation;
-mod log;
-mod prompt;
-mod replay;
-mod servers;
 mod services;
-mod settings;
-mod setup;
-mod snapshots;
+mod session;
 mod step;
-mod summary;
-mod team;
-
-mod title;
+mod subagent;
 mod turn;
-mod turn_state;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::base::blocking;
-use crate::base::secrets::Secrets;
-use crate::config::{Config, ModelId};
-use crate::host::{Event, Tool};
-use crate::mcp;
-use crate::message::Usage;
-use crate::policy::Policy;
-use crate::provider::{self, Choice, ErrorKind, ModelError};
-use crate::store::{Record, SessionFile, SessionOverrides, StoreError};
-use crate::tools::Workbench;
-pub use build::{Identity, Options};
+use crate::config::{Mode, ModelId};
+use crate::host::{Host, StopReason};
+use crate::message::{CallResult, Message};
+use crate::store::SessionOverrides;
+use crate::tools::Registry;
 pub use commands::CommandInfo;
-pub use intake::Prompt;
-pub use servers::configured_servers;
+pub use context::user_prompt::Prompt;
+pub use error::Error;
 pub use services::Services;
-pub use settings::PickerState;
-pub use setup::SMALL_WINDOW;
+pub use session::picker::PickerState;
+pub use session::servers::{configured_servers, mcp_context};
+pub use session::{Identity, ModelChoice, Options};
+use session::{Log, Session, Totals, adopt_history, picker, replay};
+pub use step::SMALL_WINDOW;
 
-/// One session.
+/// One session, as entry points hold it.
 pub struct Agent {
-    id: String,
-    services: Arc<Services>,
-    file: SessionFile,
-    /// The turn that a subagent works for.
-    parent: Option<team::Parent>,
-    bench: Arc<Workbench>,
-    client: provider::Client,
-    /// What may change while a turn runs.
-    state: Mutex<State>,
-    /// Held for the whole of a turn.
-    log: tokio::sync::Mutex<log::Log>,
-    /// Held while a choice is written.
-    saving: tokio::sync::Mutex<()>,
-}
-
-#[derive(Clone)]
-struct State {
-    config: Arc<Config>,
-    policy: Arc<Policy>,
-    folders: Vec<PathBuf>,
-    settings: SessionOverrides,
-    /// The model to use when the user has picked none, or how to get one.
-    default_model: Result<Choice, String>,
-    /// The entry point's addition to the system prompt.
-    instructions: Option<String>,
-    own_tools: Vec<Arc<dyn Tool>>,
-    mcp: Arc<mcp::Servers>,
-    mcp_specs: Vec<mcp::ServerSpec>,
-    mcp_secrets: Secrets,
-    /// Messages for the running turn. `None` when no turn would read them.
-    inbox: Option<Vec<Prompt>>,
-    /// What the user has been told once and need not hear again.
-    told: Vec<String>,
-    /// The cost of side requests, until a turn stores it.
-    unbilled: Vec<Record>,
-}
-
-/// What ends a turn, as opposed to what the model is told so that it can go on.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{0}")]
-    Config(String),
-    #[error("{0}")]
-    NoModel(String),
-    /// The request itself was at fault.
-    #[error("{0}")]
-    Invalid(String),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    Model(#[from] ModelError),
-    #[error("{0} keeps giving empty replies; try again, or choose another model with /model")]
-    EmptyReplies(ModelId),
-    #[error("The turn was cancelled")]
-    Cancelled,
+    session: Arc<Session>,
+    /// A turn holds this from start to end, so turns run one at a time.
+    log: tokio::sync::Mutex<Log>,
 }
 
 impl Agent {
-    pub fn id(&self) -> &str {
-        &self.id
+    /// Opens a session. A new one is not stored until its first prompt. It succeeds with no model
+    /// configured, so that history can always be read: [`Agent::model`] tells whether there is one.
+    pub async fn new(
+        services: &Arc<Services>,
+        identity: Identity,
+        options: Options,
+        host: Arc<dyn Host>,
+    ) -> Result<Arc<Self>, Error> {
+        let session = Session::open(services, identity, options, host).await?;
+        let log = tokio::sync::Mutex::new(Log::new(&session));
+        Ok(Arc::new(Self { session, log }))
+    }
+
+    /// Runs one turn, after any that is already running. Whatever the result, the session stays
+    /// usable, and all that finished is stored.
+    pub async fn prompt(
+        &self,
+        prompt: Prompt,
+        cancel: &CancellationToken,
+    ) -> Result<StopReason, Error> {
+        turn::run(&self.session, &mut *self.log.lock().await, prompt, cancel).await
     }
 
     /// Hands a message to the running turn for its next step, or gives it back if none is running.
     pub fn steer(&self, prompt: Prompt) -> Result<(), Prompt> {
-        match &mut self.state.lock().inbox {
-            Some(inbox) => inbox.push(prompt),
-            None => return Err(prompt),
-        }
-        Ok(())
+        self.session.inbox.deliver(prompt)
+    }
+
+    /// Gives an open session new folders, instructions and servers, from its next step on.
+    pub async fn reopen(&self, options: Options) -> Result<(), Error> {
+        self.session.reopen(options).await
+    }
+
+    /// Emits the whole conversation, compacted parts included and undone turns left out.
+    pub async fn replay(&self) -> Result<(), Error> {
+        replay::replay(&self.session).await
+    }
+
+    /// Stores what was said elsewhere, so that the next prompt follows on from it.
+    pub async fn adopt(&self, messages: Vec<Message>) -> Result<(), Error> {
+        adopt_history::adopt(&self.session, &mut *self.log.lock().await, messages).await
     }
 
     /// Waits until all is on disk, and stops what the session left running.
     pub async fn close(&self) {
-        self.bench.session_end.cancel();
+        self.session.ended.cancel();
         self.log.lock().await.settled().await;
-        if self.parent.is_none() {
-            self.mcp().close().await;
-            // A stored session's temp space goes when the session is deleted.
-            if !self.file.exists() {
-                let policy = Arc::clone(&self.state.lock().policy);
-                blocking(move || policy.remove_private_temp()).await;
-            }
-        }
+        self.session.clean_up().await;
     }
 
-    /// Cancelled when the session is closed.
+    pub fn id(&self) -> &str {
+        &self.session.id
+    }
+
+    /// A token that is cancelled when the session is closed.
     pub fn ended(&self) -> CancellationToken {
-        self.bench.session_end.child_token()
+        self.session.ended.child_token()
     }
 
-    fn config(&self) -> Arc<Config> {
-        Arc::clone(&self.state.lock().config)
+    /// The tokens and cost of every stored request of the session.
+    pub async fn spent(&self) -> Result<Totals, Error> {
+        Ok(Totals::of(&replay::stored_records(&self.session).await?))
     }
 
-    fn mcp(&self) -> Arc<mcp::Servers> {
-        Arc::clone(&self.state.lock().mcp)
+    pub fn commands(&self) -> Vec<CommandInfo> {
+        commands::list(&self.session)
     }
 
-    fn bill_later(&self, usage: Option<Usage>) {
-        self.state.lock().unbilled.extend(usage.map(|usage| Record::Spent { usage }));
+    pub fn mode(&self) -> Mode {
+        self.session.mode()
     }
 
-    fn take_unbilled(&self) -> Vec<Record> {
-        std::mem::take(&mut self.state.lock().unbilled)
+    pub fn model(&self) -> Result<ModelId, Error> {
+        self.session.model()
     }
 
-    fn offer(&self) -> setup::Offer {
-        setup::Offer {
-            mcp_tools: self.mcp().tools(),
-            own_tools: self.state.lock().own_tools.clone(),
-            is_subagent: self.parent.is_some(),
-        }
+    /// Applies the choices that `change` sets, from the next step on.
+    pub async fn choose(&self, change: SessionOverrides) -> Result<(), Error> {
+        Ok(self.session.choices.choose(change).await?)
     }
 
-    /// Emits a notice, unless the session has had it already.
-    async fn tell_once(&self, event: Event) {
-        let Event::Notice(notice) = &event else {
-            return;
-        };
-        {
-            let told = &mut self.state.lock().told;
-            if told.contains(&notice.text) {
-                return;
-            }
-            told.push(notice.text.clone());
-        }
-        self.bench.host.emit(event).await;
+    pub fn choices(&self) -> PickerState {
+        picker::state(&self.session)
+    }
+
+    /// The model on offer with this id or name.
+    pub async fn find_model(&self, wanted: &str) -> Option<ModelId> {
+        picker::find_model(&self.session, wanted).await
+    }
+
+    /// Asks the configured providers for their models, to fill [`PickerState::models`].
+    pub async fn discover_models(&self) {
+        picker::discover_models(&self.session).await;
+    }
+
+    /// The tools that a turn would offer, as far as that is known without asking a model's server.
+    pub async fn tools(&self) -> Registry {
+        calls::call_without_model::tools(&self.session).await
+    }
+
+    /// Takes one call along the path of a model's calls, and stores nothing.
+    pub async fn call_tool(
+        &self,
+        name: &str,
+        arguments: &str,
+        cancel: &CancellationToken,
+    ) -> CallResult {
+        calls::call_without_model::call(&self.session, name, arguments, cancel).await
     }
 }
 
 impl Drop for Agent {
     fn drop(&mut self) {
-        self.bench.session_end.cancel();
-    }
-}
-
-impl Error {
-    /// Signing in, or choosing a model, would mend it.
-    pub fn needs_sign_in(&self) -> bool {
-        matches!(self, Self::NoModel(_) | Self::Model(ModelError { kind: ErrorKind::Auth, .. }))
+        self.session.ended.cancel();
     }
 }

@@ -32,3 +32,13 @@ pub fn seeded() -> proptest::test_runner::Config {
         ..Default::default()
     }
 }
+
+/// Says that the running test cannot run here. The test harness would hide what `eprintln!` prints.
+#[cfg(test)]
+pub fn say_skipped(why: &str) {
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    let _ = std::io::Write::write_all(
+        &mut std::io::stderr(),
+        format!("SKIPPED {test}: {why}\n").as_bytes(),
+    );
+}

@@ -45,6 +45,11 @@ impl Secrets {
         super::text::one_line(&self.scrub(text), max_chars)
     }
 
+    /// Like [`Secrets::one_line`], for a text whose middle is left out.
+    pub fn clip(&self, text: &str, max_bytes: usize) -> String {
+        super::text::clip(&self.scrub(text), max_bytes).into_owned()
+    }
+
     pub fn add(&mut self, value: &str) {
         let value = value.trim();
         let value = value.strip_prefix("Bearer ").unwrap_or(value);

@@ -47,6 +47,14 @@ pub fn one_line(text: &str, max: usize) -> String {
     line
 }
 
+/// Adds `note` to a tool's result, in brackets on a line of its own.
+pub fn push_note(result: &mut String, note: &str) {
+    if !result.is_empty() && !result.ends_with('\n') {
+        result.push('\n');
+    }
+    result.extend(["[", note, "]"]);
+}
+
 /// The largest cap under which texts of these `lengths` fit `room` together.
 pub fn fair_share(lengths: impl IntoIterator<Item = usize>, mut room: usize) -> usize {
     let mut lengths: Vec<_> = lengths.into_iter().collect();

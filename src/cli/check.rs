@@ -8,7 +8,7 @@ use serde_json::json;
 use super::console;
 use crate::agent::Services;
 use crate::config::{Config, Effort, ModelId};
-use crate::host::{Approval, Decision, Event, Host};
+use crate::host::{Event, EventSink};
 use crate::message::{Message, Part, ToolSpec};
 use crate::provider::{Client, Fallbacks, Model, ModelError, ModelRequest, PartialReply};
 
@@ -56,12 +56,8 @@ pub async fn try_model(
 }
 
 #[async_trait]
-impl Host for Notices {
+impl EventSink for Notices {
     async fn emit(&self, event: Event) {
         event.as_notice().inspect(|notice| console::note(&console::harmless(&notice.text)));
-    }
-
-    async fn approve(&self, _: &Approval<'_>) -> Decision {
-        Decision::Unanswered
     }
 }

@@ -4,7 +4,6 @@ use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 
 pub use crate::base::text::harmless;
 use crate::config::Environment;
-use crate::message::{Call, CallKind};
 use crate::workspace::os;
 
 /// ANSI colours, or none.
@@ -41,8 +40,7 @@ impl Palette {
         }
     }
 
-    pub fn diff(self, old: &str, new: &str) -> String {
-        let unified = crate::base::text::diff(old, new);
+    pub fn diff(self, unified: &str) -> String {
         let lines = unified.lines().map(|line| {
             let tone = match line.chars().next() {
                 Some('+') => Tone::Good,
@@ -53,13 +51,6 @@ impl Palette {
         });
         lines.collect::<Vec<_>>().join("\n")
     }
-}
-
-/// The arguments of a call that has no other way to show what it would do.
-pub fn arguments(call: &Call) -> Option<String> {
-    let has_any = call.input.as_object().is_some_and(|map| !map.is_empty());
-    (has_any && call.kind == CallKind::Other && call.detail.is_none())
-        .then(|| format!("{:#}", call.input))
 }
 
 /// A line on stdout. A reader that has gone is no reason to fail.

@@ -129,7 +129,7 @@ impl Report {
     }
 
     async fn mcp(&mut self, services: &Services, config: &Arc<Config>) {
-        let context = services.mcp_context(config, std::slice::from_ref(&services.env.cwd));
+        let context = agent::mcp_context(services, config, std::slice::from_ref(&services.env.cwd));
         let servers = mcp::Servers::start(agent::configured_servers(config), context);
         servers.settle().await;
         if servers.status().is_empty() {

@@ -10,8 +10,10 @@ use serde::Serialize;
 use super::console::{self, Palette, Tone};
 use crate::base::{blocking, text};
 use crate::config::Environment;
-use crate::host::{Answer, Approval, Decision, Event, FinalText, Host, Question, StopReason};
-use crate::message::{Call, CallDetail, CallKind};
+use crate::host::{
+    Answer, Approval, Decision, Event, EventSink, FinalText, Host, Question, StopReason,
+};
+use crate::message::{Call, CallDetail};
 
 pub struct LineHost {
     palette: Palette,
@@ -74,17 +76,12 @@ impl LineHost {
 
     fn show_call(&self, call: &Call, report: &mut Report) {
         report.shown = (call.id.clone(), call.name.clone());
-        let marker = match call.kind {
-            CallKind::Execute => '$',
-            _ => '•',
-        };
-        self.show(Tone::Strong, &format!("{marker} {}", call.title));
-        match &call.detail {
-            Some(CallDetail::Diff { old, new, .. }) => {
-                console::note(&self.palette.diff(old.as_deref().unwrap_or_default(), new))
-            }
-            Some(CallDetail::Markdown { text }) => console::note(&console::harmless(text)),
-            _ => {}
+        self.show(Tone::Strong, &format!("{} {}", call.marker(), call.title));
+        if let Some(CallDetail::Markdown { text }) = &call.detail {
+            console::note(&console::harmless(text));
+        }
+        if !call.diffs.is_empty() {
+            console::note(&self.palette.diff(&call.unified_diff()));
         }
     }
 
@@ -94,7 +91,7 @@ impl LineHost {
 }
 
 #[async_trait]
-impl Host for LineHost {
+impl EventSink for LineHost {
     async fn emit(&self, event: Event) {
         let report = &mut *self.report.lock();
         let notice = event.as_notice();
@@ -110,10 +107,10 @@ impl Host for LineHost {
                 self.show_waiting(report);
             }
             Event::ToolStarted { .. } => self.show_waiting(report),
-            Event::ToolFinished { failed: true, output, .. } => {
+            Event::ToolFinished { result, .. } if result.has_failed() => {
                 self.show(
                     Tone::Bad,
-                    &format!("  {}", text::one_line(text::tail(&output, 300), 300)),
+                    &format!("  {}", text::one_line(text::tail(&result.text, 300), 300)),
                 );
             }
             Event::Plan(todos) => todos.iter().for_each(|todo| {
@@ -122,13 +119,16 @@ impl Host for LineHost {
             Event::Usage { used, cost, .. } => {
                 (report.context_tokens, report.cost) = (Some(used), cost)
             }
-            Event::TurnEnded(reason) => report.stop_reason = Some(reason),
+            Event::TurnEnded(reason) => report.stop_reason = reason.ok(),
             _ => {
                 notice.inspect(|notice| self.show(Tone::Warning, &notice.text));
             }
         }
     }
+}
 
+#[async_trait]
+impl Host for LineHost {
     async fn approve(&self, approval: &Approval<'_>) -> Decision {
         let _asking = self.asking.lock().await;
         {
@@ -139,20 +139,20 @@ impl Host for LineHost {
                 self.show_call(call, report);
             }
         }
-        console::arguments(approval.call).inspect(|json| self.show(Tone::Faint, json));
+        approval.call.bare_arguments().inspect(|json| self.show(Tone::Faint, json));
         approval.reason.inspect(|reason| self.show(Tone::Warning, &format!("  {reason}")));
-        let always = approval.always.map(|label| format!("  [a] {label}")).unwrap_or_default();
-        let question = console::harmless(&format!(
-            "  [y] {}{always}  [n] {}:",
-            approval.once, approval.refuse
-        ));
+        let options = approval.options.iter();
+        let options = options.map(|option| format!("  [{}] {}", option.key(), option.label));
+        let question = console::harmless(&(options.collect::<String>() + ":"));
         let decision = match blocking(move || console::ask(&question))
             .await
             .map(|answer| answer.to_lowercase())
             .as_deref()
         {
             Some("y" | "yes") => return Decision::Once,
-            Some("a" | "always") if approval.always.is_some() => return Decision::Always,
+            Some("a" | "always") if approval.label(Decision::Always).is_some() => {
+                return Decision::Always;
+            }
             Some(_) => Decision::Refuse,
             None => {
                 self.show(

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Failure, Status};
-use crate::agent::{self, Agent, Identity, Options, Services};
+use crate::agent::{self, Agent, Identity, ModelChoice, Options, Services};
 use crate::base::blocking;
 use crate::config::Mode;
 use crate::host::{Event, Host};
-use crate::store::{SessionOverrides, Store, StoreError};
+use crate::store::{Store, StoreError};
 
 #[derive(clap::Args, Default)]
 pub struct SessionFlags {
@@ -59,15 +59,13 @@ impl SessionFlags {
         let folder = folders.first().filter(|own| own.is_dir());
         let folder = folder.unwrap_or(here).clone();
         folders.splice(..folders.len().min(1), [folder.clone()]);
-        let options = Options { folders, ..Options::default() };
-        let agent = Agent::new(services, identity, options, Arc::clone(&host)).await?;
-        let model = self.model.as_deref().map(|name| agent.parse_model(name));
-        let choices = SessionOverrides {
+        let options = Options {
+            folders,
             mode: self.mode,
-            model: model.transpose()?,
-            ..SessionOverrides::default()
+            model: self.model.clone().map(ModelChoice::Named),
+            ..Options::default()
         };
-        agent.choose(choices).await?;
+        let agent = Agent::new(services, identity, options, Arc::clone(&host)).await?;
         agent.model()?;
         if let Some(notice) = notice {
             host.emit(Event::warning(notice)).await;
@@ -103,14 +101,13 @@ impl Session {
         host: Arc<dyn Host>,
     ) -> Result<Self, agent::Error> {
         let folder = self.folder.clone();
-        let options = Options { folders: vec![folder.clone()], ..Options::default() };
-        let agent = Agent::new(services, Identity::New(Store::new_id()), options, host).await?;
-        let choices = SessionOverrides {
+        let options = Options {
+            folders: vec![folder.clone()],
             mode: Some(self.agent.mode()),
-            model: self.agent.model().ok(),
-            ..SessionOverrides::default()
+            model: self.agent.model().ok().map(ModelChoice::Known),
+            ..Options::default()
         };
-        agent.choose(choices).await?;
+        let agent = Agent::new(services, Identity::New(Store::new_id()), options, host).await?;
         Ok(Self { agent, folder })
     }
 }

@@ -9,8 +9,8 @@ use super::{Failure, Status, console};
 use crate::agent::{Agent, Identity, Options, Services};
 use crate::base::text;
 use crate::config::Mode;
-use crate::message::text_of;
-use crate::store::{SessionOverrides, Store};
+use crate::message::Outcome;
+use crate::store::Store;
 use crate::tools::{Registry, Toolset};
 use crate::workspace::os;
 
@@ -41,24 +41,30 @@ enum Command {
 }
 
 pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure> {
-    let options = Options { folders: vec![services.env.cwd.clone()], ..Options::default() };
+    let mode = match args.command {
+        Command::Call { mode, .. } => mode,
+        Command::List => None,
+    };
+    let options = Options { folders: vec![services.env.cwd.clone()], mode, ..Options::default() };
     let host = LineHost::new(&services.env, false);
     let agent = Agent::new(services, Identity::New(Store::new_id()), options, host).await?;
     let (printed, status) = match args.command {
         Command::List => (list(&agent.tools().await, args.json), Status::Done),
-        Command::Call { name, arguments, mode } => {
-            agent.choose(SessionOverrides { mode, ..SessionOverrides::default() }).await?;
+        Command::Call { name, arguments, .. } => {
             let cancel = os::cancelled_by_signal()?;
-            let output = agent.call_tool(&name, &arguments, &cancel).await;
-            let status = match output.failed {
-                true if cancel.is_cancelled() => Status::Cancelled,
-                true => Status::Failed,
-                false => Status::Done,
+            let result = agent.call_tool(&name, &arguments, &cancel).await;
+            let status = match result.outcome {
+                Outcome::Done => Status::Done,
+                Outcome::Failed | Outcome::Refused => Status::Failed,
+                Outcome::Cancelled | Outcome::Interrupted => Status::Cancelled,
             };
-            let text = text_of(&output.content);
-            match args.json {
-                true => (json!({ "failed": output.failed, "output": text }).to_string(), status),
-                false => (text, status),
+            if args.json {
+                (
+                    json!({ "failed": result.has_failed(), "output": result.text }).to_string(),
+                    status,
+                )
+            } else {
+                (result.text, status)
             }
         }
     };

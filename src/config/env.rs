@@ -48,6 +48,19 @@ impl Environment {
         })
     }
 
+    /// A machine with no variables, all of which lies in `root`.
+    #[cfg(test)]
+    pub fn in_folder(root: &Path) -> Self {
+        Self {
+            vars: BTreeMap::new(),
+            cwd: root.into(),
+            user_home: Some(root.into()),
+            temp_dir: root.into(),
+            executable: "talaria".into(),
+            home: Home::at(root.join("talaria")),
+        }
+    }
+
     /// A variable's value, unless it is blank.
     pub fn var(&self, name: &str) -> Option<&str> {
         let (_, value) = self.vars.iter().find(|(it, _)| is_same_variable(it, name))?;

@@ -154,7 +154,7 @@ pub struct SandboxTable {
     pub deny_read: Vec<PathBuf>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CheckpointsTable {
     pub enabled: bool,

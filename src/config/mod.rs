@@ -36,7 +36,7 @@ pub struct Config {
     pub effort: Effort,
     pub max_iterations: u32,
     pub iteration_budget: u32,
-    pub secrets: Secrets,
+    pub secrets: Arc<Secrets>,
     /// Every variable that may hold a model key.
     pub key_vars: Vec<String>,
     /// The keys of services other than models, by the name of their variable.
@@ -95,7 +95,7 @@ impl Config {
             file,
             providers,
             selection,
-            secrets,
+            secrets: Arc::new(secrets),
         })
     }
 

@@ -8,13 +8,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::Runner;
 use super::unattended::Unattended;
-use crate::agent::{Agent, Error, Identity, Options, Prompt, Services};
+use crate::agent::{Agent, Error, Identity, ModelChoice, Options, Prompt, Services};
 use crate::base::{blocking, text};
 use crate::config::{Config, Environment};
 use crate::host::StopReason;
 use crate::message::Block;
 use crate::schedule::{Claim, Outcome, RUNNING_JOB_VAR, Run, ScheduledJob, spell_seconds};
-use crate::store::{SessionOverrides, Store};
+use crate::store::Store;
 
 /// The session keeps the whole answer.
 const MAX_TEXT_BYTES: usize = 32 << 10;
@@ -127,17 +127,15 @@ async fn converse(
     cancel: &CancellationToken,
 ) -> Result<StopReason, Error> {
     job.check_folder().map_err(Error::Invalid)?;
-    let options = Options { folders: vec![job.folder.clone()], ..Options::default() };
+    let options = Options {
+        folders: vec![job.folder.clone()],
+        mode: Some(job.mode),
+        model: job.model.clone().map(ModelChoice::Named),
+        ..Options::default()
+    };
     let opening = Agent::new(services, Identity::New(session), options, host.clone());
     let agent = (cancel.run_until_cancelled(opening).await).ok_or(Error::Cancelled)??;
     let turn = async {
-        let model = job.model.as_deref().map(|name| agent.parse_model(name));
-        let settings = SessionOverrides {
-            mode: Some(job.mode),
-            model: model.transpose()?,
-            ..SessionOverrides::default()
-        };
-        agent.choose(settings).await?;
         let text = job.prompt.clone();
         let prompt = Prompt::new(vec![Block::Text { text }]).await?;
         agent.prompt(prompt, cancel).await

@@ -3,7 +3,7 @@ use std::path::Path;
 use tokio::sync::mpsc;
 
 use super::*;
-use crate::config::{Environment, Home, Mode};
+use crate::config::{Environment, Mode};
 use crate::schedule::{Outcome, Schedule, Zone};
 
 struct Outbox(mpsc::UnboundedSender<String>);
@@ -13,17 +13,6 @@ impl Courier for Outbox {
     async fn deliver(&self, platform: &str, chat: &str, text: &str) -> Result<(), String> {
         let sent = self.0.send(format!("{platform} {chat} {text}"));
         sent.map_err(|error| error.to_string())
-    }
-}
-
-fn environment(root: &Path) -> Environment {
-    Environment {
-        vars: Default::default(),
-        cwd: root.into(),
-        user_home: Some(root.into()),
-        temp_dir: root.into(),
-        executable: "talaria".into(),
-        home: Home::at(root.join("talaria")),
     }
 }
 
@@ -37,7 +26,7 @@ fn due_job(folder: &Path) -> ScheduledJob {
 #[tokio::test]
 async fn the_ticker_finds_new_jobs_and_delivers_their_failures() {
     let root = tempfile::tempdir().unwrap();
-    let services = Services::new(environment(root.path()));
+    let services = Services::new(Environment::in_folder(root.path()));
     let (jobs, stop) = (ScheduledJobs::new(&services.env.home), CancellationToken::new());
     let (outbox, mut sent) = mpsc::unbounded_channel();
     let ticker = tokio::spawn(keep_ticking(services, Arc::new(Outbox(outbox)), stop.clone()));
@@ -58,7 +47,7 @@ async fn a_silent_answer_is_kept_back_unless_something_was_refused() {
     let root = tempfile::tempdir().unwrap();
     let (outbox, mut sent) = mpsc::unbounded_channel();
     let runner = Runner {
-        services: Services::new(environment(root.path())),
+        services: Services::new(Environment::in_folder(root.path())),
         courier: Arc::new(Outbox(outbox)),
         stop: CancellationToken::new(),
     };

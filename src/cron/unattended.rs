@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use crate::base::text;
-use crate::host::{Approval, Decision, Event, FinalText, Host, Level};
+use crate::host::{Approval, Decision, Event, EventSink, FinalText, Host, Level};
 
 const MAX_REFUSALS: usize = 50;
 
@@ -27,7 +27,7 @@ impl Unattended {
 }
 
 #[async_trait]
-impl Host for Unattended {
+impl EventSink for Unattended {
     async fn emit(&self, event: Event) {
         let heard = &mut *self.0.lock();
         heard.reply.follow(&event);
@@ -39,9 +39,12 @@ impl Host for Unattended {
             _ => {}
         }
     }
+}
 
+#[async_trait]
+impl Host for Unattended {
     async fn approve(&self, approval: &Approval<'_>) -> Decision {
-        let call = text::one_line(&approval.call.title, 200);
+        let call = approval.call.summary(200);
         let refusal = match approval.reason {
             Some(reason) => format!("{call} ({})", text::one_line(reason, 200)),
             None => call,

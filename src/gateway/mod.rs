@@ -19,7 +19,6 @@ use crate::base::text;
 use crate::config::Config;
 use crate::cron::{self, Courier};
 use crate::host::{Event, Host};
-use crate::message::CallKind;
 use crate::store::{Store, StoreError};
 
 /// How long last words may take to get out once the gateway is stopping.
@@ -124,15 +123,11 @@ impl Site {
     async fn session(
         &self,
         id: Option<&str>,
-        instructions: Option<String>,
+        options: Options,
         host: Arc<dyn Host>,
     ) -> Result<Arc<Agent>, agent::Error> {
         let open = |identity| {
-            let options = Options {
-                folders: vec![self.folder.clone()],
-                instructions: instructions.clone(),
-                ..Options::default()
-            };
+            let options = Options { folders: vec![self.folder.clone()], ..options.clone() };
             Agent::new(&self.services, identity, options, Arc::clone(&host))
         };
         if let Some(id) = id {
@@ -166,14 +161,12 @@ impl Courier for Platforms {
 
 /// An event as a line of Markdown about the work, where it is worth one.
 fn activity(event: &Event) -> Option<String> {
-    let brief = |words: &str| text::code(&text::one_line(words, 160));
     Some(match event {
-        Event::ToolAnnounced(call) if call.kind == CallKind::Execute => {
-            format!("$ {}", brief(&call.title))
+        Event::ToolAnnounced(call) => {
+            format!("{} {}", call.marker(), text::code(&call.summary(160)))
         }
-        Event::ToolAnnounced(call) => format!("• {}", brief(&call.title)),
-        Event::ToolFinished { failed: true, output, .. } => {
-            format!("✗ {}", brief(text::tail(output, 160)))
+        Event::ToolFinished { result, .. } if result.has_failed() => {
+            format!("✗ {}", text::code(&text::one_line(text::tail(&result.text, 160), 160)))
         }
         Event::Plan(todos) => {
             let lines = todos.iter().map(|todo| {

@@ -1,13 +1,15 @@
-//! What the core reports. A live turn and a replay produce the same events.
+//! What the core reports. A replay gives a turn's lasting events again, but not its progress.
 
 use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::message::{Block, Call, Exit, Todo};
+use crate::message::{Block, Call, CallResult, Todo};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
+    /// Names the prompt or reply that comes next, alike in a live turn and in a replay.
+    MessageId(String),
     /// Something the user said earlier. Live prompts are not echoed.
     Prompt(Vec<Block>),
     /// A model request is about to start. Counted from 1 in each turn.
@@ -25,10 +27,7 @@ pub enum Event {
     },
     ToolFinished {
         call: Call,
-        failed: bool,
-        /// What the model is told.
-        output: String,
-        exit: Option<Exit>,
+        result: CallResult,
     },
     Plan(Vec<Todo>),
     Usage {
@@ -57,7 +56,8 @@ pub enum Event {
     /// The mode, the model, the effort or the choices for them changed.
     SettingsChanged,
     Title(String),
-    TurnEnded(StopReason),
+    /// The last event of every turn. An `Err` says why the turn failed.
+    TurnEnded(Result<StopReason, String>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -10,17 +10,21 @@ use async_trait::async_trait;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
-use crate::message::{Call, Exit, Part, ToolSpec};
+use crate::message::{Call, Ending, Part, ToolSpec};
 pub use event::{Compaction, Event, Level, StopReason};
 pub use final_text::FinalText;
+
+/// Somewhere to report.
+#[async_trait]
+pub trait EventSink: Send + Sync {
+    /// Shows an event. Waiting here slows the turn, which is how a slow reader pushes back.
+    async fn emit(&self, event: Event);
+}
 
 /// An entry point's side of one session. The core drops a pending question when its turn is
 /// cancelled, so every method must tolerate that.
 #[async_trait]
-pub trait Host: Send + Sync {
-    /// Shows an event. Waiting here slows the turn, which is how a slow reader pushes back.
-    async fn emit(&self, event: Event);
-
+pub trait Host: EventSink {
     /// Asks whether a call may run, and waits for as long as that takes.
     async fn approve(&self, approval: &Approval<'_>) -> Decision;
 
@@ -53,10 +57,15 @@ pub struct Approval<'a> {
     pub call: &'a Call,
     /// Why this asks, when the mode alone does not explain it.
     pub reason: Option<&'a str>,
-    /// The labels of the three decisions. `always` names its scope, and is not always on offer.
-    pub once: &'a str,
-    pub always: Option<&'a str>,
-    pub refuse: &'a str,
+    /// What the user can answer, in the order to show it.
+    pub options: &'a [ApprovalOption],
+}
+
+#[derive(Clone)]
+pub struct ApprovalOption {
+    pub decision: Decision,
+    /// The label of `Always` names its scope.
+    pub label: String,
 }
 
 /// The answer to an approval.
@@ -111,13 +120,6 @@ pub struct CommandOutcome {
     pub ending: Ending,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Exited(Exit),
-    TimedOut,
-    Cancelled,
-}
-
 /// A tool from outside the core. Its calls go through approval like any other effect.
 #[async_trait]
 pub trait Tool: Send + Sync {
@@ -132,4 +134,27 @@ pub trait Tool: Send + Sync {
 
     /// An `Err` goes to the model. A cancel drops the future.
     async fn call(&self, arguments: Map<String, Value>) -> Result<Vec<Part>, String>;
+}
+
+impl Approval<'_> {
+    /// The label of a decision, if it is on offer.
+    pub fn label(&self, decision: Decision) -> Option<&str> {
+        let option = self.options.iter().find(|option| option.decision == decision)?;
+        Some(&option.label)
+    }
+}
+
+impl ApprovalOption {
+    pub fn new(decision: Decision, label: impl Into<String>) -> Self {
+        Self { decision, label: label.into() }
+    }
+
+    /// The key that picks it on a terminal.
+    pub fn key(&self) -> char {
+        match self.decision {
+            Decision::Once => 'y',
+            Decision::Always => 'a',
+            Decision::Refuse | Decision::Unanswered => 'n',
+        }
+    }
 }

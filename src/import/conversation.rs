@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::messages::{Message, Role};
 use super::source::field;
 use crate::base::text;
-use crate::message::{Assistant, Block, Call, CallKind, Part, ToolCall, ToolResult};
+use crate::message::{Assistant, Block, Call, CallKind, Outcome, Part, ToolCall};
 use crate::store::{Record, Seq, Tool, User};
 
 const HEADING: &str = "[Earlier conversation was compacted. This is a record of the past.]";
@@ -163,17 +163,13 @@ fn tool(call: &ToolCall, result: Option<&Message>) -> Record {
     let has_failed = json["success"] == false
         || json["error"].as_str().is_some_and(|error| !error.is_empty())
         || json["exit_code"].as_i64().is_some_and(|code| code != 0);
-    Record::Tool(Box::new(Tool {
-        result: ToolResult {
-            tool_call_id: call.id.clone(),
-            content: result.map_or(vec![Part::text(NO_RESULT)], |result| result.content.clone()),
-            is_error: has_failed || result.is_none(),
-        },
-        call: card(call),
-        exit: None,
-        plan: None,
-        seen: None,
-    }))
+    let content = result.map_or(vec![Part::text(NO_RESULT)], |result| result.content.clone());
+    let outcome = match result {
+        None => Outcome::Interrupted,
+        Some(_) if has_failed => Outcome::Failed,
+        Some(_) => Outcome::Done,
+    };
+    Record::Tool(Box::new(Tool::new(card(call), outcome, content)))
 }
 
 fn card(call: &ToolCall) -> Call {

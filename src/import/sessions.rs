@@ -43,7 +43,9 @@ pub fn import(import: &Import, section: &mut Section) -> Result<(), String> {
         import,
         database: Foreign::open(&path, &import.env.temp_dir).map_err(unreadable)?,
         store: Store::new(&import.env.home),
-        secrets: Config::load(import.env).map(|config| config.secrets).unwrap_or_default(),
+        secrets: Config::load(import.env)
+            .map(|config| Secrets::clone(&config.secrets))
+            .unwrap_or_default(),
     };
     sessions.secrets.extend(&import.source.secrets);
     let rows = sessions.database.rows("SELECT * FROM sessions ORDER BY rowid", &[]);

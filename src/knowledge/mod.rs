@@ -6,11 +6,53 @@ pub mod instructions;
 pub mod memory;
 pub mod skills;
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::base::source;
+use crate::config::Home;
 use crate::policy::{self, Policy};
+use commands::Template;
+use skills::{Skill, Skills};
+
+/// Where one session finds its skills and commands. Every method reads files, and so blocks.
+#[derive(Clone)]
+pub struct Knowledge {
+    home: Home,
+    cwd: PathBuf,
+    policy: Arc<Policy>,
+}
+
+impl Knowledge {
+    pub fn new(home: Home, cwd: PathBuf, policy: Arc<Policy>) -> Self {
+        Self { home, cwd, policy }
+    }
+
+    pub fn skills(&self) -> Skills {
+        Skills::gather(&self.home, &self.cwd, &self.policy)
+    }
+
+    /// The user's Markdown commands by name, or why each cannot be used.
+    pub fn commands(&self) -> BTreeMap<String, Result<Template, String>> {
+        commands::gather(&self.home, &self.cwd, &self.policy)
+    }
+
+    /// The text of a file in a skill's folder.
+    pub fn skill_file(&self, skill: &Skill, name: &str) -> Result<String, String> {
+        let real = policy::resolve(&skill.file(name)?);
+        if self.policy.is_protected(&real) {
+            return Err(format!("{name} is protected, so only read_file can ask for it"));
+        }
+        match source::read(&real)? {
+            None => Err(format!("{name} does not exist")),
+            Some(text) if text.contains('\0') => Err(format!("{name} is not text")),
+            Some(text) if text.is_empty() => Ok(format!("{name} is empty.")),
+            Some(text) => Ok(text),
+        }
+    }
+}
 
 /// The folders from the repository's root down to `cwd`, or `cwd` alone outside a repository.
 fn project_folders(cwd: &Path) -> Vec<&Path> {

@@ -5,8 +5,7 @@ use std::path::Path;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use crate::host::{self, Answer, Decision, FinalText, Question};
-use crate::message::CallDetail;
+use crate::host::{self, Answer, Decision, EventSink, FinalText, Question};
 
 /// Where an [`Agent`](super::Agent) reports, and whom it asks. A question that is still open when
 /// its turn is cancelled is dropped.
@@ -98,7 +97,7 @@ impl Bridge {
 }
 
 #[async_trait]
-impl host::Host for Bridge {
+impl EventSink for Bridge {
     async fn emit(&self, event: host::Event) {
         self.answer.lock().follow(&event);
         if event.voids_text() {
@@ -111,30 +110,33 @@ impl host::Host for Bridge {
             (host::Event::ToolAnnounced(call), _) => {
                 Event::ToolAnnounced { id: &call.id, name: &call.name, title: &call.title }
             }
-            (host::Event::ToolFinished { call, failed, output, .. }, _) => {
-                Event::ToolFinished { id: &call.id, failed: *failed, output }
-            }
+            (host::Event::ToolFinished { call, result }, _) => Event::ToolFinished {
+                id: &call.id,
+                failed: result.has_failed(),
+                output: &result.text,
+            },
             (_, Some(notice)) => Event::Notice(&notice.text),
             _ => return,
         };
         self.host.event(shown).await;
     }
+}
 
+#[async_trait]
+impl host::Host for Bridge {
     async fn approve(&self, approval: &host::Approval<'_>) -> Decision {
         let call = approval.call;
-        let edit = match &call.detail {
-            Some(CallDetail::Diff { path, old, new }) => {
-                Some((path.as_path(), old.as_deref(), new.as_str()))
-            }
-            _ => None,
-        };
+        let edit = call
+            .diffs
+            .first()
+            .map(|diff| (diff.path.as_path(), diff.old.as_deref(), diff.new_text()));
         let asked = Approval {
             name: &call.name,
             title: &call.title,
             arguments: &call.input,
             edit,
             reason: approval.reason,
-            always: approval.always,
+            always: approval.label(Decision::Always),
         };
         self.host.approve(asked).await
     }

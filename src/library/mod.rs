@@ -9,11 +9,11 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::{self, Identity, Options, Prompt, Services};
+use crate::agent::{self, Identity, ModelChoice, Options, Prompt, Services};
 use crate::config::{Environment, Mode};
 use crate::host::StopReason;
 use crate::message::Block;
-use crate::store::{SessionOverrides, Store};
+use crate::store::Store;
 use host::Bridge;
 pub use host::{Approval, Event, Host};
 pub use tool::Tool;
@@ -152,16 +152,14 @@ impl Builder {
         let options = Options {
             folders: vec![services.env.cwd.join(self.folder).components().collect()],
             tools: tool::adopt(self.tools).map_err(Error)?,
+            mode: self.mode,
+            model: self.model.map(ModelChoice::Named),
             ..Options::default()
         };
         let identity =
             self.session.map_or_else(|| Identity::New(Store::new_id()), Identity::Stored);
         let bridge = Arc::new(Bridge::new(self.host));
         let core = agent::Agent::new(&services, identity, options, bridge.clone())
-            .await
-            .map_err(failure)?;
-        let model = self.model.map(|name| core.parse_model(&name)).transpose().map_err(failure)?;
-        core.choose(SessionOverrides { mode: self.mode, model, ..SessionOverrides::default() })
             .await
             .map_err(failure)?;
         core.model().map_err(failure)?;

@@ -72,11 +72,15 @@ pub struct Context {
     pub credentials: PathBuf,
 }
 
-/// Dropping this stops the children and closes the HTTP sessions, in the background.
+/// One session's servers.
+#[derive(Clone)]
 pub struct Servers {
-    servers: Vec<Arc<Server>>,
+    servers: Vec<Arc<Running>>,
     settled_by: Instant,
 }
+
+/// Dropping this stops the server's process or closes its HTTP session, in the background.
+struct Running(Arc<Server>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Status {
@@ -95,6 +99,12 @@ pub enum State {
 impl Servers {
     /// Connects in the background. A repeated spec counts once; a repeated name gets a number.
     pub fn start(specs: Vec<ServerSpec>, context: Context) -> Self {
+        Self { servers: Vec::new(), settled_by: Instant::now() }.changed_to(specs, context)
+    }
+
+    /// Like `start`, but a server whose spec and folders are the same goes on running.
+    pub fn changed_to(&self, specs: Vec<ServerSpec>, context: Context) -> Self {
+        let mut settled_by = self.settled_by;
         let (mut names, mut labels) = (HashSet::new(), HashSet::new());
         let mut servers = Vec::new();
         for (index, spec) in specs.iter().enumerate() {
@@ -105,9 +115,18 @@ impl Servers {
             spec.name = text::numbered(&spec.name, |name| names.insert(name.to_owned()));
             let label = names::server_label(&spec.name);
             let label = text::numbered(&label, |label| labels.insert(label.to_owned()));
-            servers.push(Server::start(spec, label, context.clone()));
+            let is_same = |running: &&Arc<Running>| {
+                running.spec == spec
+                    && running.label == label
+                    && running.context.roots == context.roots
+            };
+            let running = self.servers.iter().find(is_same).cloned();
+            servers.push(running.unwrap_or_else(|| {
+                settled_by = Instant::now() + SETTLE;
+                Arc::new(Running(Server::start(spec, label, context.clone())))
+            }));
         }
-        Self { servers, settled_by: Instant::now() + SETTLE }
+        Self { servers, settled_by }
     }
 
     /// Waits until each server has connected or failed, or until ten seconds after the start.
@@ -154,14 +173,20 @@ impl Servers {
     }
 
     fn find(&self, name: &str) -> Option<&Arc<Server>> {
-        self.servers.iter().find(|server| server.spec.name == name)
+        self.servers.iter().map(|running| &running.0).find(|server| server.spec.name == name)
     }
 }
 
-impl Drop for Servers {
+impl std::ops::Deref for Running {
+    type Target = Arc<Server>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl Drop for Running {
     fn drop(&mut self) {
-        for server in &self.servers {
-            server.close();
-        }
+        self.close();
     }
 }

@@ -2,12 +2,18 @@
 //!
 //! The serde shapes here are part of the stored session format. Add optional fields only.
 
+mod call;
+mod file_diff;
+mod result;
 mod view;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use view::{Block, Call, CallDetail, CallKind, Exit, Todo, TodoStatus};
+pub use call::{Call, CallDetail, CallKind};
+pub use file_diff::FileDiff;
+pub use result::{CallResult, Ending, Exit, Outcome, ResultDetail};
+pub use view::{Block, Todo, TodoStatus};
 
 /// One message after the system prompt, which travels apart so that there is always exactly one.
 #[derive(Clone, Debug, PartialEq)]

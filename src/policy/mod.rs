@@ -2,7 +2,9 @@
 
 mod command;
 mod grants;
+mod modes;
 mod paths;
+mod permit;
 mod places;
 mod rules;
 mod shell;
@@ -19,6 +21,7 @@ pub use command::only_reads;
 pub use grants::Grant;
 use grants::GrantFile;
 pub use paths::resolve;
+pub use permit::{Permit, Question};
 use places::Places;
 use rules::{List, Rules};
 
@@ -26,10 +29,9 @@ use crate::config::file::{PermissionsTable, SandboxTable};
 use crate::config::{Environment, Mode};
 use crate::workspace::sandbox::{self, Confinement, Sandbox};
 
-/// What a tool call would do. Paths are absolute but not resolved.
-#[derive(Clone, Debug)]
+/// One thing that a tool call would do. Paths are absolute but not resolved.
+#[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
-    None,
     Read(PathBuf),
     Write(PathBuf),
     Command {
@@ -49,8 +51,18 @@ pub enum Effect {
     Input {
         confinement: Confinement,
     },
-    /// Subagents' work. Each of their calls is judged by itself.
-    Delegate,
+    /// A request to a service that the user set up, which is consent to reach it.
+    Service {
+        host: String,
+    },
+    /// A change to the agent's memory. Its files are small and its own, so it is shown, not asked about.
+    Remember,
+    /// A scheduled job that would run in this mode.
+    Schedule {
+        mode: Mode,
+    },
+    /// A proposal to leave plan mode.
+    LeavePlanMode,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -114,8 +126,11 @@ impl Policy {
 
     pub fn judge(&self, mode: Mode, effect: &Effect) -> Verdict {
         let (ruling, read_only) = match effect {
-            Effect::None | Effect::Delegate => (Ruling::Allow, true),
-            Effect::Input { confinement } => (judge_input(mode, *confinement), false),
+            Effect::Service { host } => (self.judge_service(host), true),
+            Effect::Remember => (modes::judge_remembering(mode), false),
+            Effect::Schedule { mode: job } => (modes::judge_scheduling(mode, *job), false),
+            Effect::LeavePlanMode => (modes::judge_leaving_plan(mode), false),
+            Effect::Input { confinement } => (modes::judge_input(mode, *confinement), false),
             Effect::Read(path) => (self.judge_read(mode, path), true),
             Effect::Write(path) => (self.judge_write(mode, path), false),
             Effect::Tool { name, read_only } => {
@@ -141,13 +156,13 @@ impl Policy {
     }
 
     /// Whether merely opening this could damage one of Talaria's databases.
-    pub fn is_database(&self, real_path: &Path) -> bool {
+    fn is_database(&self, real_path: &Path) -> bool {
         self.places.is_database(real_path)
     }
 
     /// Whether a search may show what is in a file. Protected files need `is_approved`, and
     /// forbidden ones are never shown. It does no I/O.
-    pub fn may_search(&self, real_path: &Path, is_approved: bool) -> bool {
+    fn may_search(&self, real_path: &Path, is_approved: bool) -> bool {
         let is_forbidden =
             self.places.is_database(real_path) || self.deny.reading(real_path).is_some();
         !is_forbidden && (is_approved || self.places.protection(real_path).is_none())
@@ -163,7 +178,7 @@ impl Policy {
     }
 
     /// The sandbox for a command to enter. Call it after setting the command's environment, since it may add `TMPDIR`.
-    pub fn confine(
+    fn confine(
         &self,
         command: &mut std::process::Command,
         confinement: Confinement,
@@ -251,6 +266,10 @@ impl Policy {
         }
     }
 
+    fn judge_service(&self, host: &str) -> Ruling {
+        self.deny.web(&rules::host_name(host)).map_or(Ruling::Allow, refuse_by_rule)
+    }
+
     fn refuse_file(&self, target: &Target, rule: RuleForPath) -> Option<Ruling> {
         if self.places.is_database(&target.real) {
             let what = "one of Talaria's databases, which opening it here could damage";
@@ -302,16 +321,6 @@ impl Target {
         } else {
             format!("{named}, which leads to {real}, is {what}.")
         }
-    }
-}
-
-fn judge_input(mode: Mode, confinement: Confinement) -> Ruling {
-    match (mode, confinement) {
-        (Mode::FullAccess, _) | (Mode::Auto, Confinement::Workspace | Confinement::ReadOnly) => {
-            Ruling::Allow
-        }
-        (Mode::Plan, _) => refuse_in_plan("Running commands cannot be given input"),
-        _ => Ruling::Ask { reason: None, grant: None },
     }
 }
 

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::config::file::Seconds;
 use crate::config::{Config, Effort};
-use crate::host::{Event, Host};
+use crate::host::{Event, EventSink};
 use crate::net::CappedBody;
 
 const HOSTED_WAIT: Duration = Duration::from_secs(300);
@@ -29,7 +29,7 @@ pub(super) struct Attempt<'a> {
     pub config: &'a Config,
     pub model: &'a Model,
     pub request: ModelRequest<'a>,
-    pub host: &'a dyn Host,
+    pub events: &'a dyn EventSink,
 }
 
 impl Attempt<'_> {
@@ -156,7 +156,7 @@ impl Attempt<'_> {
                     Event::Thought(text)
                 }
             };
-            self.host.emit(event).await;
+            self.events.emit(event).await;
         }
     }
 }

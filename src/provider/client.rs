@@ -13,7 +13,7 @@ use super::model::LearnedLimits;
 use super::server_info::ServerInfo;
 use super::{ErrorKind, Model, ModelError, WindowSource, catalogue};
 use crate::config::{Config, Effort, MANAGED, ModelId, Provider};
-use crate::host::Host;
+use crate::host::EventSink;
 use crate::message::{Message, ToolSpec};
 use crate::net::Http;
 use crate::workspace::process::Processes;
@@ -210,7 +210,7 @@ impl Client {
         &self,
         config: &Config,
         id: &ModelId,
-        host: &dyn Host,
+        events: &dyn EventSink,
     ) -> Result<Model, ModelError> {
         if id.provider == MANAGED {
             let fatal = |cause| ModelError::new(ErrorKind::Fatal, cause);
@@ -218,7 +218,7 @@ impl Client {
             let server = self.providers.llama_server(config, id).map_err(fatal)?;
             *self.server.lock() = Some(Arc::clone(&server));
             server
-                .loaded(&self.providers.http.client(config).map_err(fatal)?, host)
+                .loaded(&self.providers.http.client(config).map_err(fatal)?, events)
                 .await
                 .map_err(fatal)?;
         }

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::base::text;
 use crate::config::{Config, MANAGED, ModelId, Provider};
-use crate::host::{Event, Host};
+use crate::host::{Event, EventSink};
 use crate::workspace::os;
 use crate::workspace::process::{Group, Processes};
 
@@ -100,11 +100,15 @@ impl LlamaServer {
     }
 
     /// Waits for the model with no time limit, since it may be downloading, and reports progress.
-    pub async fn loaded(&self, http: &reqwest::Client, host: &dyn Host) -> Result<(), String> {
+    pub async fn loaded(
+        &self,
+        http: &reqwest::Client,
+        events: &dyn EventSink,
+    ) -> Result<(), String> {
         if self.is_loaded.load(Ordering::Relaxed) {
             return Ok(());
         }
-        host.emit(Event::info(format!("Loading {} with llama-server…", self.model))).await;
+        events.emit(Event::info(format!("Loading {} with llama-server…", self.model))).await;
         let health = format!("{}/health", self.provider.base_url.trim_end_matches("/v1"));
         let (started, mut next_report) = (Instant::now(), FIRST_REPORT);
         loop {
@@ -122,11 +126,12 @@ impl LlamaServer {
             }
             if started.elapsed() >= next_report {
                 let seconds = next_report.as_secs();
-                host.emit(Event::info(format!(
-                    "Still loading after {seconds} s: {}",
-                    self.last_lines(1)
-                )))
-                .await;
+                events
+                    .emit(Event::info(format!(
+                        "Still loading after {seconds} s: {}",
+                        self.last_lines(1)
+                    )))
+                    .await;
                 next_report += next_report.min(LONGEST_SILENCE);
             }
         }

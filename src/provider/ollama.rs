@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Client, Model, ModelRequest, Reply, http, server_info};
 use crate::base::text::estimate_tokens;
 use crate::config::Config;
-use crate::host::{Event, Host};
+use crate::host::{Event, EventSink};
 use crate::message::{Message, Part};
 
 const LOAD_WAIT: Duration = Duration::from_secs(600);
@@ -62,7 +62,7 @@ impl Client {
         model: &Model,
         request: ModelRequest<'_>,
         reply: &mut Reply,
-        host: &dyn Host,
+        events: &dyn EventSink,
     ) {
         let Some(counted) = (reply.usage.map(|usage| usage.input)).filter(|input| *input > 0)
         else {
@@ -94,7 +94,7 @@ impl Client {
                 "Ollama truncated the prompt to fit a window of about {window} tokens, so the model did not see all of it. \
                  Restart Ollama with OLLAMA_CONTEXT_LENGTH=64000, or as much as fits in memory."
             );
-            host.emit(Event::warning(text)).await;
+            events.emit(Event::warning(text)).await;
         }
     }
 

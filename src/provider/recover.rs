@@ -8,7 +8,7 @@ use super::attempt::Attempt;
 use super::{Client, ErrorKind, Model, ModelError, ModelRequest, PartialReply, Reply};
 use crate::base::text;
 use crate::config::{Config, Effort, ModelId};
-use crate::host::{Event, Host};
+use crate::host::{Event, EventSink};
 use crate::message::{Message, ToolSpec};
 
 /// OpenAI refuses more. Others keep the same limit, so that a change of model keeps the tools.
@@ -53,14 +53,15 @@ impl Client {
         config: &Config,
         fallbacks: &mut Fallbacks,
         request: ModelRequest<'_>,
-        host: &dyn Host,
+        events: &dyn EventSink,
         partial: &mut PartialReply,
     ) -> Result<Reply, ModelError> {
-        let tools = self.within_limit(request.tools, &fallbacks.first, host).await;
+        let tools = self.within_limit(request.tools, &fallbacks.first, events).await;
         let request = ModelRequest { tools, ..request };
         loop {
             let mut error =
-                match self.with_retries(config, &fallbacks.current, request, host, partial).await {
+                match self.with_retries(config, &fallbacks.current, request, events, partial).await
+                {
                     Ok(reply) => return Ok(reply),
                     Err(error) => error,
                 };
@@ -71,7 +72,8 @@ impl Client {
                 return Err(error);
             };
             let discarded = !std::mem::take(partial).is_empty();
-            host.emit(Event::Fallback { to: next.to_string(), cause: error.message, discarded })
+            events
+                .emit(Event::Fallback { to: next.to_string(), cause: error.message, discarded })
                 .await;
             fallbacks.current = next;
         }
@@ -82,7 +84,7 @@ impl Client {
         &self,
         tools: &'a [ToolSpec],
         id: &ModelId,
-        host: &dyn Host,
+        events: &dyn EventSink,
     ) -> &'a [ToolSpec] {
         let (kept, rest) = tools.split_at(tools.len().min(MAX_TOOLS));
         if !rest.is_empty() && rest.len() != self.learned(id).tools_left_out {
@@ -93,7 +95,7 @@ impl Client {
                 rest.len(),
                 text::one_line(&names.join(", "), 800)
             );
-            host.emit(Event::warning(text)).await;
+            events.emit(Event::warning(text)).await;
         }
         kept
     }
@@ -103,22 +105,24 @@ impl Client {
         config: &Config,
         id: &ModelId,
         request: ModelRequest<'_>,
-        host: &dyn Host,
+        events: &dyn EventSink,
         partial: &mut PartialReply,
     ) -> Result<Reply, ModelError> {
         let mut retries = 0;
         for attempt in 1.. {
-            let model = &self.prepare(config, id, host).await?;
-            let mut error =
-                match (Attempt { client: self, config, model, request, host }).run(partial).await {
-                    Ok(mut reply) => {
-                        if model.is_ollama || self.learned(id).is_ollama {
-                            self.notice_truncation(config, model, request, &mut reply, host).await;
-                        }
-                        return Ok(reply);
+            let model = &self.prepare(config, id, events).await?;
+            let mut error = match (Attempt { client: self, config, model, request, events })
+                .run(partial)
+                .await
+            {
+                Ok(mut reply) => {
+                    if model.is_ollama || self.learned(id).is_ollama {
+                        self.notice_truncation(config, model, request, &mut reply, events).await;
                     }
-                    Err(error) => error,
-                };
+                    return Ok(reply);
+                }
+                Err(error) => error,
+            };
             tracing::warn!(model = %id, attempt, "{error}");
             let (delay, cause) =
                 match (self.mend(model, request, &mut error), backoff(config, &error, retries)) {
@@ -130,7 +134,7 @@ impl Client {
                     (None, None) => return Err(error),
                 };
             let discarded = !std::mem::take(partial).is_empty();
-            host.emit(Event::Retry { attempt, delay, cause, discarded }).await;
+            events.emit(Event::Retry { attempt, delay, cause, discarded }).await;
             tokio::time::sleep(delay).await;
         }
         Err(ModelError::new(ErrorKind::Fatal, "too many attempts"))

@@ -27,7 +27,7 @@ fn write(config: &Config, model: &Model, key: &str, json: impl FnOnce() -> Strin
     if !config.file.log.requests {
         return;
     }
-    let mut secrets = config.secrets.clone();
+    let mut secrets = Secrets::clone(&config.secrets);
     add_secrets(&model.extra_body, &mut secrets);
     let (time, model) = (jiff::Timestamp::now(), json!(model.id.to_string()));
     let line = format!("{{\"time\":\"{time}\",\"model\":{model},\"{key}\":{}}}\n", json());

@@ -7,13 +7,16 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 use serde_json::{Map, Value};
 
-use super::{OnFile, Record, Seq, SessionOverrides, StoreError};
+use super::{OnFile, Record, Seq, SessionOverrides, StoreError, version_1};
 
 /// The format version is the number of these that have run. Never edit one: append.
 const MIGRATIONS: &[M] = &[M::up(
     "CREATE TABLE records (seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, body TEXT NOT NULL) STRICT;
      CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;",
-)];
+),
+// Version 2 has the same tables, and records that version 1 would misread.
+M::up(""),
+];
 const VERSION: i64 = MIGRATIONS.len() as i64;
 
 pub struct Database {
@@ -22,16 +25,15 @@ pub struct Database {
 }
 
 impl Database {
-    /// Opens a file that has had its first prompt.
+    /// Opens a file that has had its first prompt. Only a turn raises its version.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         if !path.exists() {
             return Err(StoreError::NotFound);
         }
-        let mut database = Self::connect(path)?;
+        let database = Self::connect(path)?;
         if database.version()? == 0 {
             return Err(StoreError::NotFound);
         }
-        database.migrate()?;
         Ok(database)
     }
 
@@ -99,7 +101,10 @@ impl Database {
         let sql = "SELECT seq, body FROM records WHERE seq > ? ORDER BY seq LIMIT ?";
         let mut statement = self.connection.prepare(sql).on(path)?;
         let rows = statement.query_map([seq, limit], |row| {
-            Ok((row.get(0)?, serde_json::from_slice(row.get_ref(1)?.as_bytes()?)))
+            let body = row.get_ref(1)?.as_bytes()?;
+            let record =
+                serde_json::from_slice(body).or_else(|error| version_1::upgrade(body).ok_or(error));
+            Ok((row.get(0)?, record))
         });
         let parsed = rows.on(path)?.map(|row| match row.on(path)? {
             (seq, Ok(record)) => Ok((seq, record)),

@@ -1,6 +1,6 @@
 //! Keeps the searchable text in `index.db` in step with the session files.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::ops::RangeInclusive;
 use std::time::Instant;
 
@@ -8,7 +8,7 @@ use rusqlite::{Connection, Result};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Record, Seq, Store, StoreError, words};
+use super::{Record, Seq, Store, StoreError, Timeline, words};
 use crate::base::text;
 use crate::message::{Block, text_of};
 
@@ -146,15 +146,8 @@ impl Progress {
         is_whole: bool,
         deadline: Instant,
     ) -> Result<bool> {
-        let mut undone = BTreeMap::new();
-        for (seq, record) in records {
-            match record {
-                Record::Undone { from, .. } => drop(undone.insert(*seq, *from)),
-                Record::Redone { undo } => drop(undone.remove(undo)),
-                _ => {}
-            }
-        }
-        let is_undone = |seq: Seq| undone.range(seq..).any(|(_, from)| *from <= seq);
+        let live = Timeline::live_places(records);
+        let is_undone = |seq: Seq| !live.contains(&seq);
         if is_whole {
             let first = records.iter().find(|(_, record)| record.starts_turn());
             self.title_undone = first.is_some_and(|(seq, _)| is_undone(*seq));

@@ -12,6 +12,7 @@ mod record;
 mod search;
 mod session;
 mod timeline;
+mod version_1;
 mod words;
 
 use std::io;
@@ -22,7 +23,7 @@ use crate::config::Home;
 pub use foreign::Foreign;
 pub use fulltext::SEARCH_TOOL;
 pub use list::{Cursor, Listing};
-pub use record::{Briefing, Record, Seq, SessionOverrides, Tool, User};
+pub use record::{Briefing, Record, Seq, SessionOverrides, Sighting, Tool, User};
 pub use search::Found;
 pub use session::{SessionFile, Writer};
 pub use timeline::Timeline;

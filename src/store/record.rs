@@ -1,14 +1,20 @@
-//! What a session file holds. These serde shapes are format version 1: add optional fields freely,
+//! What a session file holds. These serde shapes are format version 2: add optional fields freely,
 //! and raise the version for anything that an older release would misread.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Effort, Mode, ModelId};
-use crate::message::{Assistant, Block, Call, Exit, Part, Todo, ToolResult, Usage};
+use crate::message::{
+    Assistant, Block, Call, CallResult, Outcome, Part, ResultDetail, Todo, ToolResult, Usage,
+    text_of,
+};
 use crate::workspace::checkpoint::Change;
+
+const MAX_STORED_DIFF_BYTES: usize = 2_000;
 
 /// A record's place in its session's log.
 pub type Seq = i64;
@@ -32,9 +38,16 @@ pub enum Record {
         interrupted: bool,
     },
     Tool(Box<Tool>),
-    /// What a step did to files.
+    /// What an edit is about to do to files. It is stored first, so that no kill loses the old text.
+    Editing {
+        changes: Vec<Change>,
+    },
+    /// What a call did to files.
     Changes {
         changes: Vec<Change>,
+        /// The `Editing` record that this one replaces.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        settles: Option<Seq>,
     },
     /// The model no longer sees long tool output from before this record.
     Pruned {
@@ -86,23 +99,42 @@ pub struct User {
     pub starts_turn: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub briefing: Option<Briefing>,
-    /// The files that it mentions, as in [`Tool::seen`].
+    /// The files that it mentions.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub seen: Vec<(PathBuf, String)>,
+    pub seen: Vec<Sighting>,
 }
 
+/// A call and its result.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tool {
     #[serde(flatten)]
     pub result: ToolResult,
     pub call: Call,
+    pub outcome: Outcome,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub exit: Option<Exit>,
+    pub detail: Option<ResultDetail>,
+    /// The process died during the call, so this result was written afterwards.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub crashed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Vec<Todo>>,
-    /// A file, and the digest of the text that the model now knows it to have.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub seen: Option<(PathBuf, String)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub seen: Vec<Sighting>,
+}
+
+/// The lines of a file that the model was shown, or wrote itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sighting {
+    /// It has its symlinks resolved.
+    pub path: PathBuf,
+    /// The digest of the file's whole text at the time.
+    pub digest: String,
+    /// Counted from 0.
+    #[serde(default)]
+    pub lines: Range<usize>,
+    /// The lines that the file had. Version 1 did not keep this, nor `lines`.
+    #[serde(default)]
+    pub total_lines: Option<usize>,
 }
 
 /// What the model has been told of its surroundings, so that a change can be told too.
@@ -139,9 +171,38 @@ impl Record {
         }
     }
 
+    /// Cuts a call's diffs down to the places that changed, so that a session grows with the size
+    /// of its edits and not with that of the edited files.
+    pub fn shrink(&mut self) {
+        if let Self::Tool(tool) = self {
+            let diffs = std::mem::take(&mut tool.call.diffs).into_iter();
+            tool.call.diffs = diffs.flat_map(|diff| diff.within(MAX_STORED_DIFF_BYTES)).collect();
+        }
+    }
+
     /// It changes which earlier records count.
     pub fn rewinds(&self) -> bool {
         matches!(self, Self::Refused { .. } | Self::Undone { .. } | Self::Redone { .. })
+    }
+}
+
+impl Tool {
+    pub fn new(call: Call, outcome: Outcome, content: Vec<Part>) -> Self {
+        let result = ToolResult {
+            tool_call_id: call.id.clone(),
+            content,
+            is_error: outcome != Outcome::Done,
+        };
+        Self { result, call, outcome, detail: None, crashed: false, plan: None, seen: Vec::new() }
+    }
+
+    /// The result as hosts are given it, live and in replay.
+    pub fn call_result(&self) -> CallResult {
+        CallResult {
+            outcome: self.outcome,
+            text: text_of(&self.result.content),
+            detail: self.detail.clone(),
+        }
     }
 }
 

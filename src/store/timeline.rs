@@ -1,29 +1,55 @@
 //! A session's records with `/undo` and `/redo` applied.
 
-use crate::store::{Record, Seq};
+use std::collections::HashSet;
+
+use super::{Record, Seq};
 use crate::workspace::checkpoint::Change;
 
-#[derive(Default)]
 pub struct Timeline {
+    /// The records that count, in order.
     pub live: Vec<(Seq, Record)>,
-    /// What `/redo` can bring back, the latest last.
-    pub undone: Vec<UndoneTurn>,
+    /// What `/redo` would bring back.
+    pub redoable: Option<Redoable>,
 }
 
-pub struct UndoneTurn {
+pub struct Redoable {
+    /// The place of the undo's own record.
     pub undo: Seq,
     /// What the undo did to files.
     pub applied: Vec<Change>,
-    records: Vec<(Seq, Record)>,
+}
+
+/// Which records count, by their places alone.
+#[derive(Default)]
+struct Fold {
+    live: Vec<Seq>,
+    /// Each undo that can be redone and the records that it took, the latest last.
+    undos: Vec<(Seq, Vec<Seq>)>,
+    /// Records that no undo takes: a slash command stays in view, and money stays spent.
+    lasting: Vec<Seq>,
 }
 
 impl Timeline {
     pub fn new(records: Vec<(Seq, Record)>) -> Self {
-        let mut timeline = Self::default();
+        let fold = Fold::of(&records);
+        let last_undo = fold.undos.last().map(|(undo, _)| *undo);
+        let counted = fold.counted();
+        let mut timeline = Self { live: Vec::new(), redoable: None };
         for (seq, record) in records {
-            timeline.push(seq, record);
+            match record {
+                Record::Undone { applied, .. } if Some(seq) == last_undo => {
+                    timeline.redoable = Some(Redoable { undo: seq, applied });
+                }
+                record if counted.contains(&seq) => timeline.live.push((seq, record)),
+                _ => {}
+            }
         }
         timeline
+    }
+
+    /// The places of the records that count, for a caller that keeps the others too.
+    pub fn live_places(records: &[(Seq, Record)]) -> HashSet<Seq> {
+        Fold::of(records).counted()
     }
 
     /// The records of the last turn, from its prompt on.
@@ -31,31 +57,79 @@ impl Timeline {
         let start = self.live.iter().rposition(|(_, record)| record.starts_turn());
         &self.live[start.unwrap_or(self.live.len())..]
     }
+}
 
-    fn push(&mut self, seq: Seq, record: Record) {
+impl Fold {
+    fn of(records: &[(Seq, Record)]) -> Self {
+        let mut fold = Self::default();
+        for (seq, record) in records {
+            fold.push(*seq, record);
+        }
+        fold
+    }
+
+    fn push(&mut self, seq: Seq, record: &Record) {
         match record {
-            Record::Undone { from, applied } => {
-                let in_turn = |(seq, record): &mut (Seq, Record)| {
-                    *seq >= from && !matches!(record, Record::SlashCommand { .. })
-                };
-                let records = self.live.extract_if(.., in_turn).collect();
-                self.undone.push(UndoneTurn { undo: seq, applied, records });
+            Record::Undone { from, .. } => {
+                let taken = self.live.split_off(self.live.partition_point(|live| live < from));
+                self.undos.push((seq, taken));
             }
             Record::Redone { undo } => {
-                self.live.extend(
-                    self.undone
-                        .pop_if(|turn| turn.undo == undo)
-                        .into_iter()
-                        .flat_map(|turn| turn.records),
-                );
-                self.live.sort_by_key(|(seq, _)| *seq);
+                if let Some((_, taken)) = self.undos.pop_if(|(last, _)| last == undo) {
+                    self.live.extend(taken);
+                }
             }
-            Record::SlashCommand { .. } | Record::Spent { .. } => self.live.push((seq, record)),
+            Record::SlashCommand { .. } | Record::Spent { .. } => self.lasting.push(seq),
             // The conversation has moved on, and an undone turn would no longer fit.
             _ => {
-                self.undone.clear();
-                self.live.push((seq, record));
+                self.undos.clear();
+                self.live.push(seq);
             }
         }
+    }
+
+    fn counted(self) -> HashSet<Seq> {
+        self.live.into_iter().chain(self.lasting).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::User;
+
+    fn prompt() -> Record {
+        Record::User(User { starts_turn: true, ..User::default() })
+    }
+
+    fn undo(from: Seq) -> Record {
+        Record::Undone { from, applied: Vec::new() }
+    }
+
+    /// The live places, and the undo that a redo would take back.
+    fn fold(records: impl IntoIterator<Item = Record>) -> (Vec<Seq>, Option<Seq>) {
+        let timeline = Timeline::new((1..).zip(records).collect());
+        let live = timeline.live.iter().map(|(seq, _)| *seq).collect();
+        (live, timeline.redoable.map(|redoable| redoable.undo))
+    }
+
+    #[test]
+    fn an_undo_takes_its_turn_but_not_a_slash_command() {
+        let command = Record::SlashCommand { shown: Vec::new(), reply: String::new() };
+        assert_eq!(
+            fold([prompt(), prompt(), command, Record::Rebased, undo(2)]),
+            (vec![1, 3], Some(5))
+        );
+    }
+
+    #[test]
+    fn turns_are_redone_in_the_reverse_order_of_their_undoing() {
+        let records = [prompt(), prompt(), undo(2), undo(1), Record::Redone { undo: 4 }];
+        assert_eq!(fold(records), (vec![1], Some(3)));
+    }
+
+    #[test]
+    fn a_new_prompt_leaves_nothing_to_redo() {
+        assert_eq!(fold([prompt(), undo(1), prompt()]), (vec![3], None));
     }
 }

@@ -1,15 +1,21 @@
+//! `clarify`: a question to the user.
+
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::BuiltIn;
-use super::{Action, Context, Output, Run};
+use super::registry::{BuiltIn, Offer, Parsed};
+use super::{Action, Context, Output, Run, Schedule};
 use crate::base::text;
 use crate::host::{Answer, Question};
-use crate::message::{Call, CallDetail, CallKind};
-use crate::policy::Effect;
+use crate::message::{Call, CallDetail, CallKind, ResultDetail};
+use crate::policy::Permit;
 
 const MAX_CHOICES: usize = 10;
+const DECLINED: &str =
+    "The user chose not to answer. Use your judgement, or stop and say what you need.";
+const UNAVAILABLE: &str =
+    "The user cannot answer during a turn. Ask in plain text in your reply, and stop.";
 
 #[derive(Deserialize)]
 pub struct Clarify {
@@ -22,7 +28,7 @@ impl BuiltIn for Clarify {
     const NAME: &str = "clarify";
     const DESCRIPTION: &str = "Ask the user a question that you cannot settle yourself, with choices if it has them. Never ask for secrets.";
 
-    fn parameters() -> Value {
+    fn parameters(_: &Offer) -> Value {
         json!({
             "type": "object",
             "properties": {
@@ -33,7 +39,7 @@ impl BuiltIn for Clarify {
         })
     }
 
-    fn into_action(mut self, _: &Context) -> Result<Box<dyn Action>, String> {
+    fn into_action(mut self, _: &Context) -> Parsed {
         let mut distinct = std::collections::HashSet::new();
         self.choices.retain(|choice| !choice.trim().is_empty() && distinct.insert(choice.clone()));
         if self.question.trim().is_empty() || self.choices.len() > MAX_CHOICES {
@@ -52,23 +58,18 @@ impl Action for Clarify {
         Call { detail: whole, ..Call::new(CallKind::Other, title) }
     }
 
-    fn effect(&self) -> Effect {
-        Effect::None
+    fn schedule(&self, _: &Permit) -> Schedule {
+        Schedule::Waiting
     }
 
     async fn run(&mut self, cx: &Context, run: Run<'_>) -> Result<Output, String> {
         let question =
             Question { call_id: run.call_id, text: &self.question, choices: &self.choices };
-        Ok(Output::text(match cx.bench.host.clarify(&question).await {
-            Answer::Text(answer) => format!("The user answered: {answer}"),
-            Answer::Declined => {
-                "The user chose not to answer. Use your judgement, or stop and say what you need."
-                    .into()
-            }
-            Answer::Unavailable => {
-                "The user cannot answer during a turn. Ask in plain text in your reply, and stop."
-                    .into()
-            }
-        }))
+        let (report, text) = match cx.host.clarify(&question).await {
+            Answer::Text(answer) => (format!("The user answered: {answer}"), Some(answer)),
+            Answer::Declined => (DECLINED.into(), None),
+            Answer::Unavailable => (UNAVAILABLE.into(), None),
+        };
+        Ok(Output { detail: Some(ResultDetail::Answer { text }), ..Output::text(report) })
     }
 }

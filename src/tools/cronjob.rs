@@ -1,3 +1,5 @@
+//! `cronjob`: scheduled jobs.
+
 use std::path::PathBuf;
 
 use async_trait::async_trait;
@@ -5,12 +7,12 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::BuiltIn;
+use super::registry::{BuiltIn, Offer, Parsed};
 use super::{Action, Context, Output, Run};
 use crate::base::{blocking, text};
 use crate::config::Mode;
 use crate::message::{Call, CallDetail, CallKind};
-use crate::policy::{Effect, Verdict};
+use crate::policy::{Effect, Permit};
 use crate::schedule::{self, Destination, Schedule, ScheduledJob, ScheduledJobs, Zone};
 
 const WHO_RUNS: &str = "It runs only while `talaria gateway` is up, or when the system's \
@@ -52,7 +54,7 @@ impl BuiltIn for CronJob {
         folder. schedule: 2h (once), every 30m, a cron expression or an ISO time. deliver: \
         telegram:CHAT_ID";
 
-    fn parameters() -> Value {
+    fn parameters(_: &Offer) -> Value {
         let string = json!({ "type": "string" });
         json!({ "type": "object", "properties": {
             "action": { "type": "string", "enum": ["create", "list", "pause", "resume", "remove"] },
@@ -61,38 +63,30 @@ impl BuiltIn for CronJob {
         }, "required": ["action"] })
     }
 
-    fn into_action(self, cx: &Context) -> Result<Box<dyn Action>, String> {
+    fn into_action(self, cx: &Context) -> Parsed {
         Ok(Box::new(Scheduling {
+            shown: self.subject(cx),
             request: self,
-            file: ScheduledJobs::new(&cx.config.env.home).file().to_owned(),
-            shown: Ok(None),
+            file: ScheduledJobs::new(&cx.env.home).file().to_owned(),
         }))
     }
 }
 
 impl CronJob {
     /// The job that this call is about, as it would be afterwards.
-    async fn subject(&self, cx: &Context) -> Result<Option<ScheduledJob>, String> {
+    fn subject(&self, cx: &Context) -> Result<Option<ScheduledJob>, String> {
         if self.action == Verb::List {
             return Ok(None);
         }
-        schedule::refuse_inside_job(&cx.config.env)?;
+        schedule::refuse_inside_job(&cx.env)?;
         let mut job = match self.action {
             Verb::Create => self.new_job(cx)?,
             _ => {
                 let wanted = self.job_id.clone().ok_or("Give job_id; `list` shows them.")?;
-                let jobs = ScheduledJobs::new(&cx.config.env.home);
-                blocking(move || jobs.find(&wanted)).await?
+                ScheduledJobs::new(&cx.env.home).find(&wanted)?
             }
         };
         if matches!(self.action, Verb::Create | Verb::Resume) {
-            if freedom(job.mode) > freedom(cx.mode) {
-                return Err(format!(
-                    "A job in {} mode would be freer than this session, which is in {} mode. The \
-                     user can switch modes first, or use `talaria cron` in a terminal.",
-                    job.mode, cx.mode
-                ));
-            }
             job.resume(Timestamp::now())?;
         }
         Ok(Some(job))
@@ -103,12 +97,15 @@ impl CronJob {
             return Err("Give both schedule and prompt.".into());
         };
         let zone = self.timezone.as_deref().filter(|name| !name.is_empty());
-        let (zone, now) = (Zone::choose(zone, &cx.config.env)?, Timestamp::now());
+        let zone = Zone::choose(zone, &cx.env)?;
+        let now = Timestamp::now();
         let schedule = Schedule::parse(schedule, &zone, now)?;
-        let (prompt, mode) = (cx.config.secrets.scrub(prompt), self.mode.unwrap_or(cx.mode));
+        let prompt = cx.secrets.scrub(prompt);
+        // With no mode named, the job is judged as the least free, and `preview` gives it the session's.
+        let mode = self.mode.unwrap_or(Mode::Plan);
         Ok(ScheduledJob {
             deliver: Destination::parse_optional(self.deliver.as_deref())?,
-            ..ScheduledJob::new(schedule, zone, &prompt, &cx.cwd, mode, now)?
+            ..ScheduledJob::new(schedule, zone, &prompt, &cx.paths.cwd, mode, now)?
                 .named(self.name.as_deref())
         })
     }
@@ -135,23 +132,33 @@ impl Action for Scheduling {
     }
 
     /// The jobs file is one of Talaria's own, so no rule or "always" spares the question.
-    fn effect(&self) -> Effect {
-        match self.request.action {
+    fn effects(&self) -> Vec<Effect> {
+        let write = Effect::Write(self.file.clone());
+        match (&self.shown, self.request.action) {
             // Nobody need be asked about a call that cannot run.
-            _ if self.shown.is_err() => Effect::None,
-            Verb::List => Effect::Read(self.file.clone()),
-            _ => Effect::Write(self.file.clone()),
+            (Err(_), _) => Vec::new(),
+            (Ok(None), _) => vec![Effect::Read(self.file.clone())],
+            (Ok(Some(job)), Verb::Create | Verb::Resume) => {
+                vec![write, Effect::Schedule { mode: job.mode }]
+            }
+            (Ok(Some(_)), _) => vec![write],
         }
     }
 
-    async fn preview(&mut self, cx: &Context, _: &Verdict) -> Result<(), String> {
-        self.shown = self.request.subject(cx).await;
-        self.shown.clone().map(drop)
+    async fn preview(&mut self, _: &Context, permit: &Permit) -> Result<(), String> {
+        let shown = self.shown.as_mut().map_err(|cause| cause.clone())?;
+        if let Some(job) = shown
+            && self.request.action == Verb::Create
+            && self.request.mode.is_none()
+        {
+            job.mode = permit.inherited_mode();
+        }
+        Ok(())
     }
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
         let (verb, job) = (self.request.action, self.shown.clone()?);
-        let jobs = ScheduledJobs::new(&cx.config.env.home);
+        let jobs = ScheduledJobs::new(&cx.env.home);
         let said = blocking(move || match (verb, job) {
             (Verb::List, _) | (_, None) => list(&jobs),
             (Verb::Create, Some(job)) => {
@@ -174,24 +181,14 @@ fn list(jobs: &ScheduledJobs) -> Result<String, String> {
         format!("{}; Last run: {last}; Prompt: {prompt}", line(job))
     };
     let entries: Vec<_> = jobs.list()?.iter().map(entry).collect();
-    Ok(match entries.is_empty() {
-        true => "There are no jobs.".into(),
-        false => entries.join("\n"),
-    })
+    if entries.is_empty() {
+        return Ok("There are no jobs.".into());
+    }
+    Ok(entries.join("\n"))
 }
 
 fn line(job: &ScheduledJob) -> String {
     let facts = job.facts().into_iter();
     let facts: String = facts.map(|(label, value)| format!("; {label}: {value}")).collect();
     format!("job {} ({}){facts}", job.id, job.name)
-}
-
-fn freedom(mode: Mode) -> u8 {
-    match mode {
-        Mode::Plan => 0,
-        Mode::Default => 1,
-        Mode::AcceptEdits => 2,
-        Mode::Auto => 3,
-        Mode::FullAccess => 4,
-    }
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
-use super::{Action, Context, Output, Run};
+use super::{Action, Context, Output, Run, Schedule};
 use crate::base::blocking;
 use crate::host;
 use crate::message::{Call, CallKind, Part, text_of};
-use crate::policy::Effect;
+use crate::policy::{Effect, Permit};
 use crate::workspace::image;
 
 const MAX_IMAGES: usize = 8;
@@ -25,8 +25,12 @@ impl Action for External {
         Call::new(CallKind::Other, self.tool.title())
     }
 
-    fn effect(&self) -> Effect {
-        Effect::Tool { name: self.tool.spec().name.clone(), read_only: self.tool.read_only() }
+    fn effects(&self) -> Vec<Effect> {
+        vec![Effect::Tool { name: self.tool.spec().name.clone(), read_only: self.tool.read_only() }]
+    }
+
+    fn schedule(&self, permit: &Permit) -> Schedule {
+        if permit.only_reads() { Schedule::Beside } else { Schedule::Alone }
     }
 
     async fn run(&mut self, _: &Context, _: Run<'_>) -> Result<Output, String> {

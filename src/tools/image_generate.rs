@@ -1,3 +1,5 @@
+//! `image_generate`: a new image file from a description.
+
 use std::path::PathBuf;
 
 use async_trait::async_trait;
@@ -5,15 +7,13 @@ use image::ImageFormat;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::BuiltIn;
-use super::web_extract::ruling;
-use super::{Action, Context, Output, Run, edit};
-use crate::base::{atomic, blocking, text};
-use crate::config::Config;
+use super::files::{Content, Edit};
+use super::registry::{BuiltIn, Offer, Parsed};
+use super::{Action, Context, Output, Run};
+use crate::base::text;
 use crate::message::{Call, CallDetail, CallKind};
-use crate::policy::{self, Effect, Ruling, Verdict};
-use crate::web::{Fetcher, Painter};
-use crate::workspace::checkpoint::Change;
+use crate::policy::{Effect, Permit};
+use crate::web::{Painter, Painting};
 
 const NAME_WORDS: usize = 5;
 
@@ -37,7 +37,7 @@ impl BuiltIn for ImageGenerate {
     const NAME: &str = "image_generate";
     const DESCRIPTION: &str = "Generate an image from a description and save it as a new file.";
 
-    fn parameters() -> Value {
+    fn parameters(_: &Offer) -> Value {
         json!({
             "type": "object",
             "properties": {
@@ -49,27 +49,27 @@ impl BuiltIn for ImageGenerate {
         })
     }
 
-    fn is_available(config: &Config) -> bool {
-        Painter::configured(config).is_some()
+    fn is_available(offer: &Offer) -> bool {
+        Painter::configured(offer.config).is_some()
     }
 
-    fn into_action(self, cx: &Context) -> Result<Box<dyn Action>, String> {
+    fn into_action(self, cx: &Context) -> Parsed {
         let is_given = |text: &String| !text.trim().is_empty();
         if !is_given(&self.prompt) {
             return Err("prompt is empty".into());
         }
         let path = self.path.filter(is_given);
-        let path = cx.path(&path.unwrap_or_else(|| name_after(&self.prompt)));
+        let path = cx.paths.absolute(&path.unwrap_or_else(|| name_after(&self.prompt)));
         let Ok(format @ (ImageFormat::Png | ImageFormat::Jpeg | ImageFormat::WebP)) =
             ImageFormat::from_path(&path)
         else {
             return Err("path must end in .png, .jpg or .webp".into());
         };
         Ok(Box::new(Generate {
-            painter: Painter::configured(&cx.config).ok_or("no image model is set up")?,
+            painter: cx.web.painter().ok_or("no image model is set up")?,
             prompt: self.prompt,
             size: self.size.filter(is_given),
-            name: cx.display(&path),
+            name: cx.paths.display(&path),
             path,
             format,
         }))
@@ -90,60 +90,31 @@ impl Action for Generate {
             .with(CallDetail::Markdown { text })
     }
 
-    fn effect(&self) -> Effect {
-        Effect::Write(self.path.clone())
+    fn effects(&self) -> Vec<Effect> {
+        vec![Effect::Write(self.path.clone()), Effect::Service { host: self.painter.host().into() }]
     }
 
-    async fn preview(&mut self, cx: &Context, _: &Verdict) -> Result<(), String> {
-        unless_denied(cx, self.painter.host())?;
-        self.vacancy().await.map(drop)
+    /// No file is ever replaced, since there is no diff by which to approve that.
+    async fn preview(&mut self, cx: &Context, _: &Permit) -> Result<(), String> {
+        cx.files.vacancy(&self.path).await.map(drop)
     }
 
-    async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
-        let (name, approved) = (&self.name, self.vacancy().await?);
-        let client = cx.bench.http.client(&cx.config)?;
-        let fetcher = Fetcher { config: &cx.config, may_visit: &|host| unless_denied(cx, host) };
-        let size = self.size.as_deref();
-        let painting = self.painter.paint(&client, &fetcher, &self.prompt, size, self.format);
-        let painting = cx.cancel.run_until_cancelled(painting).await;
-        let painting = painting.ok_or("Cancelled before anything was saved.")??;
-        if self.vacancy().await? != approved {
-            return Err(format!("{name} now leads elsewhere, so nothing was saved."));
-        }
-        let changes = save(cx, approved, painting.bytes).await;
-        let (width, height) = (painting.width, painting.height);
-        Ok(Output {
-            changes: changes.map_err(|error| format!("{name} was not written: {error}."))?,
-            ..Output::text(format!("Saved {name} ({width} by {height} pixels)."))
-        })
+    async fn run(&mut self, cx: &Context, run: Run<'_>) -> Result<Output, String> {
+        let place = cx.files.vacancy(&self.path).await?;
+        let may_visit = |host: &str| run.permit.may_visit(host);
+        let painting = cx.web.paint(
+            &self.painter,
+            &self.prompt,
+            self.size.as_deref(),
+            self.format,
+            &may_visit,
+        );
+        let Painting { bytes, width, height } = painting.await?;
+        let mut edit = Edit::default();
+        edit.write(place, Content::Binary(bytes));
+        let report = format!("Saved {} ({width} by {height} pixels).", self.name);
+        Ok(Output { edit: Some(edit), ..Output::text(report) })
     }
-}
-
-impl Generate {
-    /// Where the path leads, if nothing is there. There is no diff by which to approve replacing it.
-    async fn vacancy(&self) -> Result<PathBuf, String> {
-        let path = self.path.clone();
-        let real = blocking(move || path.try_exists().map(|is| (is, policy::resolve(&path))));
-        match real.await {
-            Ok((false, real)) => Ok(real),
-            Ok(_) => Err(format!("{} exists. Choose another path.", self.name)),
-            Err(error) => Err(format!("{} cannot be written: {error}.", self.name)),
-        }
-    }
-}
-
-/// Setting the service up is consent to reach it, but a rule against a host still holds.
-fn unless_denied(cx: &Context, host: &str) -> Result<(), String> {
-    match ruling(cx, host) {
-        Ruling::Deny(reason) => Err(reason),
-        _ => Ok(()),
-    }
-}
-
-async fn save(cx: &Context, path: PathBuf, bytes: Vec<u8>) -> std::io::Result<Vec<Change>> {
-    let (new_folders, written) = (edit::missing_parents(&path), path.clone());
-    let bytes = blocking(move || atomic::write(&written, &bytes).map(|()| bytes)).await?;
-    Ok(edit::checkpoint(cx, move |store| store.edit(&path, None, &bytes, &new_folders)).await)
 }
 
 /// The digest tells apart prompts that start alike.

@@ -8,10 +8,9 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::ChildStdin;
 use tokio_util::sync::CancellationToken;
 
-use super::Context;
 use super::terminal::Cleaner;
+use crate::base::secrets::Secrets;
 use crate::base::text;
-use crate::config::Config;
 use crate::message::Exit;
 use crate::workspace::sandbox::Confinement;
 use crate::workspace::shell::{Progress, Running};
@@ -21,10 +20,12 @@ const MAX_KEPT: usize = 64;
 const MAX_UNREAD_BYTES: usize = 200_000;
 const WRITE_WAIT: Duration = Duration::from_secs(5);
 
-#[derive(Default)]
-pub struct Jobs(Mutex<Vec<Arc<Job>>>);
+pub struct BackgroundJobs {
+    jobs: Mutex<Vec<Arc<BackgroundJob>>>,
+    session_end: CancellationToken,
+}
 
-pub struct Job {
+pub struct BackgroundJob {
     pub id: String,
     pub line: String,
     pub confinement: Confinement,
@@ -43,15 +44,19 @@ struct State {
     exit: Option<Exit>,
 }
 
-impl Jobs {
+impl BackgroundJobs {
+    pub fn new(session_end: CancellationToken) -> Self {
+        Self { jobs: Mutex::default(), session_end }
+    }
+
     /// Refuses before anything starts, so that no command runs untracked.
     pub fn check_room(&self) -> Result<(), String> {
-        match self.all().iter().filter(|job| job.is_running()).count() < MAX_RUNNING {
-            true => Ok(()),
-            false => Err(format!(
+        if self.all().iter().filter(|job| job.is_running()).count() >= MAX_RUNNING {
+            return Err(format!(
                 "{MAX_RUNNING} background jobs are running; kill one with process first."
-            )),
+            ));
         }
+        Ok(())
     }
 
     pub fn add(
@@ -59,21 +64,21 @@ impl Jobs {
         line: &str,
         confinement: Confinement,
         mut running: Running,
-        cx: &Context,
-    ) -> Arc<Job> {
+        secrets: Arc<Secrets>,
+    ) -> Arc<BackgroundJob> {
         // Random, so that an id from before a restart names no new job.
         let id = text::head(&uuid::Uuid::new_v4().simple().to_string(), 6).to_owned();
-        let job = Arc::new(Job {
+        let job = Arc::new(BackgroundJob {
             id: format!("job_{id}"),
             line: line.to_owned(),
             confinement,
             stdin: running.take_stdin().into(),
             state: Mutex::default(),
-            stop: cx.bench.session_end.child_token(),
+            stop: self.session_end.child_token(),
             ended: CancellationToken::new(),
         });
-        tokio::spawn(Arc::clone(&job).follow(running, Arc::clone(&cx.config)));
-        let mut jobs = self.0.lock();
+        tokio::spawn(Arc::clone(&job).follow(running, secrets));
+        let mut jobs = self.jobs.lock();
         if jobs.len() >= MAX_KEPT
             && let Some(oldest) = jobs.iter().position(|job| !job.is_running())
         {
@@ -83,12 +88,12 @@ impl Jobs {
         job
     }
 
-    pub fn all(&self) -> Vec<Arc<Job>> {
-        self.0.lock().clone()
+    pub fn all(&self) -> Vec<Arc<BackgroundJob>> {
+        self.jobs.lock().clone()
     }
 }
 
-impl Job {
+impl BackgroundJob {
     pub fn status(&self) -> String {
         match self.state.lock().exit {
             _ if self.is_running() => "running".into(),
@@ -134,9 +139,9 @@ impl Job {
         !self.ended.is_cancelled()
     }
 
-    async fn follow(self: Arc<Self>, mut running: Running, config: Arc<Config>) {
+    async fn follow(self: Arc<Self>, mut running: Running, secrets: Arc<Secrets>) {
         let _ended = self.ended.clone().drop_guard();
-        let mut cleaner = Cleaner::new(&config);
+        let mut cleaner = Cleaner::new(&secrets);
         let exit = loop {
             match self.stop.run_until_cancelled(running.next()).await {
                 Some(Progress::Output(text)) => self.state.lock().push(&cleaner.push(&text)),

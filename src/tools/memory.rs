@@ -1,15 +1,16 @@
+//! `memory`: facts that outlast the session.
+
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::BuiltIn;
+use super::registry::{BuiltIn, Offer, Parsed};
 use super::{Action, Context, Output, Run};
 use crate::base::secrets::MASK;
 use crate::base::{blocking, text};
-use crate::config::Mode;
 use crate::knowledge::memory::{self, Notes, Target};
 use crate::message::{Call, CallDetail, CallKind};
-use crate::policy::{Effect, Verdict};
+use crate::policy::{Effect, Permit};
 
 const TITLE_CHARS: usize = 60;
 
@@ -39,7 +40,7 @@ impl BuiltIn for Memory {
     const NAME: &str = "memory";
     const DESCRIPTION: &str = "Keep a short, lasting fact for future sessions in any project: the user's preferences and corrections (target user), or lessons about their tools and projects (target memory). Not task progress or secrets.";
 
-    fn parameters() -> Value {
+    fn parameters(_: &Offer) -> Value {
         json!({
             "type": "object",
             "properties": {
@@ -52,7 +53,7 @@ impl BuiltIn for Memory {
         })
     }
 
-    fn into_action(mut self, cx: &Context) -> Result<Box<dyn Action>, String> {
+    fn into_action(mut self, cx: &Context) -> Parsed {
         if self.action == Verb::Remove {
             self.content.clear();
         } else if self.content.trim().is_empty() {
@@ -61,8 +62,8 @@ impl BuiltIn for Memory {
         if self.action != Verb::Add && self.old_text.trim().is_empty() {
             return Err("old_text is needed".into());
         }
-        cx.config.secrets.scrub_in_place(&mut self.content);
-        cx.config.secrets.scrub_in_place(&mut self.old_text);
+        cx.secrets.scrub_in_place(&mut self.content);
+        cx.secrets.scrub_in_place(&mut self.old_text);
         Ok(Box::new(self))
     }
 }
@@ -90,15 +91,11 @@ impl Action for Memory {
         }
     }
 
-    /// The files are the agent's own and small, so a write is shown rather than asked about.
-    fn effect(&self) -> Effect {
-        Effect::None
+    fn effects(&self) -> Vec<Effect> {
+        vec![Effect::Remember]
     }
 
-    async fn preview(&mut self, cx: &Context, _: &Verdict) -> Result<(), String> {
-        if cx.mode == Mode::Plan {
-            return Err("Memory cannot be changed in plan mode. Save this afterwards.".into());
-        }
+    async fn preview(&mut self, _: &Context, _: &Permit) -> Result<(), String> {
         if self.content.contains(MASK) {
             return Err("Not saved: the entry holds a secret. Say where it is kept instead.".into());
         }
@@ -112,7 +109,8 @@ impl Action for Memory {
     }
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
-        let (home, mut request) = (cx.config.env.home.clone(), self.clone());
+        let home = cx.env.home.clone();
+        let mut request = self.clone();
         let (report, former) = blocking(move || {
             let report = memory::update(&home, request.target, |notes| {
                 request.apply(notes).map_err(|cause| refusal(&cause, notes))
@@ -121,7 +119,7 @@ impl Action for Memory {
         })
         .await;
         let report = report?;
-        self.former = former.map(|entry| cx.config.secrets.scrub(&entry).into_owned());
+        self.former = former;
         Ok(Output::text(report))
     }
 }

@@ -1,9 +1,11 @@
+//! `patch`: replaces text in a file.
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::edit::{Edit, Rewrite};
-use super::registry::BuiltIn;
-use super::{Action, Context};
+use super::Context;
+use super::files::{EditAction, Loaded};
+use super::registry::{BuiltIn, Offer, Parsed};
 use crate::workspace::text::{TextFile, looks_numbered};
 
 #[derive(Deserialize)]
@@ -19,7 +21,7 @@ impl BuiltIn for Patch {
     const NAME: &str = "patch";
     const DESCRIPTION: &str = "Replace text in a file. old_string must match one place exactly, unless replace_all is set.";
 
-    fn parameters() -> Value {
+    fn parameters(_: &Offer) -> Value {
         json!({
             "type": "object",
             "properties": {
@@ -32,22 +34,20 @@ impl BuiltIn for Patch {
         })
     }
 
-    fn into_action(self, cx: &Context) -> Result<Box<dyn Action>, String> {
-        Edit::action(&self.path.clone(), self, cx)
+    fn into_action(self, cx: &Context) -> Parsed {
+        let path = cx.paths.absolute(&self.path);
+        let title = format!("Edit {}", cx.paths.display(&path));
+        Ok(Box::new(EditAction::rewrite(title, path, move |current| self.apply(current))))
     }
 }
 
-impl Rewrite for Patch {
-    const VERB: &str = "Edit";
-
-    fn apply(
-        &self,
-        name: &str,
-        current: Option<&TextFile>,
-        _is_as_seen: bool,
-    ) -> Result<(TextFile, String), String> {
-        let file =
-            current.ok_or_else(|| format!("{name} does not exist. Create it with write_file."))?;
+impl Patch {
+    /// The file's next text, and what the model is told once that is written.
+    pub fn apply(&self, current: &Loaded) -> Result<(TextFile, String), String> {
+        let name = &current.name;
+        let Some(file) = &current.file else {
+            return Err(format!("{name} does not exist. Create it with write_file."));
+        };
         if looks_numbered(&self.new_string) && !looks_numbered(&self.old_string) {
             return Err("new_string has read_file's line numbers in it, so nothing was changed. Send it without them.".into());
         }

@@ -1,3 +1,5 @@
+//! `process`: follows and controls background jobs.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -5,13 +7,13 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::jobs::Job;
-use super::registry::BuiltIn;
-use super::terminal::{self, NOTE_BYTES};
-use super::{Action, Context, Output, Run};
+use super::jobs::BackgroundJob;
+use super::registry::{BuiltIn, Offer, Parsed};
+use super::terminal::NOTE_BYTES;
+use super::{Action, Context, Output, Run, Schedule, Toolset};
 use crate::base::text;
 use crate::message::{Call, CallDetail, CallKind};
-use crate::policy::Effect;
+use crate::policy::{Effect, Permit};
 
 /// The aliases are Hermes Agent's words, which its users' skills have.
 #[derive(Deserialize)]
@@ -41,7 +43,7 @@ enum Verb {
 struct List;
 
 struct Control {
-    job: Arc<Job>,
+    job: Arc<BackgroundJob>,
     verb: Verb,
     data: String,
     timeout: Duration,
@@ -51,7 +53,7 @@ impl BuiltIn for Process {
     const NAME: &str = "process";
     const DESCRIPTION: &str = "Manage background jobs: list, read new output, wait for the end, write data to stdin, close stdin, or kill.";
 
-    fn parameters() -> Value {
+    fn parameters(_: &Offer) -> Value {
         json!({
             "type": "object",
             "properties": {
@@ -64,11 +66,15 @@ impl BuiltIn for Process {
         })
     }
 
-    fn into_action(mut self, cx: &Context) -> Result<Box<dyn Action>, String> {
+    fn is_available(offer: &Offer) -> bool {
+        offer.toolsets.contains(&Toolset::Terminal)
+    }
+
+    fn into_action(mut self, cx: &Context) -> Parsed {
         if self.action == Verb::List {
             return Ok(Box::new(List));
         }
-        let mut jobs = cx.bench.jobs.all().into_iter();
+        let mut jobs = cx.jobs.all().into_iter();
         let job = jobs.find(|job| Some(&job.id) == self.id.as_ref());
         let job = job.ok_or(
             "id names no job of this session; list shows them, and none outlives a restart",
@@ -80,7 +86,7 @@ impl BuiltIn for Process {
             job,
             verb: self.action,
             data: self.data,
-            timeout: terminal::time_limit(self.timeout, cx),
+            timeout: cx.launcher.time_limit(self.timeout),
         }))
     }
 }
@@ -91,15 +97,15 @@ impl Action for List {
         Call::new(CallKind::Other, "List background jobs")
     }
 
-    fn effect(&self) -> Effect {
-        Effect::None
+    fn is_polling(&self) -> bool {
+        true
     }
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
-        let describe = |job: &Arc<Job>| {
+        let describe = |job: &Arc<BackgroundJob>| {
             format!("{} [{}] {}", job.id, job.status(), text::one_line(&job.line, 200))
         };
-        let lines: Vec<_> = cx.bench.jobs.all().iter().map(describe).collect();
+        let lines: Vec<_> = cx.jobs.all().iter().map(describe).collect();
         Ok(Output::text(if lines.is_empty() {
             "There are no background jobs.".into()
         } else {
@@ -126,11 +132,16 @@ impl Action for Control {
         }
     }
 
-    fn effect(&self) -> Effect {
-        match self.writes() {
-            true => Effect::Input { confinement: self.job.confinement },
-            false => Effect::None,
-        }
+    fn effects(&self) -> Vec<Effect> {
+        Vec::from_iter(self.writes().then_some(Effect::Input { confinement: self.job.confinement }))
+    }
+
+    fn schedule(&self, _: &Permit) -> Schedule {
+        Schedule::Waiting
+    }
+
+    fn is_polling(&self) -> bool {
+        matches!(self.verb, Verb::Read | Verb::Wait)
     }
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
@@ -144,8 +155,8 @@ impl Action for Control {
         }
         // The status first: once it says that the job has ended, all the output is in.
         let status = job.status();
-        let output = job.read(cx.result_cap.saturating_sub(NOTE_BYTES));
-        Ok(Output::text(terminal::with_note(output, &status)))
+        let output = job.read(cx.limit.cap.saturating_sub(NOTE_BYTES));
+        Ok(Output { notes: vec![status], ..Output::text(output) })
     }
 }
 

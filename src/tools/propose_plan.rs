@@ -1,13 +1,15 @@
+//! `propose_plan`: the way out of plan mode.
+
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::BuiltIn;
+use super::registry::{BuiltIn, Offer, Parsed};
 use super::{Action, Context, Output, Run};
 use crate::config::Mode;
-use crate::host::Decision;
+use crate::host::{ApprovalOption, Decision};
 use crate::message::{Call, CallDetail, CallKind};
-use crate::policy::{Effect, Verdict};
+use crate::policy::Effect;
 
 /// On offer in every mode, since a change in the tools would void the provider's cache.
 #[derive(Deserialize)]
@@ -19,11 +21,11 @@ impl BuiltIn for ProposePlan {
     const NAME: &str = "propose_plan";
     const DESCRIPTION: &str = "In plan mode only: put your finished plan, in Markdown, to the user. Approval ends plan mode.";
 
-    fn parameters() -> Value {
+    fn parameters(_: &Offer) -> Value {
         json!({ "type": "object", "properties": { "plan": { "type": "string" } }, "required": ["plan"] })
     }
 
-    fn into_action(self, _: &Context) -> Result<Box<dyn Action>, String> {
+    fn into_action(self, _: &Context) -> Parsed {
         Ok(Box::new(self))
     }
 }
@@ -35,20 +37,16 @@ impl Action for ProposePlan {
             .with(CallDetail::Markdown { text: self.plan.clone() })
     }
 
-    fn effect(&self) -> Effect {
-        Effect::None
+    fn effects(&self) -> Vec<Effect> {
+        vec![Effect::LeavePlanMode]
     }
 
-    async fn preview(&mut self, cx: &Context, _: &Verdict) -> Result<(), String> {
-        match cx.mode {
-            Mode::Plan => Ok(()),
-            _ => Err("This is not plan mode, so there is nothing to approve. Go on with the task."
-                .into()),
-        }
-    }
-
-    fn question(&self) -> Option<[&'static str; 3]> {
-        Some(["Yes, and ask before edits", "Yes, and accept edits", "No, keep planning"])
+    fn own_question(&self) -> Option<Vec<ApprovalOption>> {
+        Some(vec![
+            ApprovalOption::new(Decision::Once, "Yes, and ask before edits"),
+            ApprovalOption::new(Decision::Always, "Yes, and accept edits"),
+            ApprovalOption::new(Decision::Refuse, "No, keep planning"),
+        ])
     }
 
     async fn run(&mut self, _: &Context, run: Run<'_>) -> Result<Output, String> {

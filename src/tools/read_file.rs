@@ -1,17 +1,19 @@
+//! `read_file`: a text file by lines, or an image.
+
 use std::fmt::Write;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::edit::file_digest;
-use super::files::{Buffer, LoadError};
-use super::registry::BuiltIn;
-use super::{Action, Context, Output, Run};
+use super::files::{Buffer, LoadError, sighting};
+use super::registry::{BuiltIn, Offer, Parsed};
+use super::{Action, Context, Output, Run, Schedule};
 use crate::base::{blocking, text};
 use crate::message::{Call, CallKind, Part};
-use crate::policy::Effect;
+use crate::policy::{Effect, Permit};
 use crate::workspace::image;
 use crate::workspace::text::lines;
 
@@ -38,7 +40,7 @@ impl BuiltIn for ReadFile {
     const NAME: &str = "read_file";
     const DESCRIPTION: &str = "Read a text file or view an image. Lines come as `number|text`; the number is not part of the file.";
 
-    fn parameters() -> Value {
+    fn parameters(_: &Offer) -> Value {
         json!({
             "type": "object",
             "properties": {
@@ -50,11 +52,11 @@ impl BuiltIn for ReadFile {
         })
     }
 
-    fn into_action(self, cx: &Context) -> Result<Box<dyn Action>, String> {
-        let path = cx.path(&self.path);
-        let (first, count) =
-            (self.offset.unwrap_or(1).max(1), self.limit.filter(|limit| *limit > 0));
-        Ok(Box::new(Read { name: cx.display(&path), path, first, count }))
+    fn into_action(self, cx: &Context) -> Parsed {
+        let path = cx.paths.absolute(&self.path);
+        let first = self.offset.unwrap_or(1).max(1);
+        let count = self.limit.filter(|limit| *limit > 0);
+        Ok(Box::new(Read { name: cx.paths.display(&path), path, first, count }))
     }
 }
 
@@ -70,13 +72,17 @@ impl Action for Read {
             .at(&self.path, self.first.try_into().ok())
     }
 
-    fn effect(&self) -> Effect {
-        Effect::Read(self.path.clone())
+    fn effects(&self) -> Vec<Effect> {
+        vec![Effect::Read(self.path.clone())]
+    }
+
+    fn schedule(&self, _: &Permit) -> Schedule {
+        Schedule::Beside
     }
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
         let name = &self.name;
-        let loaded = match cx.load(&self.path).await {
+        let loaded = match cx.files.load(&self.path).await {
             Err(LoadError::Binary(bytes)) if image::is_image(&bytes) => {
                 let fitted = blocking(move || image::fit(&bytes)).await;
                 let image = fitted.map_err(|cause| {
@@ -90,29 +96,21 @@ impl Action for Read {
         let file = loaded
             .file
             .ok_or_else(|| format!("{name} does not exist. Find it with search_files."))?;
-        let mut listing = self.numbered(
-            &cx.config.secrets.scrub(file.text()),
-            cx.result_cap.saturating_sub(NOTE_BYTES),
-        )?;
+        let room = cx.limit.cap.saturating_sub(NOTE_BYTES);
+        let (mut listing, shown) = self.numbered(&cx.secrets.scrub(file.text()), room)?;
         if loaded.buffer == Buffer::Diverged {
             listing.push_str("[This is the text on disk. The editor has other, unsaved text.]");
         }
-        // A change since the last read may lie outside a range.
-        let is_whole =
-            self.first == 1 && self.count.is_none_or(|count| count >= lines(file.text()).count());
-        let is_news = is_whole || !cx.seen.contains_key(&loaded.real);
-        Ok(Output {
-            seen: is_news.then(|| (loaded.real, file_digest(&file))),
-            ..Output::text(listing)
-        })
+        Ok(Output { seen: vec![sighting(&loaded.real, &file, shown)], ..Output::text(listing) })
     }
 }
 
 impl Read {
-    fn numbered(&self, text: &str, cap: usize) -> Result<String, String> {
+    /// The listing, and the lines up to the first that had to be cut, counted from 0.
+    fn numbered(&self, text: &str, cap: usize) -> Result<(String, Range<usize>), String> {
         let total = lines(text).count();
         if total == 0 {
-            return Ok(format!("{} is empty.", self.name));
+            return Ok((format!("{} is empty.", self.name), 0..0));
         }
         if self.first > total {
             return Err(format!(
@@ -122,6 +120,7 @@ impl Read {
         }
         let mut listing = String::new();
         let mut last = self.first;
+        let mut whole_lines = self.first - 1..self.first - 1;
         for (number, line) in
             (1..).zip(lines(text)).skip(self.first - 1).take(self.count.unwrap_or(DEFAULT_LINES))
         {
@@ -134,6 +133,9 @@ impl Read {
                 rest => writeln!(listing, "{number}|{shown}[… {rest} more bytes on this line]"),
             };
             last = number;
+            if shown.len() == line.len() && whole_lines.end == number - 1 {
+                whole_lines.end = number;
+            }
         }
         if last < total {
             let _ = writeln!(
@@ -143,6 +145,6 @@ impl Read {
                 last + 1
             );
         }
-        Ok(listing)
+        Ok((listing, whole_lines))
     }
 }

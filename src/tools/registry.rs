@@ -1,39 +1,62 @@
-//! The tools on offer, by toolset, and the parsing of calls to them.
+//! The tools on offer, and the parsing of calls to them.
 
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{
-    Action, Context, clarify, cronjob, delegate_task, external, image_generate, memory, patch,
-    process, propose_plan, read_file, search_files, session_search, skill_manage, skill_view,
-    terminal, todo, web_extract, web_search, write_file,
-};
+use super::external::External;
+use super::{Action, Context, Toolset};
 use crate::base::text;
 use crate::config::Config;
-use crate::config::file::ToolsetsTable;
 use crate::host;
 use crate::message::ToolSpec;
 
-type Parsed = Result<Box<dyn Action>, String>;
+/// Every built-in tool, in the order in which the model is told of them.
+const BUILT_IN: &[Row] = &[
+    row::<super::read_file::ReadFile>(Toolset::File),
+    row::<super::write_file::WriteFile>(Toolset::File),
+    row::<super::patch::Patch>(Toolset::File),
+    row::<super::search_files::SearchFiles>(Toolset::File),
+    row::<super::terminal::Terminal>(Toolset::Terminal),
+    row::<super::process::Process>(Toolset::Process),
+    row::<super::todo::TodoList>(Toolset::Todo),
+    row::<super::clarify::Clarify>(Toolset::Clarify),
+    row::<super::propose_plan::ProposePlan>(Toolset::Plan),
+    row::<super::memory::Memory>(Toolset::Memory),
+    row::<super::skill_view::SkillView>(Toolset::Skills),
+    row::<super::skill_manage::SkillManage>(Toolset::Skills),
+    row::<super::session_search::SessionSearch>(Toolset::Sessions),
+    row::<super::web_search::WebSearch>(Toolset::Web),
+    row::<super::web_extract::WebExtract>(Toolset::Web),
+    row::<super::image_generate::ImageGenerate>(Toolset::Images),
+    row::<super::cronjob::CronJob>(Toolset::Cron),
+    row::<super::delegate_task::DelegateTask>(Toolset::Delegate),
+];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Toolset {
-    File,
-    Terminal,
-    Process,
-    Todo,
-    Clarify,
-    Plan,
-    Memory,
-    Skills,
-    Sessions,
-    Web,
-    Images,
-    Cron,
-    Delegate,
-    Mcp,
+pub type Parsed = Result<Box<dyn Action>, String>;
+
+/// A built-in tool, as the type of its arguments.
+pub trait BuiltIn: DeserializeOwned {
+    const NAME: &str;
+    const DESCRIPTION: &str;
+
+    /// The JSON Schema of its arguments.
+    fn parameters(offer: &Offer) -> Value;
+
+    /// A tool whose backend is not configured is not offered.
+    fn is_available(_offer: &Offer) -> bool {
+        true
+    }
+
+    /// It runs on a pool thread when the call's turn comes, so it may read files.
+    fn into_action(self, cx: &Context) -> Parsed;
+}
+
+/// What decides whether, and in what form, a tool is offered.
+pub struct Offer<'a> {
+    pub config: &'a Config,
+    pub toolsets: &'a [Toolset],
 }
 
 #[derive(Default)]
@@ -48,124 +71,38 @@ enum Parser {
     External(Arc<dyn host::Tool>),
 }
 
-/// A built-in tool, as the type of its arguments.
-pub(super) trait BuiltIn: DeserializeOwned {
-    const NAME: &str;
-    const DESCRIPTION: &str;
-
-    fn parameters() -> Value;
-
-    /// A tool whose backend is not configured is not offered.
-    fn is_available(_config: &Config) -> bool {
-        true
-    }
-
-    fn into_action(self, cx: &Context) -> Parsed;
+struct Row {
+    toolset: Toolset,
+    spec: fn(&Offer) -> Option<ToolSpec>,
+    parse: fn(Map<String, Value>, &Context) -> Parsed,
 }
 
-impl Toolset {
-    pub const ALL: [Self; 14] = [
-        Self::File,
-        Self::Terminal,
-        Self::Process,
-        Self::Todo,
-        Self::Clarify,
-        Self::Plan,
-        Self::Memory,
-        Self::Skills,
-        Self::Sessions,
-        Self::Web,
-        Self::Images,
-        Self::Cron,
-        Self::Delegate,
-        Self::Mcp,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::File => "file",
-            Self::Terminal => "terminal",
-            Self::Process => "process",
-            Self::Todo => "todo",
-            Self::Clarify => "clarify",
-            Self::Plan => "plan",
-            Self::Memory => "memory",
-            Self::Skills => "skills",
-            Self::Sessions => "sessions",
-            Self::Web => "web",
-            Self::Images => "images",
-            Self::Cron => "cron",
-            Self::Delegate => "delegate",
-            Self::Mcp => "mcp",
-        }
-    }
-
-    pub fn is_core(self) -> bool {
-        matches!(self, Self::File | Self::Terminal)
-    }
-
-    /// A subagent has no user to talk to, and leaves nothing behind but its work.
-    pub fn suits_subagent(self) -> bool {
-        !matches!(
-            self,
-            Self::Todo | Self::Clarify | Self::Plan | Self::Memory | Self::Cron | Self::Delegate
-        )
-    }
-
-    pub fn switch(self, table: &ToolsetsTable) -> Option<bool> {
-        match self {
-            Self::File => table.file,
-            Self::Terminal => table.terminal,
-            Self::Process => table.process,
-            Self::Todo => table.todo,
-            Self::Clarify => table.clarify,
-            Self::Plan => table.plan,
-            Self::Memory => table.memory,
-            Self::Skills => table.skills,
-            Self::Sessions => table.sessions,
-            Self::Web => table.web,
-            Self::Images => table.images,
-            Self::Cron => table.cron,
-            Self::Delegate => table.delegate,
-            Self::Mcp => table.mcp,
-        }
+const fn row<T: BuiltIn>(toolset: Toolset) -> Row {
+    Row {
+        toolset,
+        spec: |offer| {
+            T::is_available(offer).then(|| ToolSpec {
+                name: T::NAME.into(),
+                description: T::DESCRIPTION.into(),
+                parameters: T::parameters(offer),
+            })
+        },
+        parse: |arguments, cx| {
+            let arguments = serde_json::from_value::<T>(Value::Object(arguments));
+            arguments.map_err(|error| error.to_string())?.into_action(cx)
+        },
     }
 }
 
 impl Registry {
-    pub fn new(config: &Config, toolsets: &[Toolset], mcp_tools: &[Arc<dyn host::Tool>]) -> Self {
+    /// The built-in tools of `toolsets`.
+    pub fn new(config: &Config, toolsets: &[Toolset]) -> Self {
+        let offer = Offer { config, toolsets };
         let mut registry = Self::default();
-        for &toolset in toolsets {
-            match toolset {
-                Toolset::File => {
-                    registry.add::<read_file::ReadFile>(config, toolset);
-                    registry.add::<write_file::WriteFile>(config, toolset);
-                    registry.add::<patch::Patch>(config, toolset);
-                    registry.add::<search_files::SearchFiles>(config, toolset);
-                }
-                Toolset::Terminal => registry.add::<terminal::Terminal>(config, toolset),
-                Toolset::Process if toolsets.contains(&Toolset::Terminal) => {
-                    registry.specs.iter_mut().for_each(terminal::offer_background);
-                    registry.add::<process::Process>(config, toolset);
-                }
-                Toolset::Process => {}
-                Toolset::Todo => registry.add::<todo::TodoList>(config, toolset),
-                Toolset::Clarify => registry.add::<clarify::Clarify>(config, toolset),
-                Toolset::Plan => registry.add::<propose_plan::ProposePlan>(config, toolset),
-                Toolset::Memory => registry.add::<memory::Memory>(config, toolset),
-                Toolset::Skills => {
-                    registry.add::<skill_view::SkillView>(config, toolset);
-                    registry.add::<skill_manage::SkillManage>(config, toolset);
-                }
-                Toolset::Sessions => registry.add::<session_search::SessionSearch>(config, toolset),
-                Toolset::Web => {
-                    registry.add::<web_search::WebSearch>(config, toolset);
-                    registry.add::<web_extract::WebExtract>(config, toolset);
-                }
-                Toolset::Images => registry.add::<image_generate::ImageGenerate>(config, toolset),
-                Toolset::Cron => registry.add::<cronjob::CronJob>(config, toolset),
-                Toolset::Delegate => registry.add::<delegate_task::DelegateTask>(config, toolset),
-                Toolset::Mcp => registry.add_external(Some(toolset), mcp_tools),
+        for row in BUILT_IN.iter().filter(|row| toolsets.contains(&row.toolset)) {
+            if let Some(spec) = (row.spec)(&offer) {
+                registry.specs.push(spec);
+                registry.entries.push((Some(row.toolset), Parser::BuiltIn(row.parse)));
             }
         }
         registry
@@ -185,31 +122,36 @@ impl Registry {
 
     /// Each tool, with its toolset.
     pub fn tools(&self) -> impl Iterator<Item = (&ToolSpec, Option<Toolset>)> {
-        self.specs.iter().zip(self.entries.iter().map(|entry| entry.0))
+        self.specs.iter().zip(self.entries.iter().map(|(toolset, _)| *toolset))
     }
 
     pub fn specs(&self) -> &[ToolSpec] {
         &self.specs
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.specs.iter().map(|spec| spec.name.as_str())
+    }
+
+    pub fn offers(&self, toolset: Toolset) -> bool {
+        self.tools().any(|(_, set)| set == Some(toolset))
+    }
+
     /// An error tells the model what would be valid.
     pub fn parse(&self, name: &str, arguments: &Value, cx: &Context) -> Parsed {
         let mut tools = self.specs.iter().zip(&self.entries);
         let Some((spec, (_, parser))) = tools.find(|(spec, _)| spec.name == name) else {
-            let names: Vec<_> = self.specs.iter().map(|spec| spec.name.as_str()).collect();
+            let names = Vec::from_iter(self.names()).join(", ");
             return Err(format!(
-                "There is no tool `{}`. The tools are: {}.",
-                text::one_line(name, 80),
-                names.join(", ")
+                "There is no tool `{}`. The tools are: {names}.",
+                text::one_line(name, 80)
             ));
         };
         let arguments = arguments.as_object().cloned().unwrap_or_default();
         match parser {
             Parser::BuiltIn(parse) => parse(loosen(arguments, &spec.parameters), cx)
                 .map_err(|cause| self.invalid(name, &cause)),
-            Parser::External(tool) => {
-                Ok(Box::new(external::External { tool: Arc::clone(tool), arguments }))
-            }
+            Parser::External(tool) => Ok(Box::new(External { tool: Arc::clone(tool), arguments })),
         }
     }
 
@@ -217,23 +159,6 @@ impl Registry {
         let spec = self.specs.iter().find(|spec| spec.name == name);
         let schema = spec.map(|spec| format!(" It takes: {}", spec.parameters)).unwrap_or_default();
         format!("Invalid arguments for {name}: {}.{schema}", text::one_line(cause, 300))
-    }
-
-    fn add<T: BuiltIn>(&mut self, config: &Config, toolset: Toolset) {
-        if !T::is_available(config) {
-            return;
-        }
-        let parse = |arguments, cx: &Context| {
-            serde_json::from_value::<T>(Value::Object(arguments))
-                .map_err(|error| error.to_string())?
-                .into_action(cx)
-        };
-        self.specs.push(ToolSpec {
-            name: T::NAME.into(),
-            description: T::DESCRIPTION.into(),
-            parameters: T::parameters(),
-        });
-        self.entries.push((Some(toolset), Parser::BuiltIn(parse)));
     }
 }
 

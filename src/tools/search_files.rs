@@ -1,3 +1,5 @@
+//! `search_files`: finds text in files, or files by name.
+
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
@@ -11,12 +13,11 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::BuiltIn;
-use super::{Action, Context, Output, Run};
+use super::registry::{BuiltIn, Offer, Parsed};
+use super::{Action, Context, Output, Run, Schedule};
 use crate::base::{blocking, text};
-use crate::config::Mode;
 use crate::message::{Call, CallKind};
-use crate::policy::{self, Effect};
+use crate::policy::{self, Effect, Permit};
 
 const MAX_SHOWN: usize = 200;
 /// Up to this many hits are sorted, so that the same search shows the same ones.
@@ -64,7 +65,7 @@ impl BuiltIn for SearchFiles {
     const NAME: &str = "search_files";
     const DESCRIPTION: &str = "Search file contents by regex, or with target \"files\" find files by glob. Ignored files are skipped.";
 
-    fn parameters() -> Value {
+    fn parameters(_: &Offer) -> Value {
         json!({
             "type": "object",
             "properties": {
@@ -77,11 +78,14 @@ impl BuiltIn for SearchFiles {
         })
     }
 
-    fn into_action(self, cx: &Context) -> Result<Box<dyn Action>, String> {
-        let root = cx.path(self.path.as_deref().unwrap_or("."));
+    fn into_action(self, cx: &Context) -> Parsed {
+        let root = cx.paths.absolute(self.path.as_deref().unwrap_or("."));
         let pattern = text::one_line(&self.pattern, 80);
-        let place =
-            if root == cx.cwd { String::new() } else { format!(" in {}", cx.display(&root)) };
+        let place = if root == cx.paths.cwd {
+            String::new()
+        } else {
+            format!(" in {}", cx.paths.display(&root))
+        };
         let globs = self.file_glob.iter().filter(|glob| !glob.is_empty());
         let mut names = globs.map(|glob| NameFilter::new(glob)).collect::<Result<Vec<_>, _>>()?;
         let (title, content) = match self.target {
@@ -116,26 +120,30 @@ impl Action for Search {
         Call::new(CallKind::Search, &self.title)
     }
 
-    fn effect(&self) -> Effect {
-        Effect::Read(self.root.clone())
+    fn effects(&self) -> Vec<Effect> {
+        vec![Effect::Read(self.root.clone())]
     }
 
-    async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
+    fn schedule(&self, _: &Permit) -> Schedule {
+        Schedule::Beside
+    }
+
+    async fn run(&mut self, cx: &Context, run: Run<'_>) -> Result<Output, String> {
         if !self.root.exists() {
-            return Err(format!("{} does not exist.", cx.display(&self.root)));
+            return Err(format!("{} does not exist.", cx.paths.display(&self.root)));
         }
-        let (search, context) = (self.clone(), cx.clone());
-        let mut hits = blocking(move || search.walk(&context)).await;
+        let search = self.clone();
+        let context = cx.clone();
+        let permit = run.permit.clone();
+        let mut hits = blocking(move || search.walk(&context, &permit)).await;
         hits.sort();
         Ok(Output::text(report(&hits, cx)))
     }
 }
 
 impl Search {
-    fn walk(&self, cx: &Context) -> Vec<Hit> {
+    fn walk(&self, cx: &Context, permit: &Permit) -> Vec<Hit> {
         let real_root = policy::resolve(&self.root);
-        // A protected root has been asked about. Protected files that merely lie below it have not.
-        let may_read_all = cx.mode == Mode::FullAccess || cx.policy.is_protected(&real_root);
         let hits = Mutex::new(Vec::new());
         let mut walk = WalkBuilder::new(&self.root);
         walk.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
@@ -161,14 +169,12 @@ impl Search {
                 }
                 let real = real_root.join(relative);
                 let found = match &matcher {
-                    Some(_) if cx.policy.is_database(&real) => Vec::new(),
+                    Some(_) if !permit.may_open(&real) => Vec::new(),
                     Some(matcher) => matching_lines(&mut searcher, matcher, path, cx),
                     None => vec![(path.to_owned(), None)],
                 };
                 // Few files match, so only those are judged.
-                if found.is_empty()
-                    || (matcher.is_some() && !cx.policy.may_search(&real, may_read_all))
-                {
+                if found.is_empty() || (matcher.is_some() && !permit.may_show(&real)) {
                     return WalkState::Continue;
                 }
                 let mut hits = hits.lock();
@@ -207,7 +213,7 @@ fn matching_lines(
     let sink = Bytes(|number, line| {
         // Secrets go first, since an excerpt could hold half of one.
         let line = String::from_utf8_lossy(line);
-        let line = cx.config.secrets.scrub(line.trim_end());
+        let line = cx.secrets.scrub(line.trim_end());
         let at = matcher.find(line.as_bytes()).ok().flatten().map_or(0, |found| found.start());
         hits.push((path.to_owned(), Some((number, around(&line, at)))));
         Ok(hits.len() < MAX_COLLECTED)
@@ -226,10 +232,10 @@ fn around(line: &str, at: usize) -> String {
 }
 
 fn report(hits: &[Hit], cx: &Context) -> String {
-    let mut room = cx.result_cap.saturating_sub(100);
+    let mut room = cx.limit.cap.saturating_sub(100);
     let lines = hits.iter().take(MAX_SHOWN).map(|(path, line)| match line {
-        Some((number, text)) => format!("{}:{number}:{text}", cx.display(path)),
-        None => cx.display(path),
+        Some((number, text)) => format!("{}:{number}:{text}", cx.paths.display(path)),
+        None => cx.paths.display(path),
     });
     let fits = |line: &String| room.checked_sub(line.len() + 1).map(|left| room = left).is_some();
     let mut lines: Vec<_> = lines.take_while(fits).collect();

@@ -1,18 +1,17 @@
+//! `skill_manage`: creates and corrects skills.
+
 use std::path::PathBuf;
 
-use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::edit::{Edit, Rewrite};
+use super::Context;
+use super::files::{EditAction, Loaded};
 use super::patch::Patch;
-use super::registry::BuiltIn;
+use super::registry::{BuiltIn, Offer, Parsed};
 use super::write_file::WriteFile;
-use super::{Action, Context, Output, Run};
 use crate::base::text;
-use crate::knowledge::skills::{self, MAIN_FILE, Skills};
-use crate::message::Call;
-use crate::policy::{Effect, Verdict};
+use crate::knowledge::skills::{self, MAIN_FILE};
 use crate::workspace::text::TextFile;
 
 #[derive(Deserialize)]
@@ -38,24 +37,16 @@ enum Verb {
     WriteFile,
 }
 
-/// An ordinary edit, which must leave a `SKILL.md` valid.
-struct Checked<R> {
-    rewrite: R,
-    /// The skill's name, if the file is its `SKILL.md`.
-    skill: Option<String>,
-}
-
-/// An edit whose card names the skill, since the file's path is long and always ends alike.
-struct Titled {
-    edit: Box<dyn Action>,
-    title: String,
+enum Rewrite {
+    Whole(WriteFile),
+    Part(Patch),
 }
 
 impl BuiltIn for SkillManage {
     const NAME: &str = "skill_manage";
     const DESCRIPTION: &str = "Save a reusable procedure as a skill, or correct one. create takes a whole SKILL.md as content: YAML front matter with name and description, then the steps.";
 
-    fn parameters() -> Value {
+    fn parameters(_: &Offer) -> Value {
         json!({
             "type": "object",
             "properties": {
@@ -70,14 +61,24 @@ impl BuiltIn for SkillManage {
         })
     }
 
-    fn into_action(self, cx: &Context) -> Result<Box<dyn Action>, String> {
+    fn into_action(self, cx: &Context) -> Parsed {
         let title = text::one_line(&self.title(), 120);
-        let edit = self.into_edit(cx)?;
-        Ok(Box::new(Titled { edit, title }))
+        let (path, skill) = self.place(cx)?;
+        let rewrite = self.into_rewrite()?;
+        Ok(Box::new(EditAction::rewrite(title, path, move |current| {
+            let (next, report) = rewrite.apply(current)?;
+            if let Some(skill) = &skill {
+                let old = current.file.as_ref().map(TextFile::text);
+                skills::check(skill, next.text(), old)
+                    .map_err(|cause| format!("{MAIN_FILE} was not written: {cause}."))?;
+            }
+            Ok((next, report))
+        })))
     }
 }
 
 impl SkillManage {
+    /// The card names the skill, since the file's path is long and always ends alike.
     fn title(&self) -> String {
         let (name, file) = (&self.name, &self.file_path);
         match self.action {
@@ -88,27 +89,24 @@ impl SkillManage {
         }
     }
 
-    fn into_edit(self, cx: &Context) -> Result<Box<dyn Action>, String> {
-        let (path, skill) = self.place(cx)?;
-        let path = path.to_str().ok_or("the skill's path is not UTF-8")?;
-        if self.action == Verb::Patch {
-            let rewrite = Patch {
-                path: path.into(),
-                old_string: self.old_string.ok_or("old_string is needed")?,
-                new_string: self.new_string.ok_or("new_string is needed")?,
-                replace_all: self.replace_all,
-            };
-            return Edit::action(path, Checked { rewrite, skill }, cx);
+    fn into_rewrite(self) -> Result<Rewrite, String> {
+        let path = self.file_path;
+        if self.action != Verb::Patch {
+            let content = self.content.ok_or("content is needed")?;
+            return Ok(Rewrite::Whole(WriteFile { path, content }));
         }
-        let rewrite =
-            WriteFile { path: path.into(), content: self.content.ok_or("content is needed")? };
-        Edit::action(path, Checked { rewrite, skill }, cx)
+        Ok(Rewrite::Part(Patch {
+            path,
+            old_string: self.old_string.ok_or("old_string is needed")?,
+            new_string: self.new_string.ok_or("new_string is needed")?,
+            replace_all: self.replace_all,
+        }))
     }
 
     /// The file to change, and the skill's name if that is its `SKILL.md`.
     fn place(&self, cx: &Context) -> Result<(PathBuf, Option<String>), String> {
-        let (home, name) = (&cx.config.env.home, &self.name);
-        let skills = Skills::gather(home, &cx.cwd, &cx.policy);
+        let name = &self.name;
+        let skills = cx.knowledge.skills();
         match (self.action, skills.find(name)) {
             (Verb::Create, Some(_)) => Err(format!("the skill {name} exists; patch it instead")),
             (Verb::Create, None) => Ok((self.new_main_file(cx)?, Some(name.clone()))),
@@ -132,7 +130,7 @@ impl SkillManage {
             return Err("create writes SKILL.md; add other files with write_file".into());
         }
         // A SKILL.md in a category's folder would hide the skills below it.
-        let folder = skills::home_folder(&cx.config.env.home).join(&self.name);
+        let folder = skills::home_folder(&cx.env.home).join(&self.name);
         if folder.read_dir().is_ok_and(|mut it| it.next().is_some()) {
             return Err(format!("{} is in use; choose another name", folder.display()));
         }
@@ -144,39 +142,11 @@ impl SkillManage {
     }
 }
 
-#[async_trait]
-impl Action for Titled {
-    fn call(&self) -> Call {
-        Call { title: self.title.clone(), ..self.edit.call() }
-    }
-
-    fn effect(&self) -> Effect {
-        self.edit.effect()
-    }
-
-    async fn preview(&mut self, cx: &Context, verdict: &Verdict) -> Result<(), String> {
-        self.edit.preview(cx, verdict).await
-    }
-
-    async fn run(&mut self, cx: &Context, run: Run<'_>) -> Result<Output, String> {
-        self.edit.run(cx, run).await
-    }
-}
-
-impl<R: Rewrite> Rewrite for Checked<R> {
-    const VERB: &str = R::VERB;
-
-    fn apply(
-        &self,
-        name: &str,
-        current: Option<&TextFile>,
-        is_as_seen: bool,
-    ) -> Result<(TextFile, String), String> {
-        let (next, report) = self.rewrite.apply(name, current, is_as_seen)?;
-        if let Some(skill) = &self.skill {
-            skills::check(skill, next.text(), current.map(TextFile::text))
-                .map_err(|cause| format!("{MAIN_FILE} was not written: {cause}."))?;
+impl Rewrite {
+    fn apply(&self, current: &Loaded) -> Result<(TextFile, String), String> {
+        match self {
+            Self::Whole(write) => write.apply(current),
+            Self::Part(patch) => patch.apply(current),
         }
-        Ok((next, report))
     }
 }

@@ -1,13 +1,15 @@
+//! `skill_view`: loads a skill or one of its files.
+
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::BuiltIn;
-use super::{Action, Context, Output, Run};
-use crate::base::{blocking, source, text};
-use crate::knowledge::skills::{Skill, Skills};
+use super::registry::{BuiltIn, Offer, Parsed};
+use super::{Action, Context, Output, Run, Schedule};
+use crate::base::{blocking, text};
+use crate::knowledge::skills::Skills;
 use crate::message::{Call, CallKind};
-use crate::policy::{self, Effect};
+use crate::policy::Permit;
 
 /// However many skills there are, a listing says something of each.
 const MIN_LISTED_BYTES: usize = 100;
@@ -25,14 +27,14 @@ impl BuiltIn for SkillView {
     const DESCRIPTION: &str =
         "Load a skill's instructions, or one of its files. With no name, list the skills.";
 
-    fn parameters() -> Value {
+    fn parameters(_: &Offer) -> Value {
         json!({
             "type": "object",
             "properties": { "name": { "type": "string" }, "file_path": { "type": "string" } },
         })
     }
 
-    fn into_action(self, _: &Context) -> Result<Box<dyn Action>, String> {
+    fn into_action(self, _: &Context) -> Parsed {
         Ok(Box::new(self))
     }
 }
@@ -48,9 +50,8 @@ impl Action for SkillView {
         Call::new(CallKind::Read, text::one_line(&title, 120))
     }
 
-    /// Skills are there to be read, wherever they are.
-    fn effect(&self) -> Effect {
-        Effect::None
+    fn schedule(&self, _: &Permit) -> Schedule {
+        Schedule::Beside
     }
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
@@ -61,37 +62,26 @@ impl Action for SkillView {
 
 impl SkillView {
     fn read(&self, cx: &Context) -> Result<String, String> {
-        let skills = Skills::gather(&cx.config.env.home, &cx.cwd, &cx.policy);
+        let skills = cx.knowledge.skills();
         let name = text::one_line(&self.name, 80);
         match skills.find(&self.name) {
             None if name.is_empty() => Ok(listing(&skills, cx)),
             None => Err(format!("There is no skill `{name}`. {}", listing(&skills, cx))),
             Some(skill) if self.file_path.is_empty() => Ok(skill.text()),
-            Some(skill) => support_file(skill, &self.file_path, cx)
+            Some(skill) => cx
+                .knowledge
+                .skill_file(skill, &self.file_path)
                 .map_err(|cause| format!("{cause}.\n{}", skill.heading())),
         }
     }
 }
 
 fn listing(skills: &Skills, cx: &Context) -> String {
-    let room = (cx.result_cap / 2).max(skills.by_name.len() * MIN_LISTED_BYTES);
+    let room = (cx.limit.cap / 2).max(skills.by_name.len() * MIN_LISTED_BYTES);
     let index = match skills.index(room) {
         Some(index) => format!("The skills are:\n{index}"),
         None => "There are no skills.".into(),
     };
     let faults = skills.faults.iter().map(|it| format!("\nSkipped: {it}"));
     index + &faults.collect::<String>()
-}
-
-fn support_file(skill: &Skill, name: &str, cx: &Context) -> Result<String, String> {
-    let real = policy::resolve(&skill.file(name)?);
-    if cx.policy.is_protected(&real) {
-        return Err(format!("{name} is protected, so only read_file can ask for it"));
-    }
-    match source::read(&real)? {
-        None => Err(format!("{name} does not exist")),
-        Some(text) if text.contains('\0') => Err(format!("{name} is not text")),
-        Some(text) if text.is_empty() => Ok(format!("{name} is empty.")),
-        Some(text) => Ok(text),
-    }
 }

@@ -1,12 +1,13 @@
+//! `todo`: the plan that the user sees.
+
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::BuiltIn;
+use super::registry::{BuiltIn, Offer, Parsed};
 use super::{Action, Context, Output, Run};
 use crate::base::text;
 use crate::message::{Call, CallKind, Todo, TodoStatus};
-use crate::policy::Effect;
 
 const MAX_ITEMS: usize = 100;
 const MAX_CHARS: usize = 500;
@@ -32,7 +33,7 @@ impl BuiltIn for TodoList {
     const NAME: &str = "todo";
     const DESCRIPTION: &str = "Show the user your steps for a task with several. Send the whole list each time, and keep it current.";
 
-    fn parameters() -> Value {
+    fn parameters(_: &Offer) -> Value {
         let item = json!({
             "type": "object",
             "properties": {
@@ -45,7 +46,7 @@ impl BuiltIn for TodoList {
         json!({ "type": "object", "properties": { "todos": { "type": "array", "items": item } }, "required": ["todos"] })
     }
 
-    fn into_action(self, _: &Context) -> Result<Box<dyn Action>, String> {
+    fn into_action(self, _: &Context) -> Parsed {
         if self.todos.len() > MAX_ITEMS {
             return Err(format!("the list may have at most {MAX_ITEMS} items"));
         }
@@ -62,10 +63,6 @@ impl BuiltIn for TodoList {
 impl Action for SetPlan {
     fn call(&self) -> Call {
         Call::new(CallKind::Think, "Update the plan")
-    }
-
-    fn effect(&self) -> Effect {
-        Effect::None
     }
 
     async fn run(&mut self, _: &Context, _: Run<'_>) -> Result<Output, String> {

@@ -1,15 +1,17 @@
+//! `web_extract`: web pages as Markdown.
+
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::registry::BuiltIn;
-use super::{Action, Context, Output, Run};
+use super::registry::{BuiltIn, Offer, Parsed};
+use super::{Action, Context, Output, Run, Schedule};
 use crate::base::text;
-use crate::message::{Call, CallDetail, CallKind};
-use crate::policy::{Effect, Ruling};
-use crate::web::{Fetcher, host_of, parse_url, read_page};
+use crate::message::{Call, CallDetail, CallKind, Outcome};
+use crate::policy::{Effect, Permit};
+use crate::web::{host_of, parse_url};
 
 const MAX_URLS: usize = 5;
 const MAX_TITLE_URL_BYTES: usize = 120;
@@ -30,15 +32,13 @@ enum Urls {
 
 struct Extract {
     urls: Vec<Url>,
-    /// The host that the call is judged by: one that needs the user's word, if any does.
-    judged: String,
 }
 
 impl BuiltIn for WebExtract {
     const NAME: &str = "web_extract";
     const DESCRIPTION: &str = "Fetch up to 5 web pages as Markdown.";
 
-    fn parameters() -> Value {
+    fn parameters(_: &Offer) -> Value {
         json!({
             "type": "object",
             "properties": { "urls": { "type": "array", "items": { "type": "string" } } },
@@ -46,7 +46,7 @@ impl BuiltIn for WebExtract {
         })
     }
 
-    fn into_action(self, cx: &Context) -> Result<Box<dyn Action>, String> {
+    fn into_action(self, _: &Context) -> Parsed {
         let texts = match self.urls {
             Urls::One(url) => vec![url],
             Urls::Many(urls) => urls,
@@ -56,14 +56,7 @@ impl BuiltIn for WebExtract {
         }
         let urls = texts.iter().map(|text| parse_url(text));
         let urls: Vec<_> = urls.collect::<Result<_, _>>()?;
-        let rank = |host: &&str| match ruling(cx, host) {
-            Ruling::Ask { .. } => 0,
-            Ruling::Allow => 1,
-            Ruling::Deny(_) => 2,
-        };
-        let judged = urls.iter().map(host_of).min_by_key(rank);
-        let judged = judged.unwrap_or_default().into();
-        Ok(Box::new(Extract { urls, judged }))
+        Ok(Box::new(Extract { urls }))
     }
 }
 
@@ -87,51 +80,30 @@ impl Action for Extract {
         Call::new(CallKind::Fetch, title).with(CallDetail::Markdown { text })
     }
 
-    fn effect(&self) -> Effect {
-        let host = self.judged.clone();
-        Effect::Web { host }
+    fn effects(&self) -> Vec<Effect> {
+        self.urls.iter().map(|url| Effect::Web { host: host_of(url).into() }).collect()
+    }
+
+    fn schedule(&self, _: &Permit) -> Schedule {
+        Schedule::Beside
     }
 
     async fn run(&mut self, cx: &Context, run: Run<'_>) -> Result<Output, String> {
-        let is_approved = |host: &str| {
-            let mut listed = self.urls.iter().map(host_of);
-            listed.any(|listed| {
-                (run.decision.is_some() || listed == self.judged) && is_same_site(listed, host)
-            })
-        };
-        let may_visit = |host: &str| match ruling(cx, host) {
-            Ruling::Deny(reason) => Err(reason),
-            Ruling::Ask { .. } if !is_approved(host) => Err(format!(
-                "{host} has not been approved. To ask the user, call web_extract with that URL."
-            )),
-            _ => Ok(()),
-        };
-        let fetcher = Fetcher { config: &cx.config, may_visit: &may_visit };
-        let pages = join_all(self.urls.iter().map(|url| read_page(&fetcher, url))).await;
-        let failed = pages.iter().all(Result::is_err);
+        let may_visit = |host: &str| run.permit.may_visit(host);
+        let pages = join_all(self.urls.iter().map(|url| cx.web.read_page(url, &may_visit))).await;
+        let outcome =
+            if pages.iter().all(Result::is_err) { Outcome::Failed } else { Outcome::Done };
         let report = |(page, url): (Result<_, _>, _)| {
             page.unwrap_or_else(|cause| format!("{url} was not read. {cause}"))
         };
         let pages: Vec<_> = pages.into_iter().zip(&self.urls).map(report).collect();
-        Ok(Output { failed, ..Output::text(share_cap(&pages, cx)) })
+        Ok(Output::new(outcome, share_cap(&pages, cx)))
     }
-}
-
-pub(super) fn ruling(cx: &Context, host: &str) -> Ruling {
-    let host = host.into();
-    cx.policy.judge(cx.mode, &Effect::Web { host }).ruling
-}
-
-fn is_same_site(one: &str, other: &str) -> bool {
-    one.strip_prefix("www.").unwrap_or(one) == other.strip_prefix("www.").unwrap_or(other)
 }
 
 /// Bounds each page by itself, since cutting the middle from all of them would lose whole pages.
 fn share_cap(pages: &[String], cx: &Context) -> String {
-    let room = cx.result_cap.saturating_sub(SEPARATOR.len() * pages.len());
-    let cx = Context {
-        result_cap: text::fair_share(pages.iter().map(String::len), room).min(room),
-        ..cx.clone()
-    };
-    Vec::from_iter(pages.iter().map(|page| cx.bound(page))).join(SEPARATOR)
+    let room = cx.limit.cap.saturating_sub(SEPARATOR.len() * pages.len());
+    let share = cx.limit.with_cap(text::fair_share(pages.iter().map(String::len), room).min(room));
+    Vec::from_iter(pages.iter().map(|page| share.bound(page))).join(SEPARATOR)
 }

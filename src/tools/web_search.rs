@@ -1,13 +1,14 @@
+//! `web_search`: asks the user's search engine.
+
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::BuiltIn;
-use super::{Action, Context, Output, Run};
+use super::registry::{BuiltIn, Offer, Parsed};
+use super::{Action, Context, Output, Run, Schedule};
 use crate::base::text;
-use crate::config::Config;
 use crate::message::{Call, CallKind};
-use crate::policy::Effect;
+use crate::policy::{Effect, Permit};
 use crate::web::Searcher;
 
 const DEFAULT_RESULTS: usize = 5;
@@ -31,7 +32,7 @@ impl BuiltIn for WebSearch {
     const NAME: &str = "web_search";
     const DESCRIPTION: &str = "Search the web. Gives titles, URLs and snippets.";
 
-    fn parameters() -> Value {
+    fn parameters(_: &Offer) -> Value {
         json!({
             "type": "object",
             "properties": {
@@ -42,18 +43,18 @@ impl BuiltIn for WebSearch {
         })
     }
 
-    fn is_available(config: &Config) -> bool {
-        Searcher::configured(config).is_some()
+    fn is_available(offer: &Offer) -> bool {
+        Searcher::configured(offer.config).is_some()
     }
 
-    fn into_action(self, cx: &Context) -> Result<Box<dyn Action>, String> {
+    fn into_action(self, cx: &Context) -> Parsed {
         let query = text::one_line(&self.query, usize::MAX);
         if !(1..=MAX_QUERY_CHARS).contains(&query.chars().count()) {
             return Err(format!("query needs 1 to {MAX_QUERY_CHARS} characters"));
         }
         let limit = self.limit.filter(|limit| *limit > 0);
         Ok(Box::new(Search {
-            searcher: Searcher::configured(&cx.config).ok_or("no search engine is set up")?,
+            searcher: cx.web.searcher().ok_or("no search engine is set up")?,
             query,
             limit: limit.unwrap_or(DEFAULT_RESULTS).min(MAX_RESULTS),
         }))
@@ -67,14 +68,15 @@ impl Action for Search {
         Call::new(CallKind::Fetch, title)
     }
 
-    fn effect(&self) -> Effect {
-        let host = self.searcher.host().into();
-        Effect::Web { host }
+    fn effects(&self) -> Vec<Effect> {
+        vec![Effect::Web { host: self.searcher.host().into() }]
+    }
+
+    fn schedule(&self, _: &Permit) -> Schedule {
+        Schedule::Beside
     }
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
-        let client = cx.bench.http.client(&cx.config)?;
-        let found = self.searcher.search(&cx.config, &client, &self.query, self.limit);
-        found.await.map(Output::text)
+        cx.web.search(&self.searcher, &self.query, self.limit).await.map(Output::text)
     }
 }

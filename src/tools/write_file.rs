@@ -1,9 +1,11 @@
+//! `write_file`: creates or replaces a whole file.
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::edit::{Edit, Rewrite};
-use super::registry::BuiltIn;
-use super::{Action, Context};
+use super::Context;
+use super::files::{EditAction, Loaded, Seen};
+use super::registry::{BuiltIn, Offer, Parsed};
 use crate::workspace::text::{TextFile, looks_numbered};
 
 #[derive(Deserialize)]
@@ -17,7 +19,7 @@ impl BuiltIn for WriteFile {
     const DESCRIPTION: &str =
         "Create a file, or replace all of one. To change part of a file, use patch.";
 
-    fn parameters() -> Value {
+    fn parameters(_: &Offer) -> Value {
         json!({
             "type": "object",
             "properties": { "path": { "type": "string" }, "content": { "type": "string" } },
@@ -25,28 +27,31 @@ impl BuiltIn for WriteFile {
         })
     }
 
-    fn into_action(self, cx: &Context) -> Result<Box<dyn Action>, String> {
+    fn into_action(self, cx: &Context) -> Parsed {
         if self.path.ends_with(std::path::is_separator) {
             return Err(
                 "path names a folder; give a file's path, and its folders are made too".into()
             );
         }
-        Edit::action(&self.path.clone(), self, cx)
+        let path = cx.paths.absolute(&self.path);
+        let title = format!("Write {}", cx.paths.display(&path));
+        Ok(Box::new(EditAction::rewrite(title, path, move |current| self.apply(current))))
     }
 }
 
-impl Rewrite for WriteFile {
-    const VERB: &str = "Write";
-
-    fn apply(
-        &self,
-        name: &str,
-        current: Option<&TextFile>,
-        is_as_seen: bool,
-    ) -> Result<(TextFile, String), String> {
-        if !is_as_seen {
+impl WriteFile {
+    /// The file's next text, and what the model is told once that is written.
+    pub fn apply(&self, loaded: &Loaded) -> Result<(TextFile, String), String> {
+        let name = &loaded.name;
+        let current = loaded.file.as_ref();
+        if loaded.seen == Seen::Outdated {
             return Err(format!(
                 "{name} has changed since you read it, so nothing was written. Read all of it again first, or use patch."
+            ));
+        }
+        if loaded.seen == Seen::Part {
+            return Err(format!(
+                "You have seen only part of {name}, so nothing was written. Read the rest first, or use patch."
             ));
         }
         if looks_numbered(&self.content) && !current.is_some_and(|file| looks_numbered(file.text()))

@@ -21,7 +21,7 @@ const PREFERRED_TYPES: &str = "text/markdown, text/html;q=0.9, */*;q=0.8";
 pub struct Fetcher<'a> {
     pub config: &'a Config,
     /// Asked about the host of every hop. An `Err` says why it is out of bounds.
-    pub may_visit: &'a (dyn Fn(&str) -> Result<(), String> + Sync),
+    pub may_visit: super::MayVisit<'a>,
 }
 
 pub struct Fetched {

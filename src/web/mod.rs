@@ -13,19 +13,72 @@ mod page;
 mod search;
 mod service;
 
-pub use fetch::{Fetcher, host_of, parse_url};
-pub use images::Painter;
-pub use page::read_page;
-pub use search::Searcher;
-
+use std::sync::Arc;
 use std::time::Duration;
 
+use image::ImageFormat;
 use url::Url;
 
 use crate::config::Config;
+use crate::net::Http;
+use fetch::Fetcher;
+pub use fetch::{host_of, parse_url};
+pub use images::{Painter, Painting};
+
+pub use search::Searcher;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const TAG: &str = "untrusted_web_content";
+
+/// Says whether a request may go to a host. An `Err` is the reason why not.
+type MayVisit<'a> = &'a (dyn Fn(&str) -> Result<(), String> + Sync);
+
+/// The web as tools reach it, under the user's settings and with the user's keys.
+#[derive(Clone)]
+pub struct Web {
+    config: Arc<Config>,
+    http: Http,
+}
+
+impl Web {
+    pub fn new(config: Arc<Config>, http: Http) -> Self {
+        Self { config, http }
+    }
+
+    pub fn searcher(&self) -> Option<Searcher> {
+        Searcher::configured(&self.config)
+    }
+
+    pub fn painter(&self) -> Option<Painter> {
+        Painter::configured(&self.config)
+    }
+
+    pub async fn read_page(&self, url: &Url, may_visit: MayVisit<'_>) -> Result<String, String> {
+        page::read_page(&Fetcher { config: &self.config, may_visit }, url).await
+    }
+
+    pub async fn search(
+        &self,
+        searcher: &Searcher,
+        query: &str,
+        limit: usize,
+    ) -> Result<String, String> {
+        searcher.search(&self.config, &self.http.client(&self.config)?, query, limit).await
+    }
+
+    pub async fn paint(
+        &self,
+        painter: &Painter,
+        prompt: &str,
+        size: Option<&str>,
+        format: ImageFormat,
+        may_visit: MayVisit<'_>,
+    ) -> Result<Painting, String> {
+        let client = self.http.client(&self.config)?;
+        let fetcher = Fetcher { config: &self.config, may_visit };
+        painter.paint(&client, &fetcher, prompt, size, format).await
+    }
+}
 
 /// Marks a stranger's text as data, in a way that the text cannot undo.
 pub fn untrusted(source: &str, text: &str) -> String {

@@ -68,6 +68,13 @@ pub struct Running {
     buffer: Vec<u8>,
 }
 
+/// What a command reads on stdin.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Input {
+    Empty,
+    Piped,
+}
+
 pub enum Progress {
     Output(String),
     Exited(Exit),
@@ -101,15 +108,14 @@ impl Shell {
 }
 
 impl Running {
-    /// Its input is a pipe if it `has_input`, and otherwise empty.
     pub fn start(
         command: Command,
-        has_input: bool,
+        input: Input,
         sandbox: Option<&Sandbox>,
         processes: &Processes,
     ) -> io::Result<Self> {
         let ((child, output), group) = processes.watch(|watchdog| {
-            os::launch(watchdog, command, has_input, sandbox)
+            os::launch(watchdog, command, input == Input::Piped, sandbox)
                 .map(|started| (started.0.id(), started))
         })?;
         Ok(Self {

@@ -22,6 +22,8 @@ pub struct Editor {
     pub buffers: HashMap<PathBuf, String>,
     pub format_on_save: Option<fn(&str) -> String>,
     pub refuses_writes: bool,
+    /// The test answers each write.
+    pub holds_writes: bool,
 }
 
 impl Editor {
@@ -48,6 +50,7 @@ impl Editor {
                     .replace("\r\n", "\n");
                 json!({ "content": self.buffers.get(&path).map_or(on_disk.trim_start_matches('\u{feff}'), String::as_str) })
             }
+            "fs/write_text_file" if self.holds_writes => return None,
             "fs/write_text_file" if self.refuses_writes => {
                 return Some(("error", json!({ "code": -32603, "message": "invalid path" })));
             }

@@ -14,7 +14,7 @@ pub mod telegram;
 mod turn;
 mod world;
 
-pub use client::{Client, capabilities};
+pub use client::{Client, Pending, capabilities};
 pub use editor::Approve;
 pub use exchange::{card_text, patch, read, sh, utf8, write};
 pub use model::{Model, Request};
@@ -40,4 +40,13 @@ pub fn assert_lacks(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(!text.contains(part), "did not expect {part:?} in:\n{text}");
     }
+}
+
+/// Says that the running test cannot run here. The test harness would hide what `eprintln!` prints.
+pub fn say_skipped(why: &str) {
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    let _ = std::io::Write::write_all(
+        &mut std::io::stderr(),
+        format!("SKIPPED {test}: {why}\n").as_bytes(),
+    );
 }

@@ -1,67 +1,57 @@
 //! `/model`, `/mode` and `/title`.
 
-use super::bullets;
-use crate::agent::turn_state::Turn;
-use crate::agent::{Error, title};
+use super::{CommandEnv, CommandResult, bullets, say};
+use crate::agent::Error;
+use crate::agent::session::{Session, picker, title};
 use crate::base::text::{self, code};
 use crate::config::Mode;
 use crate::host::Event;
 use crate::store::SessionOverrides;
 
-impl Turn<'_> {
-    pub(super) async fn model_command(&self, argument: &str) -> Result<String, Error> {
-        self.cancel
-            .run_until_cancelled(self.agent.discover_models_briefly())
-            .await
-            .ok_or(Error::Cancelled)?;
-        if argument.is_empty() {
-            let choices = self.agent.choices();
-            let list = bullets(choices.models.iter().map(|id| code(&id.to_string())));
-            return Ok(format!(
-                "The model is {}. Change it with `/model NAME`.\n\n{list}",
-                code(&self.agent.model()?.to_string())
-            ));
-        }
-        let model = self.agent.parse_model(argument)?;
-        let reply = format!("The model is now {}.", code(&model.to_string()));
-        self.apply(SessionOverrides { model: Some(model), ..SessionOverrides::default() }).await?;
-        Ok(reply)
+pub async fn model(env: CommandEnv<'_, '_>) -> CommandResult {
+    let CommandEnv { argument, session, cancel, .. } = env;
+    cancel
+        .run_until_cancelled(picker::discover_models_briefly(session))
+        .await
+        .ok_or(Error::Cancelled)?;
+    if argument.is_empty() {
+        let current = code(&session.model()?.to_string());
+        let list = bullets(picker::state(session).models.iter().map(|id| code(&id.to_string())));
+        return say(format!("The model is {current}. Change it with `/model NAME`.\n\n{list}"));
     }
+    let model = picker::parse_model(session, argument)?;
+    let reply = format!("The model is now {}.", code(&model.to_string()));
+    apply(session, SessionOverrides { model: Some(model), ..SessionOverrides::default() }).await?;
+    say(reply)
+}
 
-    pub(super) async fn mode_command(&self, argument: &str) -> Result<String, Error> {
-        if argument.is_empty() {
-            let list =
-                bullets(Mode::ALL.iter().map(|mode| format!("`{mode}`: {}", mode.description())));
-            return Ok(format!(
-                "The mode is `{}`. Change it with `/mode NAME`.\n\n{list}",
-                self.agent.mode()
-            ));
-        }
-        let mode: Mode = argument.parse().map_err(Error::Invalid)?;
-        self.apply(SessionOverrides { mode: Some(mode), ..SessionOverrides::default() }).await?;
-        Ok(format!("The mode is now `{mode}`. {}.", mode.description()))
+pub async fn mode(env: CommandEnv<'_, '_>) -> CommandResult {
+    if env.argument.is_empty() {
+        let list =
+            bullets(Mode::ALL.iter().map(|mode| format!("`{mode}`: {}", mode.description())));
+        return say(format!(
+            "The mode is `{}`. Change it with `/mode NAME`.\n\n{list}",
+            env.session.mode()
+        ));
     }
+    let mode: Mode = env.argument.parse().map_err(Error::Invalid)?;
+    apply(env.session, SessionOverrides { mode: Some(mode), ..SessionOverrides::default() })
+        .await?;
+    say(format!("The mode is now `{mode}`. {}.", mode.description()))
+}
 
-    pub(super) async fn title_command(&self, argument: &str) -> Result<String, Error> {
-        if !argument.is_empty() {
-            let title = text::one_line(argument, title::MAX_CHARS);
-            self.agent
-                .choose(SessionOverrides {
-                    title: Some(title.clone()),
-                    ..SessionOverrides::default()
-                })
-                .await?;
-            self.emit(Event::Title(title)).await;
-        }
-        let title = self.agent.state.lock().settings.title.clone();
-        Ok(title.map_or("There is no title yet.".into(), |title| {
-            format!("The title is {}.", code(&title))
-        }))
+pub async fn title(env: CommandEnv<'_, '_>) -> CommandResult {
+    if !env.argument.is_empty() {
+        title::set(env.session, text::one_line(env.argument, title::MAX_CHARS)).await?;
     }
+    match env.session.choices.get().title {
+        Some(title) => say(format!("The title is {}.", code(&title))),
+        None => say("There is no title yet."),
+    }
+}
 
-    async fn apply(&self, change: SessionOverrides) -> Result<(), Error> {
-        self.agent.choose(change).await?;
-        self.emit(Event::SettingsChanged).await;
-        Ok(())
-    }
+async fn apply(session: &Session, change: SessionOverrides) -> Result<(), Error> {
+    session.choices.choose(change).await?;
+    session.emit(Event::SettingsChanged).await;
+    Ok(())
 }

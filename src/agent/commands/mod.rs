@@ -10,38 +10,147 @@ mod undo;
 
 use std::collections::BTreeMap;
 
+use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
-use super::turn_state::Turn;
-use super::{Agent, Error, Prompt};
-use crate::base::text;
+use super::context::briefing::skill_warning;
+use super::session::{Log, Session, replay};
+use super::step::TurnModel;
+use super::{Error, Prompt};
+use crate::base::blocking;
 use crate::host::Event;
-use crate::knowledge::commands::{self, Template};
 use crate::knowledge::skills::Skills;
 use crate::message::Block;
 use crate::store::Record;
 
 const MAX_DESCRIPTION_CHARS: usize = 120;
 
-/// Name, argument hint, description.
-const BUILT_IN: &[(&str, &str, &str)] = &[
-    ("help", "", "List the commands"),
-    ("model", "provider:model", "Show or change the model"),
-    ("mode", "mode", "Show or change what may be done unasked"),
-    ("compact", "focus", "Summarise the conversation to make room"),
-    ("context", "", "Show what fills the context window"),
-    ("usage", "", "Show the session's tokens and cost"),
-    ("tools", "", "List the tools on offer"),
-    ("mcp", "login NAME | restart NAME", "Show the MCP servers, or sign in to one"),
-    ("memory", "", "Show what is remembered between sessions"),
-    ("title", "title", "Show or change the session's title"),
-    ("init", "", "Write an AGENTS.md for this project"),
-    ("review", "focus", "Review the uncommitted changes"),
-    ("undo", "", "Take back the last turn and its file changes"),
-    ("redo", "", "Bring back what /undo took"),
-    ("diff", "all", "Show the file changes of the last turn, or of all turns"),
-    ("permissions", "revoke NUMBER | revoke all", "List or revoke what is always allowed"),
+const BUILT_IN: &[SlashCommand] = &[
+    SlashCommand {
+        name: "help",
+        hint: "",
+        about: "List the commands",
+        run: |env| Box::pin(help(env)),
+    },
+    SlashCommand {
+        name: "model",
+        hint: "provider:model",
+        about: "Show or change the model",
+        run: |env| Box::pin(choose::model(env)),
+    },
+    SlashCommand {
+        name: "mode",
+        hint: "mode",
+        about: "Show or change what may be done unasked",
+        run: |env| Box::pin(choose::mode(env)),
+    },
+    SlashCommand {
+        name: "compact",
+        hint: "focus",
+        about: "Summarise the conversation to make room",
+        run: |env| Box::pin(status::compact(env)),
+    },
+    SlashCommand {
+        name: "context",
+        hint: "",
+        about: "Show what fills the context window",
+        run: |env| Box::pin(status::context(env)),
+    },
+    SlashCommand {
+        name: "usage",
+        hint: "",
+        about: "Show the session's tokens and cost",
+        run: |env| Box::pin(status::usage(env)),
+    },
+    SlashCommand {
+        name: "tools",
+        hint: "",
+        about: "List the tools on offer",
+        run: |env| Box::pin(status::tools(env)),
+    },
+    SlashCommand {
+        name: "mcp",
+        hint: "login NAME | restart NAME",
+        about: "Show the MCP servers, or sign in to one",
+        run: |env| Box::pin(mcp::mcp(env)),
+    },
+    SlashCommand {
+        name: "memory",
+        hint: "",
+        about: "Show what is remembered between sessions",
+        run: |env| Box::pin(memory::memory(env)),
+    },
+    SlashCommand {
+        name: "title",
+        hint: "title",
+        about: "Show or change the session's title",
+        run: |env| Box::pin(choose::title(env)),
+    },
+    SlashCommand {
+        name: "init",
+        hint: "",
+        about: "Write an AGENTS.md for this project",
+        run: |env| Box::pin(prompts::init(env)),
+    },
+    SlashCommand {
+        name: "review",
+        hint: "focus",
+        about: "Review the uncommitted changes",
+        run: |env| Box::pin(prompts::review(env)),
+    },
+    SlashCommand {
+        name: "undo",
+        hint: "",
+        about: "Take back the last turn and its file changes",
+        run: |env| Box::pin(undo::undo(env)),
+    },
+    SlashCommand {
+        name: "redo",
+        hint: "",
+        about: "Bring back what /undo took",
+        run: |env| Box::pin(undo::redo(env)),
+    },
+    SlashCommand {
+        name: "diff",
+        hint: "all",
+        about: "Show the file changes of the last turn, or of all turns",
+        run: |env| Box::pin(undo::diff(env)),
+    },
+    SlashCommand {
+        name: "permissions",
+        hint: "revoke NUMBER | revoke all",
+        about: "List or revoke what is always allowed",
+        run: |env| Box::pin(permissions::permissions(env)),
+    },
 ];
+
+struct SlashCommand {
+    name: &'static str,
+    /// What may follow the name. It is empty if nothing may.
+    hint: &'static str,
+    about: &'static str,
+    run: for<'a> fn(CommandEnv<'a, '_>) -> BoxFuture<'a, CommandResult>,
+}
+
+/// What a command works with.
+struct CommandEnv<'a, 'turn> {
+    /// What followed the command's name, trimmed.
+    argument: &'a str,
+    session: &'a Session,
+    log: &'a mut Log,
+    model: &'a mut TurnModel<'turn>,
+    cancel: &'a CancellationToken,
+}
+
+/// An [`Error::Invalid`] is shown as the command's answer. Any other error ends the turn.
+type CommandResult = Result<Response, Error>;
+
+enum Response {
+    /// Markdown for the user. The model never sees it.
+    Text(String),
+    /// A prompt for the model, in the command's place.
+    Prompt(String),
+}
 
 #[derive(Clone, PartialEq)]
 pub struct CommandInfo {
@@ -55,121 +164,113 @@ pub enum Handled {
     ForModel(Prompt),
 }
 
-/// What a command comes to.
-enum Reply {
-    Text(String),
-    /// A prompt for the model, in the command's place.
-    Prompt(String),
-}
-
-impl Agent {
-    pub fn commands(&self) -> Vec<CommandInfo> {
-        let built_in = BUILT_IN.iter().map(|(name, hint, description)| CommandInfo {
-            name: name.to_string(),
-            description: description.to_string(),
-            hint: (!hint.is_empty()).then(|| hint.to_string()),
-        });
-        let cx = self.context(&CancellationToken::new());
-        let skills = Skills::gather(&cx.config.env.home, &cx.cwd, &cx.policy).by_name;
-        let describe =
-            |text: &str| text::one_line(&cx.config.secrets.scrub(text), MAX_DESCRIPTION_CHARS);
-        let mut own: BTreeMap<_, _> = skills
-            .into_iter()
-            .map(|(name, skill)| (name, (describe(&skill.description), skill.hint)))
-            .collect();
-        own.extend(self.templates().into_iter().map(|(name, template)| match template {
-            Ok(template) => (name, (describe(&template.description), template.hint)),
-            Err(cause) => (name, (cause, None)),
-        }));
-        own.retain(|name, _| BUILT_IN.iter().all(|built_in| built_in.0 != name));
-        let own = own.into_iter().map(|(name, (description, hint))| CommandInfo {
-            name,
-            description,
-            hint,
-        });
-        built_in.chain(own).collect()
-    }
-
-    fn templates(&self) -> BTreeMap<String, Result<Template, String>> {
-        let cx = self.context(&CancellationToken::new());
-        commands::gather(&cx.config.env.home, &cx.cwd, &cx.policy)
-    }
-}
-
-impl Turn<'_> {
-    /// Text that merely starts with a slash, such as a path, is for the model.
-    pub async fn slash_command(&mut self, prompt: Prompt) -> Result<Handled, Error> {
-        let text = prompt.text();
-        let Some(line) = text.trim().strip_prefix('/') else {
-            return Ok(Handled::ForModel(prompt));
-        };
-        let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        let secrets = &self.agent.config().secrets;
-        let reply = match self.run_command(name, &secrets.scrub(argument.trim())).await {
-            Ok(None) => return Ok(Handled::ForModel(prompt)),
-            Ok(Some(Reply::Prompt(expansion))) => {
-                return Ok(Handled::ForModel(Prompt { expansion: Some(expansion), ..prompt }));
-            }
-            Ok(Some(Reply::Text(reply))) | Err(Error::Invalid(reply)) => {
-                secrets.scrub(&reply).into_owned()
-            }
-            Err(error) => return Err(error),
-        };
-        let shown = vec![Block::Text { text: secrets.scrub(&text).into_owned() }];
-        let settings = self.settings();
-        self.log
-            .append_with(vec![Record::SlashCommand { shown, reply: reply.clone() }], settings)
-            .await?;
-        self.emit(Event::Text(reply)).await;
-        Ok(Handled::Answered)
-    }
-
-    async fn run_command(&mut self, name: &str, argument: &str) -> Result<Option<Reply>, Error> {
-        Ok(Some(Reply::Text(match name {
-            "help" => self.help().await,
-            "model" => self.model_command(argument).await?,
-            "mode" => self.mode_command(argument).await?,
-            "title" => self.title_command(argument).await?,
-            "compact" => self.compact_command(argument).await?,
-            "context" => self.context_command().await?,
-            "usage" => self.usage_command(),
-            "tools" => self.tools_command().await?,
-            "mcp" => self.mcp_command(argument).await?,
-            "memory" => self.memory_command(),
-            "undo" | "redo" if !argument.is_empty() => {
-                format!("`/{name}` takes no argument. It moves by one turn; repeat it for more.")
-            }
-            "undo" => self.undo().await?,
-            "redo" => self.redo().await?,
-            "diff" => self.diff(argument).await?,
-            "permissions" => self.permissions_command(argument)?,
-            "init" => return Ok(Some(prompts::init(argument))),
-            "review" => return self.review(argument).await.map(Some),
-            _ => return Ok(self.own_command(name, argument).await?.map(Reply::Prompt)),
-        })))
-    }
-
-    /// The prompt of a Markdown command, or else of a skill.
-    async fn own_command(&self, name: &str, argument: &str) -> Result<Option<String>, Error> {
-        if let Some(template) = self.agent.templates().remove(name) {
-            return Ok(Some(template.map_err(Error::Invalid)?.fill(argument)));
+/// Runs the command that `prompt` is. Text that merely starts with a slash, such as a path, is for the model.
+pub async fn handle(
+    prompt: Prompt,
+    session: &Session,
+    log: &mut Log,
+    model: &mut TurnModel<'_>,
+    cancel: &CancellationToken,
+) -> Result<Handled, Error> {
+    let text = prompt.text();
+    let Some(line) = text.trim().strip_prefix('/') else {
+        return Ok(Handled::ForModel(prompt));
+    };
+    let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    // An argument may become a title or go to a model, and neither passes through the log.
+    let argument = &session.config().secrets.scrub(argument.trim()).into_owned();
+    let response = match BUILT_IN.iter().find(|command| command.name == name) {
+        Some(command) => (command.run)(CommandEnv { argument, session, log, model, cancel }).await,
+        None => match own_command(session, name, argument).await {
+            Some(response) => response,
+            None => return Ok(Handled::ForModel(prompt)),
+        },
+    };
+    let reply = match response {
+        Ok(Response::Prompt(expansion)) => {
+            return Ok(Handled::ForModel(prompt.expanded_to(expansion)));
         }
-        let skills = self.skills().await.by_name;
-        Ok(skills.get(name).map(|skill| skill.prompt(argument)))
-    }
+        Ok(Response::Text(reply)) | Err(Error::Invalid(reply)) => reply,
+        Err(error) => return Err(error),
+    };
+    session.emit(replay::command_reply_id(log.next_seq())).await;
+    let record = Record::SlashCommand { shown: vec![Block::Text { text }], reply: reply.clone() };
+    log.append_with(vec![record], session.overrides()).await?;
+    session.emit(Event::Text(reply)).await;
+    Ok(Handled::Answered)
+}
 
-    async fn help(&self) -> String {
-        // Whoever misses a skill in the list learns why.
-        self.skills().await;
-        let lines = self.agent.commands().into_iter().map(|command| match command.hint {
-            Some(hint) if hint.starts_with(['[', '<']) => {
-                format!("`/{} {hint}`: {}", command.name, command.description)
-            }
-            Some(hint) => format!("`/{} [{hint}]`: {}", command.name, command.description),
-            None => format!("`/{}`: {}", command.name, command.description),
-        });
-        bullets(lines)
+/// The built-in commands, and then the user's own. Of two with one name, a skill gives way to a
+/// Markdown command, and both to a built-in one.
+pub fn list(session: &Session) -> Vec<CommandInfo> {
+    let surroundings = session.surroundings();
+    let knowledge = surroundings.knowledge();
+    let describe = |text: &str| surroundings.config.secrets.one_line(text, MAX_DESCRIPTION_CHARS);
+    let mut own = BTreeMap::new();
+    for (name, skill) in knowledge.skills().by_name {
+        own.insert(name, (describe(&skill.description), skill.hint));
     }
+    for (name, template) in knowledge.commands() {
+        let entry = match template {
+            Ok(template) => (describe(&template.description), template.hint),
+            Err(cause) => (cause, None),
+        };
+        own.insert(name, entry);
+    }
+    let mut commands = Vec::new();
+    for SlashCommand { name, hint, about, .. } in BUILT_IN {
+        own.remove(*name);
+        let hint = (!hint.is_empty()).then(|| hint.to_string());
+        commands.push(CommandInfo { name: name.to_string(), description: about.to_string(), hint });
+    }
+    commands.extend(own.into_iter().map(|(name, (description, hint))| CommandInfo {
+        name,
+        description,
+        hint,
+    }));
+    commands
+}
+
+/// The prompt of a Markdown command, or else of a skill.
+async fn own_command(session: &Session, name: &str, argument: &str) -> Option<CommandResult> {
+    let knowledge = session.surroundings().knowledge();
+    if let Some(template) = blocking(move || knowledge.commands()).await.remove(name) {
+        return Some(
+            template
+                .map(|template| Response::Prompt(template.fill(argument)))
+                .map_err(Error::Invalid),
+        );
+    }
+    let skill = skills(session).await.by_name.remove(name)?;
+    Some(Ok(Response::Prompt(skill.prompt(argument))))
+}
+
+/// The skills as they are now. The user hears once of each that is broken.
+async fn skills(session: &Session) -> Skills {
+    let knowledge = session.surroundings().knowledge();
+    let skills = blocking(move || knowledge.skills()).await;
+    for fault in &skills.faults {
+        session.notices.warn_once(skill_warning(fault)).await;
+    }
+    skills
+}
+
+async fn help(env: CommandEnv<'_, '_>) -> CommandResult {
+    // Whoever misses a skill in the list learns why.
+    skills(env.session).await;
+    let lines =
+        list(env.session).into_iter().map(|CommandInfo { name, description, hint }| match hint {
+            Some(hint) if hint.starts_with(['[', '<']) => {
+                format!("`/{name} {hint}`: {description}")
+            }
+            Some(hint) => format!("`/{name} [{hint}]`: {description}"),
+            None => format!("`/{name}`: {description}"),
+        });
+    say(bullets(lines))
+}
+
+fn say(markdown: impl Into<String>) -> CommandResult {
+    Ok(Response::Text(markdown.into()))
 }
 
 fn bullets(lines: impl IntoIterator<Item = String>) -> String {

@@ -1,9 +1,10 @@
 //! `/init` and `/review`, which stand for prompts.
 
-use super::Reply;
-use crate::agent::Error;
-use crate::agent::turn_state::Turn;
+use super::{CommandEnv, CommandResult, Response, say};
+use crate::agent::session::Session;
 use crate::base::text::fenced;
+use crate::config::Mode;
+use crate::policy::{Effect, Permit};
 use crate::tools::{self, Context};
 
 const INIT: &str = "\
@@ -15,30 +16,40 @@ const REVIEW: &str = "\
 Review the uncommitted changes below, and change nothing. Read new files, and the code around a change where you need to. \
 Report bugs first, then risks and missing tests, each with its file and line. If you find nothing, say so.";
 
-pub(super) fn init(wishes: &str) -> Reply {
-    Reply::Prompt(format!("{INIT} {wishes}").trim_end().to_owned())
+pub async fn init(env: CommandEnv<'_, '_>) -> CommandResult {
+    Ok(Response::Prompt(format!("{INIT} {}", env.argument).trim_end().to_owned()))
 }
 
-impl Turn<'_> {
-    pub(super) async fn review(&mut self, focus: &str) -> Result<Reply, Error> {
-        let cx = Context { result_cap: self.ready().await?.result_cap(1), ..self.context() };
-        let status = tools::run_unseen("git status --short", &cx).await;
-        let status = status
-            .map_err(|cause| Error::Invalid(format!("There is nothing to review: {cause}")))?;
-        if status.trim().is_empty() {
-            return Ok(Reply::Text("There are no uncommitted changes.".into()));
+pub async fn review(env: CommandEnv<'_, '_>) -> CommandResult {
+    let session = env.session;
+    let cx = &session.tool_context(env.model.prepare().await?.result_cap(1), env.cancel);
+    let status = match read_with("git status --short", session, cx).await {
+        Ok(status) if status.trim().is_empty() => return say("There are no uncommitted changes."),
+        Ok(status) => status,
+        Err(cause) => return say(format!("There is nothing to review: {cause}")),
+    };
+    let diff = match read_with("git diff --no-ext-diff HEAD", session, cx).await {
+        Ok(diff) => diff,
+        // A repository with no commit has no HEAD.
+        Err(_) => {
+            read_with("git diff --no-ext-diff --cached", session, cx).await.unwrap_or_default()
         }
-        let diff = match tools::run_unseen("git diff --no-ext-diff HEAD", &cx).await {
-            Ok(diff) => diff,
-            // A repository with no commit has no HEAD.
-            Err(_) => {
-                tools::run_unseen("git diff --no-ext-diff --cached", &cx).await.unwrap_or_default()
-            }
-        };
-        Ok(Reply::Prompt(format!(
-            "{REVIEW} {focus}\n\n{}\n\n{}",
-            fenced("", &status),
-            fenced("diff", &diff)
-        )))
+    };
+    let focus = env.argument;
+    Ok(Response::Prompt(format!(
+        "{REVIEW} {focus}\n\n{}\n\n{}",
+        fenced("", &status),
+        fenced("diff", &diff)
+    )))
+}
+
+/// Runs a command only if the model could run it unasked in `default` mode.
+async fn read_with(line: &str, session: &Session, cx: &Context) -> Result<String, String> {
+    let effect =
+        Effect::Command { line: line.into(), cwd: cx.paths.cwd.clone(), outside_sandbox: None };
+    let permit = Permit::judge(&session.surroundings().policy, Mode::Default, vec![effect]);
+    if permit.refusal().is_some() || permit.question().is_some() {
+        return Err(format!("`{line}` is not allowed to run unasked here"));
     }
+    tools::run_unseen(line, &permit, cx).await
 }

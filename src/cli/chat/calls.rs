@@ -8,8 +8,7 @@ use similar::{ChangeTag, TextDiff};
 use super::line::{Line, Style, paragraph, prefixed};
 use super::markdown::Stream;
 use crate::base::text;
-use crate::cli::console;
-use crate::message::{Call, CallDetail, CallKind, Exit, Todo, TodoStatus};
+use crate::message::{Call, CallDetail, CallKind, FileDiff, Todo, TodoStatus};
 
 const DIFF_TIME: Duration = Duration::from_millis(300);
 const DIFF_CONTEXT: usize = 2;
@@ -32,10 +31,7 @@ pub fn title(call: &Call, width: usize) -> Vec<Line> {
 
 pub fn detail(call: &Call, folder: &Path, has_colour: bool, width: usize) -> Vec<Line> {
     let indent = Line::spaces(2);
-    match &call.detail {
-        Some(CallDetail::Diff { old, new, .. }) => {
-            diff(old.as_deref().unwrap_or_default(), new, width)
-        }
+    let mut rows = match &call.detail {
         Some(CallDetail::Command { cwd, .. }) if cwd != folder => {
             let place = cwd.strip_prefix(folder).unwrap_or(cwd).display();
             paragraph(&indent, Style::FAINT, &format!("in {place}"), width)
@@ -46,11 +42,19 @@ pub fn detail(call: &Call, folder: &Path, has_colour: bool, width: usize) -> Vec
             prefixed(stream.finish(width.saturating_sub(2)), &indent, &indent)
         }
         _ => Vec::new(),
+    };
+    for file in &call.diffs {
+        if call.diffs.len() > 1 || call.kind != CallKind::Edit {
+            let name = file.path.strip_prefix(folder).unwrap_or(&file.path);
+            rows.extend(paragraph(&indent, Style::BOLD, &name.to_string_lossy(), width));
+        }
+        rows.extend(diff(file, width));
     }
+    rows
 }
 
 pub fn arguments(call: &Call, width: usize) -> Vec<Line> {
-    let json = console::arguments(call).unwrap_or_default();
+    let json = call.bare_arguments().unwrap_or_default();
     paragraph(&Line::spaces(2), Style::PLAIN, &json, width)
 }
 
@@ -65,16 +69,6 @@ pub fn output(text: &str, max: usize, width: usize) -> Vec<Line> {
     let row = |line| Line::new(Style::FAINT, "  │ ").with(Style::FAINT, text::head(line, 2000));
     let lines = note.as_deref().into_iter().chain(kept);
     lines.map(|line| row(line).cut(width)).collect()
-}
-
-/// What a command printed, and the note after it that says how it ended.
-pub fn split_ending(result: &str, exit: Exit) -> (&str, String) {
-    let described = exit.describe();
-    if let Some((printed, _)) = result.rsplit_once(&format!("[{described}]")) {
-        return (printed, described);
-    }
-    let (printed, note) = result.rsplit_once('\n').unwrap_or(("", result));
-    (printed, note.trim_matches(['[', ']']).to_owned())
 }
 
 pub fn error(message: &str, width: usize) -> Vec<Line> {
@@ -105,9 +99,10 @@ pub fn at_most(mut rows: Vec<Line>, max: usize) -> Vec<Line> {
     rows
 }
 
-fn diff(old: &str, new: &str, width: usize) -> Vec<Line> {
+fn diff(file: &FileDiff, width: usize) -> Vec<Line> {
+    let (old, new) = (file.old_text(), file.new_text());
     let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, new);
-    let digits = old.lines().count().max(new.lines().count());
+    let digits = file.lines_before + old.lines().count().max(new.lines().count());
     let digits = digits.to_string().len();
     let mut rows = Vec::new();
     for hunk in diff.grouped_ops(DIFF_CONTEXT) {
@@ -120,7 +115,8 @@ fn diff(old: &str, new: &str, width: usize) -> Vec<Line> {
                 ChangeTag::Delete => ("- ", Style::BAD),
                 ChangeTag::Equal => ("  ", Style::FAINT),
             };
-            let number = change.new_index().or(change.old_index()).unwrap_or(0) + 1;
+            let number =
+                file.lines_before + change.new_index().or(change.old_index()).unwrap_or(0) + 1;
             let gutter = Line::new(Style::FAINT, &format!("  {number:>digits$} "));
             let gutter = gutter.with(style, sign);
             let text = Line::new(style, change.value().trim_end_matches(['\r', '\n']));

@@ -10,8 +10,7 @@ use tokio::time::Instant;
 use super::editor::{Editor, typed};
 use super::line::{Line, Style};
 use super::screen::Live;
-use crate::base::text;
-use crate::host::{Answer, Decision};
+use crate::host::{Answer, ApprovalOption, Decision};
 use crate::message::Call;
 
 const REST: Duration = Duration::from_millis(450);
@@ -21,8 +20,7 @@ pub enum Ask {
     Approval {
         call: Box<Call>,
         reason: Option<String>,
-        /// A key, what it decides, and its label.
-        options: Vec<(char, Decision, String)>,
+        options: Vec<ApprovalOption>,
         reply: oneshot::Sender<Decision>,
     },
     Question {
@@ -109,8 +107,9 @@ impl Dialog {
                 let Some(pressed) = typed(key).map(|key| key.to_ascii_lowercase()) else {
                     return Response::Pending;
                 };
-                let option = options.iter().find(|option| option.0 == pressed);
-                return option.map_or(Response::ForDraft, |option| Response::Decided(option.1));
+                let option = options.iter().find(|option| option.key() == pressed);
+                return option
+                    .map_or(Response::ForDraft, |option| Response::Decided(option.decision));
             }
         };
         match key.code {
@@ -133,11 +132,12 @@ impl Dialog {
         let choices = match &self.ask {
             Ask::Question { choices, .. } => choices,
             Ask::Approval { call, options, .. } => {
-                let title = Line::spaces(2).with(Style::BOLD, &text::one_line(&call.title, width));
+                let title = Line::spaces(2).with(Style::BOLD, &call.summary(width));
                 let title = self.repeats_title.then(|| title.cut(width));
-                let rows = options.iter().flat_map(|(key, _, label)| {
+                let rows = options.iter().flat_map(|option| {
+                    let key = option.key();
                     let key = Line::new(Style::WARNING.and(Style::BOLD), &format!("  [{key}] "));
-                    Line::new(Style::PLAIN, label).after(&key, width)
+                    Line::new(Style::PLAIN, &option.label).after(&key, width)
                 });
                 return Live { rows: title.into_iter().chain(rows).collect(), cursor: None };
             }

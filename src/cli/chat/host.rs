@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use tokio::sync::{mpsc, oneshot};
 
 use super::dialog::Ask;
-use crate::host::{Answer, Approval, Decision, Event, Host, Question};
+use crate::host::{Answer, Approval, Decision, Event, EventSink, Host, Question};
 
 pub enum Message {
     Event(Box<Event>),
@@ -24,25 +24,20 @@ impl ChatHost {
 }
 
 #[async_trait]
-impl Host for ChatHost {
+impl EventSink for ChatHost {
     async fn emit(&self, event: Event) {
         let _ = self.0.send(Message::Event(Box::new(event)));
     }
+}
 
+#[async_trait]
+impl Host for ChatHost {
     async fn approve(&self, approval: &Approval<'_>) -> Decision {
         let (reply, decision) = oneshot::channel();
-        let options = [
-            ('y', Decision::Once, Some(approval.once)),
-            ('a', Decision::Always, approval.always),
-            ('n', Decision::Refuse, Some(approval.refuse)),
-        ];
         let _ = self.0.send(Message::Ask(Ask::Approval {
             call: Box::new(approval.call.clone()),
             reason: approval.reason.map(str::to_owned),
-            options: options
-                .into_iter()
-                .filter_map(|(key, decision, label)| Some((key, decision, label?.to_owned())))
-                .collect(),
+            options: approval.options.to_vec(),
             reply,
         }));
         decision.await.unwrap_or(Decision::Unanswered)

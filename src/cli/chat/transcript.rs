@@ -7,7 +7,7 @@ use super::markdown::Stream;
 use super::{calls, mentions};
 use crate::base::text;
 use crate::host::{Compaction, Event, Level, StopReason};
-use crate::message::{Call, Exit};
+use crate::message::{Call, CallResult, ResultDetail};
 
 const MAX_PROMPT_ROWS: usize = 30;
 /// For a call that needed no approval. One that asks is shown whole.
@@ -71,15 +71,13 @@ impl Transcript {
                     *output = text::tail(&format!("{output}{text}"), KEPT_OUTPUT_BYTES).to_owned();
                 }
             }
-            Event::ToolFinished { call, failed, output, exit } => {
-                self.finish_call(&call, failed, &output, exit)
-            }
+            Event::ToolFinished { call, result } => self.finish_call(&call, &result),
             Event::Plan(todos) => self.attach(calls::plan(&todos, self.width)),
             Event::Usage { used, window, cost } => {
                 (self.context, self.cost) = (Some((used, window)), cost)
             }
             Event::Compaction { state: Compaction::Started, .. } => self.is_compacting = true,
-            Event::TurnEnded(reason) => match reason {
+            Event::TurnEnded(Ok(reason)) => match reason {
                 StopReason::EndTurn | StopReason::MaxTurnRequests => {}
                 StopReason::Cancelled => self.note("Cancelled."),
                 StopReason::MaxTokens => self.warn("The reply reached the model's output limit."),
@@ -156,9 +154,9 @@ impl Transcript {
     /// What is going on, and the end of its output.
     pub fn activity(&self) -> (String, &str) {
         match (self.running.split_first(), &self.prose) {
-            (Some((first, [])), _) => (text::one_line(&first.call.title, 200), &first.output),
+            (Some((first, [])), _) => (first.call.summary(200), &first.output),
             (Some((first, others)), _) => {
-                let title = text::one_line(&first.call.title, 200);
+                let title = first.call.summary(200);
                 (format!("{title} and {} more", others.len()), &first.output)
             }
             _ if self.is_compacting => ("Compacting".into(), ""),
@@ -215,7 +213,8 @@ impl Transcript {
         }
     }
 
-    fn finish_call(&mut self, call: &Call, failed: bool, output: &str, exit: Option<Exit>) {
+    fn finish_call(&mut self, call: &Call, result: &CallResult) {
+        let failed = result.has_failed();
         let place = self.running.iter().position(|open| open.call.id == call.id);
         let running = place.map(|place| self.running.remove(place));
         let (is_shown, is_refused) =
@@ -227,16 +226,15 @@ impl Transcript {
         if !is_shown && !failed {
             rows = calls::at_most(self.detail(call), MAX_DETAIL_ROWS);
         }
-        if let Some(exit) = exit {
-            let (printed, ending) = calls::split_ending(output, exit);
+        if let Some((printed, ending)) = result.command() {
             rows.extend(calls::output(printed, OUTPUT_ROWS, self.width));
             if failed {
-                rows.extend(calls::error(&ending, self.width));
+                rows.extend(calls::error(&ending.describe(), self.width));
             }
         } else if failed {
-            rows.extend(calls::error(output, self.width));
-        } else if call.name == "clarify" {
-            let answer = output.strip_prefix("The user answered: ");
+            rows.extend(calls::error(&result.text, self.width));
+        } else if let Some(ResultDetail::Answer { text }) = &result.detail {
+            let answer = text.as_deref();
             let (marker, answer) = (Line::new(Style::ACCENT, "  › "), answer.unwrap_or("Skipped"));
             rows.extend(paragraph(&marker, Style::PLAIN, answer, self.width));
         }

@@ -106,7 +106,11 @@ impl Client<'_> {
                     .palette
                     .paint(Tone::Strong, &format!("{bullet} {}", text(&update["title"]))));
                 if content["type"] == "diff" {
-                    say(&self.palette.diff(text(&content["oldText"]), text(&content["newText"])));
+                    let diff = crate::base::text::diff(
+                        text(&content["oldText"]),
+                        text(&content["newText"]),
+                    );
+                    say(&self.palette.diff(&diff));
                 }
             }
             "tool_call_update"

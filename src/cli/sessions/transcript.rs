@@ -26,7 +26,7 @@ pub fn brief(records: &[Record], palette: Palette) -> String {
             }
             Record::Assistant { message, .. } => lines.push(harmless(message.content.trim())),
             Record::Tool(tool) => {
-                let title = text::one_line(&tool.call.title, 120);
+                let title = tool.call.summary(120);
                 lines.push(match tool.result.is_error {
                     true => palette.paint(Tone::Bad, &format!("  · {title} (failed)")),
                     false => palette.paint(Tone::Faint, &format!("  · {title}")),

@@ -10,12 +10,11 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::Shared;
 use super::conversations::{Mark, Trail};
 use super::request::{self, Completion, Style};
-use crate::agent::{Agent, Error, Prompt};
+use crate::agent::{Agent, Error, ModelChoice, Options, Prompt};
 use crate::base::text;
 use crate::gateway::activity;
-use crate::host::{Approval, Decision, Event, Host, StopReason};
+use crate::host::{Approval, Decision, Event, EventSink, Host, StopReason};
 use crate::message::{Block, Message, Part, Usage};
-use crate::store::SessionOverrides;
 
 /// Dropping it cancels the turn.
 pub struct Running {
@@ -92,15 +91,14 @@ async fn converse(
         Mark::default()
     });
     let known = mark.session.as_deref();
-    let agent = site.session(known, request.instructions, client.clone());
-    let agent = opened.insert(agent.await?);
     let mode = mark.mode.or(shared.table.mode).unwrap_or(site.config.mode);
-    let choices = SessionOverrides {
+    let options = Options {
+        instructions: request.instructions,
         mode: Some(mode),
-        model: mark.model.clone(),
-        ..SessionOverrides::default()
+        model: mark.model.clone().map(ModelChoice::Known),
+        ..Options::default()
     };
-    agent.choose(choices).await?;
+    let agent = opened.insert(site.session(known, options, client.clone()).await?);
     let model = agent.model()?;
     if known != Some(agent.id()) {
         agent.adopt(request.earlier).await?;
@@ -167,7 +165,7 @@ impl Client {
 }
 
 #[async_trait]
-impl Host for Client {
+impl EventSink for Client {
     async fn emit(&self, event: Event) {
         let reply = &mut *self.reply.lock();
         if event.voids_text() && reply.text.len() > reply.settled {
@@ -191,9 +189,12 @@ impl Host for Client {
             }
         }
     }
+}
 
+#[async_trait]
+impl Host for Client {
     async fn approve(&self, approval: &Approval<'_>) -> Decision {
-        let title = text::code(&text::one_line(&approval.call.title, 100));
+        let title = text::code(&approval.call.summary(100));
         let refused = &mut self.reply.lock().refused;
         if !refused.contains(&title) {
             refused.push(title);

@@ -16,7 +16,7 @@ use super::api::Place;
 use super::host::{Audience, ChatHost};
 use super::update::{Attachment, Letter};
 use super::writer::{Item, Writer};
-use crate::agent::{Agent, Prompt};
+use crate::agent::{Agent, Options, Prompt};
 use crate::base::{source, text};
 use crate::gateway::out_of_time;
 use crate::host::StopReason;
@@ -213,7 +213,7 @@ impl Chat {
 
     async fn open(&self) -> Result<Arc<Agent>, String> {
         let (bot, known) = (&self.bot, self.bot.session(self.place).await);
-        let opened = bot.site.session(known.as_deref(), None, self.host.clone());
+        let opened = bot.site.session(known.as_deref(), Options::default(), self.host.clone());
         let agent = opened.await.map_err(|error| match error {
             crate::agent::Error::Store(_) => format!("{error}. /new starts another session."),
             _ => error.to_string(),

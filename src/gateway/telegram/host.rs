@@ -9,8 +9,7 @@ use tokio::sync::oneshot;
 use super::update::Press;
 use super::writer::Item;
 use crate::base::text;
-use crate::host::{Answer, Approval, Decision, Event, Host, Question};
-use crate::message::{Call, CallDetail, CallKind};
+use crate::host::{Answer, Approval, Decision, Event, EventSink, Host, Question};
 
 const LABEL_CHARS: usize = 40;
 
@@ -127,27 +126,26 @@ impl Drop for Closer<'_> {
 }
 
 #[async_trait]
-impl Host for ChatHost {
+impl EventSink for ChatHost {
     async fn emit(&self, event: Event) {
         if !matches!(event, Event::Thought(_) | Event::ToolProgress { .. }) {
             self.show(Item::Event(Box::new(event)));
         }
     }
+}
 
+#[async_trait]
+impl Host for ChatHost {
     async fn approve(&self, approval: &Approval<'_>) -> Decision {
-        let offers = [
-            (Some(approval.once), Decision::Once),
-            (approval.always, Decision::Always),
-            (Some(approval.refuse), Decision::Refuse),
-        ];
-        let (labels, decisions): (Vec<_>, Vec<_>) =
-            (offers.into_iter()).filter_map(|(label, decision)| Some((label?, decision))).unzip();
-        let mut markdown = format!("**Approve this?**\n\n{}", describe(approval.call));
+        let labels: Vec<_> = approval.options.iter().map(|option| option.label.as_str()).collect();
+        let mut markdown = format!("**Approve this?**\n\n{}", approval.call.markdown());
         if let Some(reason) = approval.reason {
             markdown += &format!("\n\n{}", text::code(reason));
         }
         let decision = match self.ask(markdown, &labels, false).await {
-            Some(Response::Button(index)) => decisions.get(index).copied(),
+            Some(Response::Button(index)) => {
+                approval.options.get(index).map(|option| option.decision)
+            }
             _ => None,
         };
         decision.unwrap_or(Decision::Unanswered)
@@ -165,19 +163,4 @@ impl Host for ChatHost {
             None => Answer::Unavailable,
         }
     }
-}
-
-fn describe(call: &Call) -> String {
-    let detail = match &call.detail {
-        Some(CallDetail::Diff { old, new, .. }) => {
-            text::fenced("diff", &text::diff(old.as_deref().unwrap_or_default(), new))
-        }
-        Some(CallDetail::Command { cwd, .. }) => {
-            format!("In {}", text::code(&cwd.to_string_lossy()))
-        }
-        Some(CallDetail::Markdown { text }) => text.clone(),
-        None if call.kind == CallKind::Other => text::fenced("json", &format!("{:#}", call.input)),
-        None => String::new(),
-    };
-    format!("{}\n\n{detail}", text::fenced("", &call.title))
 }

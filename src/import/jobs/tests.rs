@@ -1,22 +1,10 @@
 use std::fs;
 
 use super::*;
-use crate::config::Home;
 
 /// Written by Hermes Agent 0.19.0, at `WRITTEN`.
 const HERMES_JOBS: &str = include_str!("../../../tests/fixtures/hermes-cron/jobs.json");
 const WRITTEN: &str = "2026-12-25T04:34:35Z";
-
-fn environment(root: &Path) -> Environment {
-    Environment {
-        vars: Default::default(),
-        cwd: root.into(),
-        user_home: Some(root.into()),
-        temp_dir: root.into(),
-        executable: "talaria".into(),
-        home: Home::at(root.join("talaria")),
-    }
-}
 
 fn hermes_home(root: &Path, jobs: &str) -> PathBuf {
     let home = root.join("hermes");
@@ -30,7 +18,8 @@ fn hermes_home(root: &Path, jobs: &str) -> PathBuf {
 #[test]
 fn hermes_jobs_come_over_paused_and_only_once() {
     let root = tempfile::tempdir().unwrap();
-    let (env, source) = (environment(root.path()), hermes_home(root.path(), HERMES_JOBS));
+    let (env, source) =
+        (Environment::in_folder(root.path()), hermes_home(root.path(), HERMES_JOBS));
     let a_day_later = WRITTEN.parse::<Timestamp>().unwrap() + jiff::SignedDuration::from_hours(24);
     let import = |dry_run| import_at(a_day_later, &source, &env, dry_run).unwrap();
 
@@ -76,7 +65,7 @@ fn hermes_jobs_come_over_paused_and_only_once() {
 #[test]
 fn an_odd_hermes_entry_costs_only_itself() {
     let root = tempfile::tempdir().unwrap();
-    let env = environment(root.path());
+    let env = Environment::in_folder(root.path());
     assert_eq!(super::import(root.path(), &env, false), Ok(Default::default()));
     let jobs = r#"[7, {"id": "a", "schedule": "daily"},
         {"id": "../b", "prompt": "Go", "schedule": {"kind": "interval", "minutes": 5}}]"#;

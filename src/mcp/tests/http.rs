@@ -115,7 +115,7 @@ async fn signing_in_stores_tokens_that_refresh_and_outlast_the_session() {
     web.facts().token = Some("revoked".into());
     echoes(&servers).await;
     let saved = std::fs::read_to_string(&file).unwrap();
-    assert_has(&saved, r#""version":1"#);
+    assert_has(&saved, r#""version": 1"#);
     assert_has(&saved, &format!("refresh-{}", web.facts().tokens_issued));
     #[cfg(unix)]
     for path in [&file, &context.credentials] {
@@ -132,7 +132,9 @@ async fn signing_in_stores_tokens_that_refresh_and_outlast_the_session() {
     assert_has(&call(&later, "echo", json!({})).await.unwrap_err(), "needs a sign-in");
     until(|| states(&later) == [State::NeedsSignIn]).await;
 
-    for (text, expected) in [("{", "needs a sign-in"), (r#"{"version":2}"#, "newer Talaria")] {
+    for (text, expected) in
+        [("{", "needs a sign-in"), (r#"{"version":2}"#, "newer than this Talaria")]
+    {
         std::fs::write(&file, text).unwrap();
         assert_has(&start(vec![spec.clone()], &folder).await.take_problems().concat(), expected);
     }

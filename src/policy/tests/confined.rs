@@ -29,7 +29,7 @@ impl World {
         blocked: &[&str],
     ) {
         if let Err(why) = sandbox::availability() {
-            return eprintln!("skipped: {why}");
+            return crate::base::say_skipped(&why);
         }
         for line in works.iter().chain(blocked) {
             let (worked, output) = self.run(policy, confinement, line);
@@ -88,7 +88,7 @@ fn read_only_changes_nothing() {
 #[test]
 fn a_repository_cannot_write_through_git_status() {
     if let Err(why) = sandbox::availability() {
-        return eprintln!("skipped: {why}");
+        return crate::base::say_skipped(&why);
     }
     let world = World::new();
     let (policy, mark) = (world.policy(), world.path("sub/mark"));

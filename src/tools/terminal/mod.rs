@@ -1,7 +1,10 @@
-mod hosted;
+//! `terminal`: runs a shell command to its end, or starts it as a background job.
+
+mod launcher;
 mod output;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
@@ -9,22 +12,21 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::{sleep, sleep_until};
 
-use super::bound::Bounded;
-use super::registry::BuiltIn;
-use super::{Action, Context, Output, Run};
+use super::registry::{BuiltIn, Offer, Parsed};
+use super::{Action, Context, Output, Run, Schedule, Toolset};
 use crate::base::text;
-use crate::config::Mode;
-use crate::host::Ending;
-use crate::message::{Call, CallDetail, CallKind, Exit, ToolSpec};
-use crate::policy::{Effect, Ruling, Verdict};
+use crate::host;
+use crate::message::{Call, CallDetail, CallKind, Ending, Outcome, ResultDetail};
+use crate::policy::{Effect, Permit};
 use crate::workspace::sandbox::{self, Confinement};
-use crate::workspace::shell::{Progress, Running};
+use crate::workspace::shell::{Input, Progress, Running};
+pub use launcher::Launcher;
 pub use output::Cleaner;
 use output::Live;
 
-const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 /// Room under the cap for the closing notes.
 pub const NOTE_BYTES: usize = 250;
+const BLOCKED: &str = "The sandbox may have blocked this. If it must run outside, repeat it with outside_sandbox set to the reason.";
 
 #[derive(Deserialize)]
 pub struct Terminal {
@@ -41,170 +43,157 @@ struct Command {
     cwd: PathBuf,
     timeout: Duration,
     outside_sandbox: Option<String>,
-    confinement: Confinement,
-    only_reads: bool,
-    hosted: bool,
-    background: bool,
+    place: Place,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Foreground,
+    Background,
+    EditorTerminal,
 }
 
 impl BuiltIn for Terminal {
     const NAME: &str = "terminal";
     const DESCRIPTION: &str = "Run a shell command, with no input. Each call starts a new shell.";
 
-    fn parameters() -> Value {
-        json!({
-            "type": "object",
-            "properties": {
-                "command": { "type": "string" },
-                "timeout": { "type": "integer", "description": "Seconds" },
-                "workdir": { "type": "string" },
-                "outside_sandbox": { "type": "string", "description": "Only after the sandbox blocked it: why it must run outside" },
-            },
-            "required": ["command"],
-        })
+    fn parameters(offer: &Offer) -> Value {
+        let mut properties = json!({
+            "command": { "type": "string" },
+            "timeout": { "type": "integer", "description": "Seconds" },
+            "workdir": { "type": "string" },
+            "outside_sandbox": { "type": "string", "description": "Only after the sandbox blocked it: why it must run outside" },
+        });
+        // A job is of use only where `process` is there to follow it.
+        if offer.toolsets.contains(&Toolset::Process) {
+            properties["background"] = json!({ "type": "boolean", "description": "For servers and watchers: return a job for process" });
+        }
+        json!({ "type": "object", "properties": properties, "required": ["command"] })
     }
 
-    fn into_action(self, cx: &Context) -> Result<Box<dyn Action>, String> {
+    fn into_action(self, cx: &Context) -> Parsed {
         if self.command.trim().is_empty() || self.command.contains('\0') {
             return Err("command is empty or holds a NUL".into());
         }
-        let mut command =
-            Command::new(self.command, cx.path(self.workdir.as_deref().unwrap_or(".")), cx);
-        (command.timeout, command.background) = (time_limit(self.timeout, cx), self.background);
-        command.outside_sandbox = self.outside_sandbox.filter(|reason| !reason.trim().is_empty());
-        Ok(Box::new(command))
+        Ok(Box::new(Command {
+            line: self.command,
+            cwd: cx.paths.absolute(self.workdir.as_deref().unwrap_or(".")),
+            timeout: cx.launcher.time_limit(self.timeout),
+            outside_sandbox: self.outside_sandbox.filter(|reason| !reason.trim().is_empty()),
+            place: if self.background { Place::Background } else { Place::Foreground },
+        }))
     }
 }
 
-/// A job is of use only where `process` is there to follow it.
-pub(super) fn offer_background(spec: &mut ToolSpec) {
-    if spec.name == Terminal::NAME {
-        spec.parameters["properties"]["background"] = json!({ "type": "boolean", "description": "For servers and watchers: return a job for process" });
-    }
-}
-
-/// The seconds that the model asked for, or else the user's default.
-pub(super) fn time_limit(seconds: Option<f64>, cx: &Context) -> Duration {
-    let limit = |seconds| {
-        Duration::try_from_secs_f64(seconds).map_or(MAX_TIMEOUT, |time| time.min(MAX_TIMEOUT))
+/// Runs a command of Talaria's own in the session's folder, as safely as one of the model's, and shows nothing.
+pub async fn run_unseen(line: &str, permit: &Permit, cx: &Context) -> Result<String, String> {
+    let command = Command {
+        line: line.to_owned(),
+        cwd: cx.paths.cwd.clone(),
+        timeout: cx.launcher.time_limit(None),
+        outside_sandbox: None,
+        place: Place::Foreground,
     };
-    seconds.filter(|seconds| *seconds > 0.0).map_or(cx.config.file.terminal.timeout.0, limit)
-}
-
-/// `output`, and `note` in brackets on a line of its own.
-pub(super) fn with_note(output: String, note: &str) -> String {
-    let gap = if output.is_empty() || output.ends_with('\n') { "" } else { "\n" };
-    format!("{output}{gap}[{note}]")
-}
-
-/// Runs a read-only command of Talaria's own, as safely as one of the model's, and shows nothing.
-pub async fn run_unseen(line: &str, cx: &Context) -> Result<String, String> {
-    let mut command = Command::new(line.to_owned(), cx.cwd.clone(), cx);
-    let verdict = cx.policy.judge(Mode::Default, &command.effect());
-    if verdict.ruling != Ruling::Allow {
-        return Err(format!("`{line}` is not allowed to run unasked here"));
-    }
-    (command.confinement, command.only_reads) = (verdict.confinement, verdict.read_only);
-    match command.run_here(cx, None).await? {
-        (output, Ending::Exited(Exit { code: Some(0), .. })) => Ok(output),
-        (output, _) => Err(text::one_line(&output, 200)),
+    let (output, ending) = command.run_here(cx, permit, Live::new(None)).await?;
+    match ending.outcome() {
+        Outcome::Done => Ok(output),
+        _ => Err(text::one_line(&output, 200)),
     }
 }
 
 #[async_trait]
 impl Action for Command {
     fn call(&self) -> Call {
+        let hosted = self.place == Place::EditorTerminal;
         Call::new(CallKind::Execute, &self.line)
-            .with(CallDetail::Command { cwd: self.cwd.clone(), hosted: self.hosted })
+            .with(CallDetail::Command { cwd: self.cwd.clone(), hosted })
     }
 
-    fn effect(&self) -> Effect {
-        Effect::Command {
+    fn effects(&self) -> Vec<Effect> {
+        vec![Effect::Command {
             line: self.line.clone(),
             cwd: self.cwd.clone(),
             outside_sandbox: self.outside_sandbox.clone(),
+        }]
+    }
+
+    fn schedule(&self, permit: &Permit) -> Schedule {
+        match self.place {
+            Place::Background => Schedule::Waiting,
+            _ if permit.only_reads() => Schedule::Beside,
+            _ => Schedule::Alone,
         }
     }
 
-    async fn preview(&mut self, cx: &Context, verdict: &Verdict) -> Result<(), String> {
+    fn is_polling(&self) -> bool {
+        let mut parts = self.line.split([';', '&', '|', '(', '\n']);
+        parts.any(|part| part.trim_start().trim_start_matches("do ").starts_with("sleep "))
+    }
+
+    fn stops_itself(&self) -> bool {
+        true
+    }
+
+    async fn preview(&mut self, cx: &Context, permit: &Permit) -> Result<(), String> {
         if !self.cwd.is_dir() {
             return Err(format!("The folder {} does not exist.", self.cwd.display()));
         }
-        if self.background {
-            cx.bench.jobs.check_room()?;
+        if self.place == Place::Background {
+            return cx.jobs.check_room();
         }
-        (self.confinement, self.only_reads) = (verdict.confinement, verdict.read_only);
-        // The editor's terminal is beyond the sandbox's reach, and has a PATH of its own.
-        let may_leave = self.confinement == Confinement::None
-            && !self.background
-            && (!self.only_reads || cx.mode == Mode::FullAccess);
-        self.hosted =
-            cx.config.file.terminal.use_editor && cx.bench.host.terminal().is_some() && may_leave;
+        if cx.launcher.prefers_editor()
+            && cx.host.terminal().is_some()
+            && permit.allows_editor_terminal()
+        {
+            self.place = Place::EditorTerminal;
+        }
         Ok(())
     }
 
     async fn run(&mut self, cx: &Context, run: Run<'_>) -> Result<Output, String> {
-        if self.background {
-            let job = cx.bench.jobs.add(&self.line, self.confinement, self.start(cx)?, cx);
-            return Ok(Output::text(format!("Started in the background as {}.", job.id)));
-        }
+        let confinement = run.permit.confinement();
         let started = SystemTime::now();
-        let (output, ending) = match cx.bench.host.terminal().filter(|_| self.hosted) {
-            Some(terminal) => self.run_hosted(terminal, cx, run.call_id).await?,
-            None => self.run_here(cx, Some(run.call_id)).await?,
+        let (printed, ending) = match (self.place, cx.host.terminal()) {
+            (Place::Background, _) => {
+                let running = self.start(cx, Input::Piped, run.permit)?;
+                let job = cx.jobs.add(&self.line, confinement, running, Arc::clone(&cx.secrets));
+                return Ok(Output::text(format!("Started in the background as {}.", job.id)));
+            }
+            (Place::EditorTerminal, Some(terminal)) => {
+                self.run_in_editor(terminal, cx, run.call_id).await?
+            }
+            _ => self.run_here(cx, run.permit, Live::new(Some(run.call_id))).await?,
         };
-        cx.bench.files.command_ran(started..SystemTime::now());
-        let exit = match ending {
-            Ending::Exited(exit) => exit,
-            Ending::TimedOut | Ending::Cancelled => Exit::default(),
-        };
-        let failed = exit.code != Some(0);
-        let was_blocked =
-            failed && self.confinement != Confinement::None && sandbox::looks_blocked(&output);
-        let mut output = with_note(output, &self.closing_note(ending));
-        if was_blocked {
-            output.push_str("\n[The sandbox may have blocked this. If it must run outside, repeat it with outside_sandbox set to the reason.]");
+        cx.files.buffers.command_ran(started..SystemTime::now());
+        let outcome = ending.outcome();
+        let mut notes = vec![ending.describe()];
+        if outcome != Outcome::Done
+            && confinement != Confinement::None
+            && sandbox::looks_blocked(&printed)
+        {
+            notes.push(BLOCKED.into());
         }
-        Ok(Output { failed, exit: Some(exit), ..Output::text(output) })
+        let detail = Some(ResultDetail::Command { ending, printed_bytes: printed.len() });
+        Ok(Output { notes, detail, ..Output::new(outcome, printed) })
     }
 }
 
 impl Command {
-    fn new(line: String, cwd: PathBuf, cx: &Context) -> Self {
-        let timeout = cx.config.file.terminal.timeout.0;
-        Self {
-            line,
-            cwd,
-            timeout,
-            outside_sandbox: None,
-            confinement: Confinement::None,
-            only_reads: false,
-            hosted: false,
-            background: false,
-        }
-    }
-
-    fn start(&self, cx: &Context) -> Result<Running, String> {
-        let mut command = cx.bench.shell.command(&self.line, &self.cwd, &cx.config.child_env);
-        if self.only_reads {
-            // It was judged by its programs' names, so the project must not be able to supply them.
-            command.envs(cx.config.env.absolute_path().map(|path| ("PATH", path)));
-        }
-        (cx.policy.confine(command.as_std_mut(), self.confinement))
-            .and_then(|cell| {
-                Running::start(command, self.background, cell.as_deref(), &cx.bench.processes)
-            })
-            .map_err(|error| format!("The command did not start: {error}."))
+    fn start(&self, cx: &Context, input: Input, permit: &Permit) -> Result<Running, String> {
+        let started = cx.launcher.start(&self.line, &self.cwd, input, permit);
+        started.map_err(|error| format!("The command did not start: {error}."))
     }
 
     async fn run_here(
         &self,
         cx: &Context,
-        call_id: Option<&str>,
+        permit: &Permit,
+        mut live: Live<'_>,
     ) -> Result<(String, Ending), String> {
-        let (bench, mut running) = (&cx.bench, self.start(cx)?);
-        let mut bounded = Bounded::new(cx.result_cap.saturating_sub(NOTE_BYTES), &bench.outputs);
-        let (mut live, mut cleaner) = (Live::new(call_id), Cleaner::new(&cx.config));
+        let mut running = self.start(cx, Input::Empty, permit)?;
+        let limit = cx.limit.with_cap(cx.limit.cap.saturating_sub(NOTE_BYTES));
+        let mut bounded = limit.stream();
+        let mut cleaner = Cleaner::new(&cx.secrets);
         let follow = async {
             loop {
                 tokio::select! {
@@ -222,12 +211,12 @@ impl Command {
         };
         let ending = tokio::select! {
             ending = follow => ending,
-            () = sleep(self.timeout) => Ending::TimedOut,
+            () = sleep(self.timeout) => Ending::TimedOut(self.timeout),
             () = cx.cancel.cancelled() => Ending::Cancelled,
         };
         match ending {
-            Ending::Exited(_) => running.release(bench.session_end.clone()),
-            Ending::TimedOut | Ending::Cancelled => running.stop().await,
+            Ending::Exited(_) => cx.launcher.release(running),
+            Ending::TimedOut(_) | Ending::Cancelled => running.stop().await,
         }
         let held = cleaner.finish();
         bounded.push(&held);
@@ -238,15 +227,15 @@ impl Command {
         Ok((bounded.finish(), ending))
     }
 
-    fn closing_note(&self, ending: Ending) -> String {
-        match ending {
-            Ending::Exited(exit) => exit.describe(),
-            Ending::TimedOut => {
-                format!("timed out after {} s and was stopped", self.timeout.as_secs_f64())
-            }
-            Ending::Cancelled => {
-                "interrupted by the user while running; it may have had effects".into()
-            }
-        }
+    async fn run_in_editor(
+        &self,
+        terminal: &dyn host::Terminal,
+        cx: &Context,
+        call_id: &str,
+    ) -> Result<(String, Ending), String> {
+        let command = cx.launcher.for_editor(call_id, &self.line, &self.cwd, self.timeout);
+        let ran = terminal.run(command, &cx.cancel).await;
+        let ran = ran.map_err(|cause| format!("The editor's terminal failed: {cause}"))?;
+        Ok((anstream::adapter::strip_str(ran.output.trim_end()).to_string(), ran.ending))
     }
 }

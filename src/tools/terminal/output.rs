@@ -5,9 +5,8 @@ use std::time::Duration;
 use anstream::adapter::StripStr;
 use tokio::time::Instant;
 
-use crate::base::secrets::Scrubber;
+use crate::base::secrets::{Scrubber, Secrets};
 use crate::base::text;
-use crate::config::Config;
 use crate::host::Event;
 use crate::tools::Context;
 
@@ -27,8 +26,8 @@ pub struct Live<'a> {
 }
 
 impl<'a> Cleaner<'a> {
-    pub fn new(config: &'a Config) -> Self {
-        Self(StripStr::new(), config.secrets.scrubber())
+    pub fn new(secrets: &'a Secrets) -> Self {
+        Self(StripStr::new(), secrets.scrubber())
     }
 
     pub fn push(&mut self, piece: &str) -> String {
@@ -63,8 +62,7 @@ impl<'a> Live<'a> {
     pub async fn show(&mut self, cx: &Context) {
         if let Some(id) = self.call_id.filter(|_| !self.pending.is_empty()) {
             self.has_begun = true;
-            cx.bench
-                .host
+            cx.host
                 .emit(Event::ToolProgress {
                     id: id.to_owned(),
                     text: std::mem::take(&mut self.pending),

@@ -38,6 +38,8 @@ use self::tree::Tree;
 use crate::config::file::CheckpointsTable;
 
 const MAX_ENTRIES: u64 = 200_000;
+const USUAL_FILE_MODE: u32 = 0o644;
+const USUAL_FOLDER_MODE: u32 = 0o755;
 const MEGABYTE: u64 = 1 << 20;
 
 pub struct Checkpoints {
@@ -121,37 +123,55 @@ impl Checkpoints {
         Ok(changes)
     }
 
-    /// Records a file tool's edit, after the write. `before` is `None` for a new file. `path` and
-    /// `created_dirs`, the parents that the write made, have their symlinks resolved.
-    pub fn edit(
+    /// Stores the text before and after an edit that is about to be made. `None` stands for no file,
+    /// and `path` has its symlinks resolved. The changes include the folders that it will need.
+    pub fn plan_edit(
         &self,
         path: &Path,
         before: Option<&[u8]>,
-        after: &[u8],
-        created_dirs: &[PathBuf],
+        after: Option<&[u8]>,
     ) -> Result<Vec<Change>, String> {
-        if before == Some(after) {
+        if before == after {
             return Ok(Vec::new());
         }
         let _lease = self.store.lease().map_err(|e| self.explain(e))?;
-        // An editor may hold a new file that it has not saved yet.
-        let mode = fs::metadata(path).map_or(0o644, |file| platform::mode(&file));
-        let keep = |bytes: &[u8]| -> Result<State, String> {
-            if bytes.len() as u64 > self.bounds.file_bytes {
-                return Ok(State::Uncaptured);
-            }
-            let hash = self.store.keep(bytes).map_err(|e| self.explain(e))?;
-            Ok(State::File { hash, mode })
+        let missing = path.ancestors().skip(1).take_while(|folder| !folder.exists());
+        let made = |folder: &Path| {
+            Change::new(folder.into(), State::Absent, State::Folder { mode: USUAL_FOLDER_MODE })
         };
-        let before = before.map_or(Ok(State::Absent), keep)?;
-        let mut changes = vec![Change::new(path.into(), before, keep(after)?)];
-        changes.extend(created_dirs.iter().filter_map(|folder| {
-            let mode = platform::mode(&fs::metadata(folder).ok()?);
-            let made = State::Folder { mode };
-            Some(Change::new(folder.clone(), State::Absent, made))
-        }));
-        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        let mut changes: Vec<_> = missing.map(made).collect();
+        changes.reverse();
+        changes.push(Change::new(path.into(), self.keep(path, before)?, self.keep(path, after)?));
         Ok(changes)
+    }
+
+    /// What became of the `planned` changes. `written` has what each file that was changed now holds,
+    /// which an editor may have formatted.
+    pub fn settle_edit(
+        &self,
+        planned: Vec<Change>,
+        written: &HashMap<PathBuf, Option<Vec<u8>>>,
+    ) -> Result<Vec<Change>, String> {
+        let _lease = self.store.lease().map_err(|e| self.explain(e))?;
+        let mut changes = Vec::new();
+        for change in planned {
+            match written.get(&change.path) {
+                Some(bytes) => changes
+                    .push(Change { after: self.keep(&change.path, bytes.as_deref())?, ..change }),
+                None if change.after.is_folder() => changes.extend(self.if_made(change)),
+                None => {}
+            }
+        }
+        changes.dedup();
+        Ok(changes)
+    }
+
+    /// A planned change whose fate was never recorded, if the disk shows that it was made.
+    pub fn if_made(&self, change: Change) -> Option<Change> {
+        let now = revert::observe(&self.store, &change.path, self.bounds.file_bytes).ok()?;
+        let is_made = std::mem::discriminant(&now) == std::mem::discriminant(&change.after)
+            && now.hash() == change.after.hash();
+        is_made.then_some(Change { after: now, ..change })
     }
 
     /// Takes back `changes`, which are given oldest first. The files in `skip` have unsaved text in
@@ -170,6 +190,19 @@ impl Checkpoints {
     /// Enforces the store's age and size, unless that was done lately or the store is in use.
     pub fn prune(&self) -> io::Result<()> {
         self.store.prune(SystemTime::now())
+    }
+
+    fn keep(&self, path: &Path, bytes: Option<&[u8]>) -> Result<State, String> {
+        let Some(bytes) = bytes else {
+            return Ok(State::Absent);
+        };
+        if bytes.len() as u64 > self.bounds.file_bytes {
+            return Ok(State::Uncaptured);
+        }
+        // An editor may hold a new file that it has not saved yet.
+        let mode = fs::metadata(path).map_or(USUAL_FILE_MODE, |file| platform::mode(&file));
+        let hash = self.store.keep(bytes).map_err(|e| self.explain(e))?;
+        Ok(State::File { hash, mode })
     }
 
     fn scan<'a>(&'a self, roots: &'a [PathBuf], cancel: &'a CancellationToken) -> Scan<'a> {

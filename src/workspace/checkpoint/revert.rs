@@ -66,7 +66,7 @@ impl Revert<'_> {
             } else if is_alias {
                 Ok(State::Absent)
             } else {
-                self.observe(path)
+                observe(self.store, path, self.max_file_bytes)
             };
             let is_needed = needed_folders.contains(path);
             match current.map(|current| self.step(path, current, history, is_needed)) {
@@ -90,29 +90,6 @@ impl Revert<'_> {
             !step.before.hash().is_some_and(|h| stranded.contains(h))
         });
         steps
-    }
-
-    /// The state of `path` now. Its content is stored on the way, for redo.
-    fn observe(&self, path: &Path) -> io::Result<State> {
-        if !has_real_parents(path) {
-            return Ok(State::Absent);
-        }
-        let metadata = match fs::symlink_metadata(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(State::Absent),
-            other => other?,
-        };
-        let mode = platform::mode(&metadata);
-        Ok(if metadata.is_dir() {
-            State::Folder { mode }
-        } else if metadata.is_symlink() {
-            State::Symlink(fs::read_link(path)?)
-        } else if metadata.is_file() && metadata.len() <= self.max_file_bytes {
-            let bytes = platform::read(path, self.max_file_bytes)?;
-            let hash = self.store.keep(&bytes)?;
-            State::File { hash, mode }
-        } else {
-            State::Uncaptured
-        })
     }
 
     /// Follows `history` back from `current` for as long as nobody else had a hand in it. A path
@@ -196,6 +173,29 @@ impl Revert<'_> {
     fn report(&mut self, path: &Path, why: impl ToString) {
         self.conflicts.insert(path.into(), why.to_string());
     }
+}
+
+/// The state of `path` now. Its content is stored on the way, for redo.
+pub fn observe(store: &Store, path: &Path, max_file_bytes: u64) -> io::Result<State> {
+    if !has_real_parents(path) {
+        return Ok(State::Absent);
+    }
+    let metadata = match fs::symlink_metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(State::Absent),
+        other => other?,
+    };
+    let mode = platform::mode(&metadata);
+    Ok(if metadata.is_dir() {
+        State::Folder { mode }
+    } else if metadata.is_symlink() {
+        State::Symlink(fs::read_link(path)?)
+    } else if metadata.is_file() && metadata.len() <= max_file_bytes {
+        let bytes = platform::read(path, max_file_bytes)?;
+        let hash = store.keep(&bytes)?;
+        State::File { hash, mode }
+    } else {
+        State::Uncaptured
+    })
 }
 
 fn fold_case(path: &Path) -> String {

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use super::*;
 
 fn is_available() -> bool {
-    availability().inspect_err(|why| eprintln!("skipped: {why}")).is_ok()
+    availability().inspect_err(|why| crate::base::say_skipped(why)).is_ok()
 }
 
 #[track_caller]

@@ -160,13 +160,14 @@ fn covers_each_of_several_roots_once() {
 
 #[test]
 fn an_edit_goes_back_to_the_buffer_and_removes_its_folders() {
-    let world = World::new("printf agent > a; ln a twin; mkdir -p x/y; printf new > x/y/n");
-    let [a, x, y, n] = ["a", "x", "x/y", "x/y/n"].map(|name| world.project.join(name));
-    let edit =
-        |path, before, after, dirs| world.checkpoints.edit(path, before, after, dirs).unwrap();
-    let created = [y, x.clone()];
-    let changes = [edit(&a, Some(b"unsaved"), b"agent", &[]), edit(&n, None, b"new", &created)];
-    let changes = changes.concat();
+    let world = World::new("printf saved > a; ln a twin");
+    let [a, x, n] = ["a", "x", "x/y/n"].map(|name| world.project.join(name));
+    let plan =
+        |path, before, after| world.checkpoints.plan_edit(path, before, Some(after)).unwrap();
+    let planned = [plan(&a, Some(b"unsaved"), b"agent"), plan(&n, None, b"new")].concat();
+    world.run("printf agent > a; mkdir -p x/y; printf new > x/y/n");
+    let changes: Vec<_> =
+        planned.into_iter().filter_map(|change| world.checkpoints.if_made(change)).collect();
 
     let undone = world.checkpoints.revert(&changes, &[a.clone()].into());
     assert_eq!(undone.conflicts, [(a.clone(), "it has unsaved changes in the editor".into())]);
@@ -213,9 +214,12 @@ fn the_diff_is_bounded() {
 
 #[test]
 fn what_was_unreadable_is_not_taken_for_new() {
-    // Nothing is unreadable to root.
-    if rustix::process::geteuid().is_root() {
-        return;
+    // Nothing is unreadable to root, unless this thread gives up that power.
+    #[cfg(target_os = "linux")]
+    {
+        let mut powers = rustix::thread::capabilities(None).unwrap();
+        powers.effective = rustix::thread::CapabilitySet::empty();
+        rustix::thread::set_capabilities(None, powers).unwrap();
     }
     let world = World::new("mkdir d; echo f > d/f; echo a > a; chmod 0 a d");
     let undone = world.revert(&world.step("chmod 700 a d"));

@@ -1,0 +1,55 @@
+//! A call as the model asked for it.
+
+use std::collections::HashSet;
+
+use crate::base::text;
+use crate::message::{Call, CallKind, ToolCall};
+use crate::provider::Finish;
+use crate::provider::wire::{self, BadArguments};
+
+const MAX_ID_BYTES: usize = 128;
+
+#[derive(Clone)]
+pub struct CallRequest {
+    pub call: ToolCall,
+    /// Why its arguments cannot be used. They are stored as `{}`, so they poison no later request.
+    pub fault: Option<BadArguments>,
+}
+
+/// Gives each call of a reply an id of its own, and arguments that any provider will take back.
+pub fn admit(
+    calls: &mut [ToolCall],
+    finish: Finish,
+    taken_ids: &mut HashSet<String>,
+) -> Vec<CallRequest> {
+    let count = calls.len();
+    let mut requests = Vec::new();
+    for (number, call) in (1..).zip(calls) {
+        if !(1..=MAX_ID_BYTES).contains(&call.id.len()) || !taken_ids.insert(call.id.clone()) {
+            call.id =
+                format!("call_{}", text::head(&uuid::Uuid::new_v4().simple().to_string(), 24));
+        }
+        let was_cut_before_arguments =
+            finish == Finish::Length && number == count && call.arguments.trim().is_empty();
+        let parsed = if was_cut_before_arguments {
+            Err(BadArguments::CutOff)
+        } else {
+            wire::parse_arguments(&call.arguments)
+        };
+        call.arguments = parsed.as_deref().unwrap_or("{}").to_owned();
+        requests.push(CallRequest { call: call.clone(), fault: parsed.err() });
+    }
+    requests
+}
+
+/// How a call looks when no tool has described it: its name, id and arguments.
+pub fn bare_card(call: &ToolCall) -> Call {
+    let name = text::one_line(&call.name, 80);
+    let title = if name.is_empty() { "Unnamed tool".into() } else { name };
+    Call {
+        id: call.id.clone(),
+        name: call.name.clone(),
+        input: serde_json::from_str(&call.arguments).unwrap_or_default(),
+        ..Call::new(CallKind::Other, title)
+    }
+}

@@ -1,0 +1,13 @@
+//! What the model reads. Apart from gathering files, all of it is functions of the [`history`].
+
+pub mod briefing;
+pub mod compaction;
+pub mod history;
+pub mod meter;
+mod pruning;
+pub mod reminders;
+pub mod summary;
+mod system_prompt;
+#[cfg(test)]
+mod tests;
+pub mod user_prompt;

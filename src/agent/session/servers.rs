@@ -1,0 +1,69 @@
+//! The MCP servers that the configuration names, and what they are given.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::agent::Services;
+use crate::base::secrets::Secrets;
+use crate::config::Config;
+use crate::mcp::{self, ServerSpec, Transport};
+
+pub fn mcp_context(services: &Services, config: &Arc<Config>, folders: &[PathBuf]) -> mcp::Context {
+    let http = services.http.clone();
+    let network = Arc::clone(config);
+    mcp::Context {
+        processes: services.processes.clone(),
+        cwd: folders.first().cloned().unwrap_or_default(),
+        roots: folders.to_vec(),
+        env: Arc::clone(&config.child_env),
+        http: Arc::new(move || http.client(&network)),
+        credentials: services.env.home.mcp_credentials(),
+    }
+}
+
+/// The configured servers and the entry point's own, which win where a name is in both.
+pub fn for_session(config: &Config, own: &[ServerSpec]) -> Vec<ServerSpec> {
+    if config.file.toolsets.mcp == Some(false) {
+        return Vec::new();
+    }
+    let mut specs = configured_servers(config);
+    specs.retain(|spec| own.iter().all(|own| own.name != spec.name));
+    specs.extend_from_slice(own);
+    specs
+}
+
+pub fn configured_servers(config: &Config) -> Vec<ServerSpec> {
+    let pairs =
+        |map: &std::collections::BTreeMap<String, String>| map.clone().into_iter().collect();
+    let specs = config.file.mcp_servers.iter().map(|(name, table)| ServerSpec {
+        name: name.clone(),
+        call_timeout: table.timeout.map(|seconds| seconds.0),
+        transport: match (table.command.clone(), table.url.clone()) {
+            (Some(command), None) => {
+                Transport::Stdio { command, args: table.args.clone(), env: pairs(&table.env) }
+            }
+            (None, Some(url)) => Transport::Http { url, headers: pairs(&table.headers) },
+            _ => Transport::Unsupported("give it either `command` or `url` in config.toml".into()),
+        },
+    });
+    let preset = super::browser::server(config)
+        .filter(|preset| !config.file.mcp_servers.contains_key(&preset.name));
+    specs.chain(preset).collect()
+}
+
+pub fn secrets_of(specs: &[ServerSpec]) -> Secrets {
+    let mut secrets = Secrets::default();
+    for spec in specs {
+        let (named, urls) = match &spec.transport {
+            Transport::Stdio { env, args, .. } => (env, args.as_slice()),
+            Transport::Http { headers, url } => (headers, std::slice::from_ref(url)),
+            Transport::Unsupported(_) => continue,
+        };
+        for (name, value) in named {
+            secrets.add_if_named_so(name, value);
+            secrets.add_from_url(value);
+        }
+        urls.iter().for_each(|url| secrets.add_from_url(url));
+    }
+    secrets
+}

@@ -1,0 +1,85 @@
+//! One turn's line to its model, and to the fallbacks behind that.
+
+use tokio_util::sync::CancellationToken;
+
+use super::{SMALL_WINDOW, StepConfig};
+use crate::agent::Error;
+use crate::agent::session::{Session, picker};
+use crate::host::Event;
+use crate::provider::{Fallbacks, ModelRequest, PartialReply, Reply};
+
+const MCP_LEFT_OUT: &str = "MCP tools are left out because the model's window is small; `mcp = true` under [toolsets] keeps them.";
+
+pub struct TurnModel<'a> {
+    session: &'a Session,
+    cancel: &'a CancellationToken,
+    /// Set at first use, since a slash command may need no model.
+    fallbacks: Option<Fallbacks>,
+}
+
+impl<'a> TurnModel<'a> {
+    pub fn new(session: &'a Session, cancel: &'a CancellationToken) -> Self {
+        Self { session, cancel, fallbacks: None }
+    }
+
+    /// Follows the user's latest choice of model, and gives its server and the MCP servers time to start.
+    pub async fn prepare(&mut self) -> Result<StepConfig, Error> {
+        let session = self.session;
+        let chosen = session.model()?;
+        self.fallbacks.take_if(|fallbacks| fallbacks.first != chosen);
+        if let Some(note) = picker::model_note(session) {
+            session.notices.inform_once(note).await;
+        }
+        let surroundings = session.surroundings();
+        let id = self.fallbacks()?.current.clone();
+        let both = async {
+            tokio::join!(
+                session.client.prepare(&surroundings.config, &id, &*session.host),
+                surroundings.mcp.settle()
+            )
+        };
+        let (prepared, ()) = self.cancel.run_until_cancelled(both).await.ok_or(Error::Cancelled)?;
+        // With a fallback left, the request meets this failure again and moves on.
+        if self.fallbacks()?.is_at_end() {
+            prepared?;
+        }
+        for problem in surroundings.mcp.take_problems() {
+            session.emit(Event::warning(problem)).await;
+        }
+        let config = self.config()?;
+        let is_mcp_left_out =
+            config.model.window < SMALL_WINDOW && surroundings.config.file.toolsets.mcp.is_none();
+        if is_mcp_left_out && !surroundings.mcp.tools().is_empty() {
+            session.notices.warn_once(MCP_LEFT_OUT.into()).await;
+        }
+        Ok(config)
+    }
+
+    /// The configuration for the model in use, from what is known now.
+    pub fn config(&mut self) -> Result<StepConfig, Error> {
+        let session = self.session;
+        let model = session.client.describe(&session.config(), &self.fallbacks()?.current)?;
+        Ok(StepConfig::resolve(session, model))
+    }
+
+    /// After a cancel, `partial` has what the user was shown of the reply.
+    pub async fn ask(
+        &mut self,
+        request: ModelRequest<'_>,
+        partial: &mut PartialReply,
+    ) -> Result<Reply, Error> {
+        let Self { session, cancel, .. } = *self;
+        let config = session.config();
+        let asking =
+            session.client.complete(&config, self.fallbacks()?, request, &*session.host, partial);
+        Ok(cancel.run_until_cancelled(asking).await.ok_or(Error::Cancelled)??)
+    }
+
+    fn fallbacks(&mut self) -> Result<&mut Fallbacks, Error> {
+        let fallbacks = match self.fallbacks.take() {
+            Some(fallbacks) => fallbacks,
+            None => Fallbacks::new(&self.session.config(), self.session.model()?),
+        };
+        Ok(self.fallbacks.insert(fallbacks))
+    }
+}

@@ -1,0 +1,193 @@
+//! Makes an edit's changes, through the editor where that is safe and otherwise on disk.
+
+use std::{fs, io};
+
+use tokio_util::sync::CancellationToken;
+
+use super::{Buffer, Content, Edit, FileChange, Files};
+use crate::base::{atomic, blocking};
+use crate::workspace::text::TextFile;
+
+/// What came of an edit.
+#[derive(Default)]
+pub struct Written {
+    /// The changes that are in place, each with the text that its file really has now.
+    pub made: Edit,
+    /// The editor altered what it was given, probably by formatting.
+    pub was_altered: bool,
+    /// Why the edit was not made. `made` then has only what could not be taken back.
+    pub stopped: Option<Stopped>,
+}
+
+pub enum Stopped {
+    Failed(String),
+    /// The turn was cancelled while the editor had a write, which it may or may not go on to make.
+    Unanswered(String),
+}
+
+#[derive(PartialEq)]
+pub(super) enum Route {
+    Editor,
+    Disk,
+}
+
+/// Writes every change or none, and only over the text that the edit was planned on.
+pub async fn write(files: &Files, edit: Edit, cancel: &CancellationToken) -> Written {
+    let mut written = Written::default();
+    let checked = cancel.run_until_cancelled(check(files, edit)).await;
+    let changes = match checked.unwrap_or(Err("Cancelled before anything was changed.".into())) {
+        Ok(changes) => changes,
+        Err(cause) => return Written { stopped: Some(Stopped::Failed(cause)), ..written },
+    };
+    for mut change in changes {
+        match write_one(files, &change, cancel).await {
+            Ok(None) => {}
+            Ok(Some(altered)) => {
+                change.after = Some(Content::Text(altered));
+                written.was_altered = true;
+            }
+            Err(stopped) => {
+                written.stopped = Some(stopped);
+                break;
+            }
+        }
+        written.made.changes.push(change);
+    }
+    if let Some(Stopped::Failed(cause)) = &mut written.stopped {
+        let made = std::mem::take(&mut written.made);
+        written.made = blocking(move || take_back(made)).await;
+        for change in &written.made.changes {
+            cause.push_str(&format!(
+                " {} was changed, and could not be put back.",
+                change.before.name
+            ));
+        }
+    }
+    written
+}
+
+/// An `Err` is the reason that neither the editor nor the disk can take this change safely.
+pub(super) fn route(files: &Files, change: &FileChange) -> Result<Route, String> {
+    let name = &change.before.name;
+    match (change.before.buffer, obstacle_to_editor(files, change)) {
+        (Buffer::Clean | Buffer::Unsaved, None) => Ok(Route::Editor),
+        (Buffer::Clean | Buffer::Stale, _) => Ok(Route::Disk),
+        (Buffer::Unsaved, Some(obstacle)) => Err(format!(
+            "{name} has unsaved changes in the editor, and {obstacle}. Nothing was changed. Ask the user to save it."
+        )),
+        (Buffer::Diverged, _) => Err(format!(
+            "{name} changed on disk while the editor had unsaved changes. Nothing was changed. Ask the user to save or reload it."
+        )),
+    }
+}
+
+fn obstacle_to_editor(files: &Files, change: &FileChange) -> Option<String> {
+    let Some(next) = change.text_after() else {
+        return Some("an editor can only be given text".into());
+    };
+    if let Some(hazard) = change.before.hazard.or(next.editor_hazard()) {
+        return Some(format!("writing through the editor could alter it ({hazard})"));
+    }
+    let takes_it =
+        files.host.writes_buffers() && files.editor_may_have(&change.before.path, Some(next));
+    (!takes_it).then(|| "this editor cannot take the write".into())
+}
+
+/// Loads each file again, since time has passed and the user may have been asked.
+async fn check(files: &Files, edit: Edit) -> Result<Vec<FileChange>, String> {
+    let mut changes = edit.changes;
+    for change in &mut changes {
+        let before = &change.before;
+        let now = match change.after {
+            Some(Content::Binary(_)) => files.vacancy(&before.path).await?,
+            _ => files.load_text(&before.path).await?,
+        };
+        if now.file != before.file || now.real != before.real {
+            return Err(format!(
+                "{} changed while this edit was waiting, so nothing was written. Read it again.",
+                before.name
+            ));
+        }
+        change.before = now;
+        route(files, change)?;
+    }
+    Ok(changes)
+}
+
+/// Returns the file's text if the editor made it other than it was given.
+async fn write_one(
+    files: &Files,
+    change: &FileChange,
+    cancel: &CancellationToken,
+) -> Result<Option<TextFile>, Stopped> {
+    let before = &change.before;
+    let name = &before.name;
+    let cannot = |error: io::Error| Stopped::Failed(format!("{name} was not written: {error}."));
+    if let Some(next) = change.text_after()
+        && route(files, change).map_err(Stopped::Failed)? == Route::Editor
+    {
+        let parent = before.real.parent().unwrap_or(&before.real).to_owned();
+        blocking(move || fs::create_dir_all(parent)).await.map_err(cannot)?;
+        match cancel.run_until_cancelled(files.host.write_buffer(&before.path, next.text())).await {
+            None => {
+                return Err(Stopped::Unanswered(format!(
+                    "Interrupted: the user cancelled the turn before the editor confirmed the write, so {name} may or may not have changed."
+                )));
+            }
+            Some(Ok(())) => {
+                copy_permissions(change).map_err(cannot)?;
+                let read_back = cancel.run_until_cancelled(files.load(&before.path)).await;
+                let now = read_back.and_then(|loaded| loaded.ok()?.file);
+                return Ok(now.filter(|now| now.text() != next.text()));
+            }
+            Some(Err(cause)) if before.buffer == Buffer::Unsaved => {
+                return Err(Stopped::Failed(format!(
+                    "The editor refused to write {name}, which has unsaved changes: {cause}"
+                )));
+            }
+            Some(Err(cause)) => {
+                tracing::info!("the editor did not write {name}, so it goes to disk: {cause}")
+            }
+        }
+    }
+    let change = change.clone();
+    blocking(move || write_to_disk(&change)).await.map_err(cannot)?;
+    Ok(None)
+}
+
+fn write_to_disk(change: &FileChange) -> io::Result<()> {
+    let real = &change.before.real;
+    match change.bytes_after() {
+        Some(bytes) => atomic::write(real, bytes)?,
+        None => fs::remove_file(real)?,
+    }
+    copy_permissions(change)
+}
+
+fn copy_permissions(change: &FileChange) -> io::Result<()> {
+    match &change.moved_from {
+        Some(source) => {
+            fs::set_permissions(&change.before.real, fs::metadata(source)?.permissions())
+        }
+        None => Ok(()),
+    }
+}
+
+/// Puts back what a failed edit had changed, and returns the changes that would not go.
+fn take_back(mut made: Edit) -> Edit {
+    made.changes.reverse();
+    made.changes.retain(|change| {
+        let real = &change.before.real;
+        let restored = match change.bytes_before() {
+            Some(bytes) => {
+                atomic::write(real, bytes).and_then(|()| match change.before.permissions.clone() {
+                    Some(permissions) => fs::set_permissions(real, permissions),
+                    None => Ok(()),
+                })
+            }
+            None => fs::remove_file(real),
+        };
+        restored.is_err()
+    });
+    made
+}

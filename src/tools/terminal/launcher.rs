@@ -1,0 +1,108 @@
+//! Starts command lines in the session's shell, with an environment that has no keys.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::config::Config;
+use crate::host::HostedCommand;
+use crate::policy::Permit;
+use crate::workspace::process::Processes;
+use crate::workspace::shell::{Input, Running, SHELL_HOOKS, Shell, UNATTENDED};
+
+const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Clone)]
+pub struct Launcher {
+    shell: Arc<Shell>,
+    config: Arc<Config>,
+    processes: Processes,
+    session_end: CancellationToken,
+}
+
+impl Launcher {
+    pub fn new(
+        shell: Arc<Shell>,
+        config: Arc<Config>,
+        processes: Processes,
+        session_end: CancellationToken,
+    ) -> Self {
+        Self { shell, config, processes, session_end }
+    }
+
+    /// Starts a model's command, in the sandbox that its permit names.
+    pub fn start(
+        &self,
+        line: &str,
+        cwd: &Path,
+        input: Input,
+        permit: &Permit,
+    ) -> io::Result<Running> {
+        let mut command = self.shell.command(line, cwd, &self.config.child_env);
+        if permit.only_reads() {
+            // It was judged by its programs' names, so the project must not be able to supply them.
+            command.envs(self.config.env.absolute_path().map(|path| ("PATH", path)));
+        }
+        let sandbox = permit.confine(command.as_std_mut())?;
+        Running::start(command, input, sandbox.as_deref(), &self.processes)
+    }
+
+    /// Starts one of the user's hooks, which no sandbox confines.
+    pub fn start_hook(&self, line: &str, cwd: &Path) -> io::Result<Running> {
+        let command = self.shell.command(line, cwd, &self.config.child_env);
+        Running::start(command, Input::Piped, None, &self.processes)
+    }
+
+    /// Lets whatever an ended command left in the background run on, until the session ends.
+    pub fn release(&self, running: Running) {
+        running.release(self.session_end.clone());
+    }
+
+    /// The seconds that the model asked for, or else the user's default.
+    pub fn time_limit(&self, seconds: Option<f64>) -> Duration {
+        match seconds {
+            Some(seconds) if seconds > 0.0 => Duration::try_from_secs_f64(seconds)
+                .map_or(MAX_TIMEOUT, |time| time.min(MAX_TIMEOUT)),
+            _ => self.config.file.terminal.timeout.0,
+        }
+    }
+
+    pub fn prefers_editor(&self) -> bool {
+        self.config.file.terminal.use_editor
+    }
+
+    /// A command line as the editor's own terminal must be given it.
+    pub fn for_editor<'a>(
+        &self,
+        call_id: &'a str,
+        line: &str,
+        cwd: &Path,
+        timeout: Duration,
+    ) -> HostedCommand<'a> {
+        let mut words = Vec::new();
+        if cfg!(unix) {
+            // The editor's environment is not ours to filter, so `env` does it on the way in.
+            words.push("env".to_owned());
+            for name in self.config.secret_vars().chain(SHELL_HOOKS.iter().copied()) {
+                words.extend(["-u".to_owned(), name.to_owned()]);
+            }
+        }
+        words.push(self.shell.program.display().to_string());
+        words.extend(self.shell.args.iter().map(ToString::to_string));
+        words.push(line.to_owned());
+        HostedCommand {
+            call_id,
+            program: words.remove(0),
+            args: words,
+            env: UNATTENDED
+                .iter()
+                .map(|(name, value)| (name.to_string(), value.to_string()))
+                .collect(),
+            cwd: cwd.to_owned(),
+            timeout,
+        }
+    }
+}
