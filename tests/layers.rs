@@ -25,7 +25,10 @@ const EDGES: &[(&str, &str)] = &[
     ("import", "knowledge provider schedule store workspace"),
     ("cron", "agent host schedule store"),
     ("gateway", "agent cron host net store workspace"),
-    ("acp", "agent host mcp policy store workspace agent_client_protocol_schema jsonrpsee"),
+    (
+        "acp",
+        "agent host mcp policy provider store workspace agent_client_protocol_schema jsonrpsee",
+    ),
     ("library", "agent host store"),
     (
         "cli",
