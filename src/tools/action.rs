@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 
-use super::Context;
 use super::files::Edit;
+use super::{Context, UndoPause};
 use crate::config::Mode;
 use crate::host::{ApprovalOption, Decision};
 use crate::message::{Call, Outcome, Part, ResultDetail, Todo};
@@ -66,6 +66,9 @@ pub struct Run<'a> {
     pub permit: &'a Permit,
     /// The user's answer, if they were asked.
     pub decision: Option<Decision>,
+    /// A call that asks the user something while it runs must wait inside this.
+    #[expect(dead_code, reason = "no tool asks while it runs yet")]
+    pub undo_pause: &'a UndoPause,
 }
 
 #[derive(Default)]

@@ -5,7 +5,7 @@ use super::{CallEnv, NotRun, UndoScope, edit, unless_panicked};
 use crate::host::Event;
 use crate::message::{Call, Outcome};
 use crate::policy::Permit;
-use crate::tools::{Output, Run, Schedule};
+use crate::tools::{Output, Run, Schedule, UndoPause};
 
 const INTERRUPTED: &str = "Interrupted: the user cancelled the turn while this call was running.";
 
@@ -36,10 +36,12 @@ pub async fn execute<'a>(
 
     let id = call.bare().id.clone();
     env.session.emit(Event::ToolStarted { id: id.clone() }).await;
+    let undo_pause = UndoPause::default();
     let stops_itself = call.action.stops_itself();
-    let running = unless_panicked(
-        call.action.run(&env.cx, Run { call_id: &id, permit: &call.permit, decision }),
-    );
+    let running = unless_panicked(call.action.run(
+        &env.cx,
+        Run { call_id: &id, permit: &call.permit, decision, undo_pause: &undo_pause },
+    ));
     let ran =
         if stops_itself { Some(running.await) } else { cancel.run_until_cancelled(running).await };
     let mut output = match ran {

@@ -7,6 +7,8 @@ mod apply;
 mod cache;
 mod change;
 mod compare;
+#[expect(dead_code, reason = "the policy does not use it yet")]
+mod coverage;
 mod diff;
 mod parallel;
 mod platform;
@@ -30,6 +32,8 @@ use tokio_util::sync::CancellationToken;
 use self::cache::Cache;
 pub use self::change::Change;
 use self::change::State;
+#[expect(unused_imports, reason = "the policy does not use it yet")]
+pub use self::coverage::Coverage;
 pub use self::revert::Reverted;
 use self::rules::RuleBook;
 use self::scan::{Bounds, Failure, Scan};

@@ -12,15 +12,11 @@ use std::time::SystemTime;
 use tokio_util::sync::CancellationToken;
 
 use super::change::State;
+use super::coverage::{HEAVY_FOLDERS, HEAVY_MARKERS, VERSION_CONTROL};
 use super::parallel;
 use super::platform::{self, Identity};
 use super::rules::{RuleBook, Rules};
 use super::tree::{self, Entry, Kind, Tree};
-
-const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
-const HEAVY_FOLDERS: [&str; 5] = ["node_modules", "__pycache__", ".tox", ".gradle", ".terraform"];
-/// What caches, virtualenvs and conda environments hold.
-const HEAVY_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"];
 
 pub struct Scan<'a> {
     pub roots: &'a [PathBuf],
