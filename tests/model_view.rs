@@ -41,7 +41,8 @@ fn the_tool_definitions() {
 
 #[test]
 fn each_kind_of_reminder() {
-    let world = World::new().config("max_iterations = 6");
+    // Whether there are namespaces differs between machines.
+    let world = World::new().config("max_iterations = 6\nsandbox.namespaces = false");
     let mut client = world.session();
     let greet = |client: &mut Client| {
         world.model.script([say("Hello")]);

@@ -63,13 +63,14 @@ impl ToolCards {
     /// The whole card again, for clients that show a request apart from its call.
     pub fn asked(&mut self, approval: &Approval<'_>) -> acp::ToolCallUpdate {
         let (call, mut content) = (approval.call, self.detail(approval.call));
-        let mut fields = heading(call);
+        let fields = heading(call);
         if let Some(card) = self.open.get_mut(&call.id).filter(|card| card.name != call.name) {
             card.is_lent = true;
-            // Only an announcement can open a terminal, and buttons show only on a pending call.
+            // Only an announcement can open a terminal.
             content.retain(|item| !matches!(item, Content::Terminal(_)));
-            fields = fields.status(acp::ToolCallStatus::Pending);
         }
+        // Buttons show only on a pending call, and a running one may ask too.
+        let fields = fields.status(acp::ToolCallStatus::Pending);
         content.extend(approval.reason.map(|reason| text::plain(reason).into()));
         acp::ToolCallUpdate::new(
             call.id.clone(),

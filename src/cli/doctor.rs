@@ -16,6 +16,8 @@ use crate::workspace::shell::Shell;
 
 const TOOL_ADVICE: &str = "choose a model that calls tools; llama-server needs --jinja, and vLLM --enable-auto-tool-choice and --tool-call-parser";
 
+const WITHOUT_NAMESPACES: &str = "none, so sandboxed commands have no localhost, cannot ask for a host, fill cargo's cache or commit in a worktree, and can change git's hooks and the editor's settings";
+
 struct Report {
     palette: Palette,
     has_failed: bool,
@@ -26,6 +28,7 @@ pub async fn run(services: &Arc<Services>) -> Result<Status, Failure> {
         Report { palette: Palette::for_stream(&io::stdout(), &services.env), has_failed: false };
     let config = report.config(services);
     report.machine(services);
+    report.sandbox(config.as_ref());
     if let Some(config) = config {
         match services.providers.default_model(&config).await {
             Ok(choice) => {
@@ -81,10 +84,26 @@ impl Report {
                 &format!("{}; every command will ask until bash is installed", shell.name()),
             ),
         }
-        match sandbox::availability() {
-            Ok(enforced) => self.ok("sandbox", &format!("{enforced}; it does not stop reads of ordinary files, or any change inside the project")),
-            Err(cause) => self.warn("sandbox", &format!("none, so auto mode asks before commands: {cause}")),
-        }
+    }
+
+    fn sandbox(&mut self, config: Option<&Config>) {
+        let enforced = match sandbox::availability() {
+            Ok(enforced) => enforced,
+            Err(cause) => {
+                return self
+                    .warn("sandbox", &format!("none, so auto mode asks before commands: {cause}"));
+            }
+        };
+        self.ok("sandbox", &format!("{enforced}; it does not stop reads of ordinary files, or changes to the project's own"));
+        let isolation = match config.and_then(|config| config.file.sandbox.namespaces) {
+            Some(false) => Err("sandbox.namespaces is false in config.toml; remove it".into()),
+            _ => sandbox::isolation(),
+        };
+        match isolation {
+   Ok(()) => self.ok("namespaces", "a private localhost, hosts by approval, and writable package caches"),
+   Err(cause) if cfg!(target_os = "linux") => self.warn("namespaces", &format!("{WITHOUT_NAMESPACES}\nCause: {cause}")),
+   Err(_) => self.warn("namespaces", "only Linux has them, so sandboxed commands have no localhost and cannot ask for a host"),
+ }
     }
 
     async fn model(&mut self, services: &Services, id: &ModelId) -> Result<(), Failure> {

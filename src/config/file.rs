@@ -148,6 +148,10 @@ pub struct PermissionsTable {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxTable {
+    /// On unless it is `false`.
+    pub namespaces: Option<bool>,
+    /// Ports of the machine's loopback that commands may reach.
+    pub ports: Vec<u16>,
     pub network: bool,
     pub allow_write: Vec<PathBuf>,
     pub allow_read: Vec<PathBuf>,

@@ -2,6 +2,7 @@
 
 mod body;
 mod tls;
+mod upstream;
 
 use std::error::Error;
 use std::net::SocketAddr;
@@ -14,6 +15,7 @@ use reqwest::{ClientBuilder, NoProxy, Proxy};
 use crate::config::Config;
 use crate::config::file::NetworkTable;
 pub use body::CappedBody;
+pub use upstream::{Stream, Upstream};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -47,18 +49,16 @@ pub fn pinned(
 
 fn builder(config: &Config) -> Result<ClientBuilder, String> {
     let network = &config.file.network;
-    let ca_file =
-        network.ca_file.as_ref().map(|path| config.env.home.config.join(config.env.expand(path)));
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("talaria/", env!("CARGO_PKG_VERSION")))
-        .tls_backend_preconfigured(tls::config(ca_file.as_deref())?)
+        .tls_backend_preconfigured(tls_config(config)?)
         .connect_timeout(CONNECT_TIMEOUT)
         // A redirect would carry key headers to wherever it points.
         .redirect(reqwest::redirect::Policy::none())
         .no_proxy();
 
-    let var = |name: &str| config.env.var(name).or_else(|| config.env.var(&name.to_lowercase()));
-    let exempt = format!("localhost,127.0.0.0/8,::1,{}", var("NO_PROXY").unwrap_or_default());
+    let var = |name| proxy_variable(config, name);
+    let exempt = exempt_from_proxy(config);
     let proxies = match &network.proxy {
         Some(url) => vec![Some(Proxy::all(url))],
         None => vec![
@@ -75,6 +75,19 @@ fn builder(config: &Config) -> Result<ClientBuilder, String> {
         builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&exempt)));
     }
     Ok(builder)
+}
+
+fn tls_config(config: &Config) -> Result<rustls::ClientConfig, String> {
+    let ca_file = config.file.network.ca_file.as_ref();
+    tls::config(ca_file.map(|path| config.env.home.config.join(config.env.expand(path))).as_deref())
+}
+
+fn proxy_variable<'a>(config: &'a Config, name: &str) -> Option<&'a str> {
+    config.env.var(name).or_else(|| config.env.var(&name.to_lowercase()))
+}
+
+fn exempt_from_proxy(config: &Config) -> String {
+    format!("localhost,127.0.0.0/8,::1,{}", proxy_variable(config, "NO_PROXY").unwrap_or_default())
 }
 
 fn finish(builder: ClientBuilder) -> Result<reqwest::Client, String> {

@@ -1,23 +1,26 @@
 //! Decides whether an effect happens unasked, needs the user's word or is refused.
 
+mod caches;
 mod command;
+mod confine;
 mod grants;
 mod modes;
 mod paths;
 mod permit;
 mod places;
+mod repository;
 mod rules;
 mod shell;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 #[cfg(fuzzing)]
 pub use command::only_reads;
+pub use confine::Confined;
 pub use grants::Grant;
 use grants::GrantFile;
 pub use paths::resolve;
@@ -27,7 +30,7 @@ use rules::{List, Rules};
 
 use crate::config::file::{PermissionsTable, SandboxTable};
 use crate::config::{Environment, Mode};
-use crate::workspace::sandbox::{self, Confinement, Sandbox};
+use crate::workspace::sandbox::{self, Confinement, Sandboxes};
 
 /// One thing that a tool call would do. Paths are absolute but not resolved.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +50,8 @@ pub enum Effect {
     Web {
         host: String,
     },
+    /// A way from the sandbox to this port of the machine's loopback, for the rest of the session.
+    MachinePort(u16),
     /// Input for a running command, which may read it as further commands.
     Input {
         confinement: Confinement,
@@ -95,6 +100,7 @@ pub struct Policy {
     grants: GrantFile,
     has_bash: bool,
     sandbox: Result<(), String>,
+    sandboxes: Arc<Sandboxes>,
 }
 
 impl Policy {
@@ -114,6 +120,7 @@ impl Policy {
             deny: Rules::parse(List::Deny, &permissions.deny, env, project)?,
             grants: GrantFile::in_folder(&env.home.config),
             sandbox: sandbox::availability().map(drop),
+            sandboxes: Arc::default(),
             project: project.clone(),
             places,
             has_bash,
@@ -137,6 +144,7 @@ impl Policy {
                 (self.judge_tool(mode, name, *read_only), *read_only)
             }
             Effect::Web { host } => (self.judge_web(mode, host), true),
+            Effect::MachinePort(port) => (self.judge_port(mode, *port), true),
             Effect::Command { line, cwd, outside_sandbox } => {
                 return self.judge_command(mode, line, cwd, outside_sandbox.as_deref());
             }
@@ -177,19 +185,16 @@ impl Policy {
         self.places.roots == other.places.roots
     }
 
-    /// The sandbox for a command to enter. Call it after setting the command's environment, since it may add `TMPDIR`.
-    fn confine(
-        &self,
-        command: &mut std::process::Command,
-        confinement: Confinement,
-    ) -> io::Result<Option<Arc<Sandbox>>> {
-        match confinement {
-            Confinement::None => Ok(None),
-            // A recursive reader names none of what it reads, so rules cannot stop it by its words.
-            Confinement::ReadOnly => {
-                self.places.confine(command, true, self.deny.whole_reads()).map(Some)
-            }
-            Confinement::Workspace => self.places.confine(command, false, Vec::new()).map(Some),
+    /// Takes over the loopback and the cache layers of the same session's last policy.
+    pub fn following(self, last: &Self) -> Self {
+        Self { sandboxes: Arc::clone(&last.sandboxes), ..self }
+    }
+
+    /// `path`, or where it really is if only the sandbox's layer on a package cache has it.
+    pub fn as_commands_see(&self, path: PathBuf) -> PathBuf {
+        match self.sandboxes.cached_copy(&paths::tidy(&path)) {
+            Some(copy) if !path.exists() && copy.exists() => copy,
+            _ => path,
         }
     }
 
@@ -214,7 +219,9 @@ impl Policy {
             Ruling::Allow
         } else if let Some(what) = target.find(|it| self.places.protection(it)) {
             ask(target.is(what))
-        } else if self.may_read(&target.real) {
+        } else if self.may_read(&target.real)
+            || mode == Mode::Auto && self.sandbox_can_read(&target.real)
+        {
             Ruling::Allow
         } else {
             ask(target.is(OUTSIDE))
@@ -266,6 +273,26 @@ impl Policy {
         }
     }
 
+    /// A `web` rule that allows many hosts does not open the machine's own services.
+    fn judge_port(&self, mode: Mode, port: u16) -> Ruling {
+        let host = format!("localhost:{port}");
+        if mode != Mode::Auto || self.sandbox.is_err() || self.places.network {
+            // No sandbox stands in the way, and the command is judged by itself.
+            Ruling::Allow
+        } else if !self.is_isolated() {
+            Ruling::Deny(
+                "This sandbox cannot open single ports. Use outside_sandbox instead.".into(),
+            )
+        } else if let Some(rule) = self.deny.web("localhost").or_else(|| self.deny.web(&host)) {
+            refuse_by_rule(rule)
+        } else if self.places.ports.contains(&port) {
+            Ruling::Allow
+        } else {
+            let reason = format!("It opens port {port} of this machine to the session's commands.");
+            self.ask_unless_granted(Grant::Web { host }, Some(reason))
+        }
+    }
+
     fn judge_service(&self, host: &str) -> Ruling {
         self.deny.web(&rules::host_name(host)).map_or(Ruling::Allow, refuse_by_rule)
     }
@@ -281,6 +308,7 @@ impl Policy {
     fn may_read(&self, real: &Path) -> bool {
         self.places.is_inside(real)
             || real.starts_with(&self.places.own_outputs)
+            || real.starts_with(&self.places.cache_store)
             || self.places.is_in_skills(real)
             || real == Path::new("/dev/null")
             || self.allow.reading(real).is_some()

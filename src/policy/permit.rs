@@ -4,9 +4,9 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Effect, Grant, Policy, Ruling, Verdict, resolve};
+use super::{Confined, Effect, Grant, Policy, Ruling, Verdict, resolve};
 use crate::config::Mode;
-use crate::workspace::sandbox::{Confinement, Sandbox};
+use crate::workspace::sandbox::Confinement;
 
 /// What one call may do. The agent reads from it whether to refuse or to ask. The tool then holds
 /// it while it runs, for what no one could declare beforehand, such as a redirect's target.
@@ -110,8 +110,32 @@ impl Permit {
 
     /// The sandbox for the call's command. Call it after setting the command's environment, since
     /// it may add to that.
-    pub fn confine(&self, command: &mut std::process::Command) -> io::Result<Option<Arc<Sandbox>>> {
-        self.policy.confine(command, self.confinement())
+    pub fn confine(&self, command: &mut std::process::Command) -> io::Result<Option<Confined>> {
+        let approved =
+            self.verdicts.iter().find_map(|(effect, verdict)| match (effect, &verdict.ruling) {
+                (Effect::Command { line, .. }, Ruling::Ask { .. }) => Some(line.as_str()),
+                _ => None,
+            });
+        self.policy.confine(command, self.confinement(), approved)
+    }
+
+    /// The ports of the machine that the call opens to the sandbox.
+    pub fn machine_ports(&self) -> Vec<u16> {
+        let port = |effect: &Effect| match effect {
+            Effect::MachinePort(port) => Some(*port),
+            _ => None,
+        };
+        self.effects().filter_map(port).collect()
+    }
+
+    /// The ruling on a host that a running command asks the proxy for. It blocks.
+    pub fn judge_host(&self, host: &str) -> Ruling {
+        self.policy.judge_web(self.mode, host)
+    }
+
+    /// Saves the grant that such a ruling offered. It blocks.
+    pub fn remember(&self, grant: &Grant) -> Result<(), String> {
+        self.policy.remember(grant)
     }
 
     /// The editor's terminal is beyond the sandbox's reach, and has a PATH of its own.

@@ -1,18 +1,11 @@
-//! The session's folders, the places that need the user's word, and the sandbox that follows.
+//! The session's folders, and the places that need the user's word.
 
-use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::Arc;
-
-use parking_lot::Mutex;
 
 use super::command::options::listed;
 use super::paths::resolve;
-use crate::base::private;
 use crate::config::Environment;
 use crate::config::file::SandboxTable;
-use crate::workspace::sandbox::{Rules, Sandbox};
 
 /// Hidden from sandboxed commands too.
 const CREDENTIALS_IN_HOME: &[&str] = &[
@@ -46,7 +39,7 @@ const CREDENTIAL_EXTENSIONS: &str = "env pem key p12 pfx jks keystore kdbx ppk";
 const SAMPLE_MARKS: &str = "example sample template dist defaults";
 
 /// Files and folders from which an editor, a shell or git takes commands to run unasked.
-const GOVERNING_NAMES: &str = ".vscode .zed .idea .run .cursor .claude .codex .gemini \
+pub const GOVERNING_NAMES: &str = ".vscode .zed .idea .run .cursor .claude .codex .gemini \
     .devcontainer .husky .githooks .mcp.json .pre-commit-config.yaml .gitconfig .dir-locals.el \
     .nvim.lua .nvimrc .exrc .bashrc .bash_profile .profile .zshrc .zshenv .zprofile";
 
@@ -55,16 +48,19 @@ pub struct Places {
     pub roots: Vec<PathBuf>,
     pub user_home: Option<PathBuf>,
     pub own_outputs: PathBuf,
+    /// What this project's sandboxed commands have added to package caches.
+    pub cache_store: PathBuf,
     data: PathBuf,
     talaria: Vec<PathBuf>,
     /// The home's skills, which are there to be read and run.
-    skills: Vec<PathBuf>,
+    pub skills: Vec<PathBuf>,
     credentials: Vec<PathBuf>,
-    temp: Vec<PathBuf>,
-    readable: Vec<PathBuf>,
-    writable: Vec<PathBuf>,
-    network: bool,
-    last_sandbox: Mutex<Option<(Rules, Arc<Sandbox>)>>,
+    pub temp: Vec<PathBuf>,
+    pub readable: Vec<PathBuf>,
+    pub writable: Vec<PathBuf>,
+    pub network: bool,
+    pub ports: Vec<u16>,
+    pub wants_namespaces: bool,
 }
 
 impl Places {
@@ -97,13 +93,16 @@ impl Places {
         credentials.dedup();
         let mut temp = vec![resolve(&env.temp_dir), resolve(Path::new("/tmp"))];
         temp.dedup();
+        let project_digest = blake3::hash(project.as_os_str().as_encoded_bytes()).to_hex();
         Self {
             own_outputs: resolve(outputs),
+            cache_store: resolve(&home.data).join("caches").join(&project_digest[..16]),
             data: resolve(&home.data),
             readable: configured(&table.allow_read),
             writable: configured(&table.allow_write),
             network: table.network,
-            last_sandbox: Mutex::default(),
+            ports: table.ports.clone(),
+            wants_namespaces: table.namespaces != Some(false),
             roots,
             talaria,
             skills,
@@ -123,7 +122,7 @@ impl Places {
 
     /// What `path` is, if even reading it needs the user's word.
     pub fn protection(&self, path: &Path) -> Option<&'static str> {
-        if path.starts_with(&self.own_outputs) {
+        if path.starts_with(&self.own_outputs) || path.starts_with(&self.cache_store) {
             return None;
         }
         let names = self.names(path);
@@ -179,7 +178,7 @@ impl Places {
     }
 
     /// Temp space for the sandboxed commands that cannot have the system's.
-    fn private_temp(&self) -> PathBuf {
+    pub fn private_temp(&self) -> PathBuf {
         self.own_outputs.join("tmp")
     }
 
@@ -190,54 +189,14 @@ impl Places {
         }
     }
 
-    pub fn confine(
-        &self,
-        command: &mut Command,
-        read_only: bool,
-        forbidden: Vec<PathBuf>,
-    ) -> io::Result<Arc<Sandbox>> {
-        let mut writable = Vec::new();
-        if !read_only {
-            // Temp space that holds a home cannot be granted whole.
-            let temp = self.temp.iter().filter(|folder| {
-                let holds_home = self.user_home.as_ref().is_some_and(|it| it.starts_with(folder));
-                !holds_home && !self.holds_hidden(folder)
-            });
-            writable.extend(temp.chain(&self.roots).chain(&self.writable).cloned());
-        }
-        if self.temp.first().is_none_or(|temp| writable.first() != Some(temp)) {
-            let private = self.private_temp();
-            private::create_dir(&private)?;
-            command.env("TMPDIR", &private);
-            writable.push(private);
-        }
-        let readable = self.readable.iter().chain(&self.roots).chain(&self.skills);
-        let rules = Rules {
-            writable,
-            unreadable: self.hidden().cloned().chain(forbidden).collect(),
-            readable: readable.chain([&self.own_outputs]).cloned().collect(),
-            network: self.network && !read_only,
-            read_only,
-        };
-        let mut kept = self.last_sandbox.lock();
-        if let Some((_, sandbox)) =
-            kept.as_ref().filter(|(same, sandbox)| *same == rules && sandbox.is_current())
-        {
-            return Ok(Arc::clone(sandbox));
-        }
-        let sandbox = Arc::new(Sandbox::new(&rules)?);
-        *kept = Some((rules, Arc::clone(&sandbox)));
-        Ok(sandbox)
-    }
-
-    fn is_own(&self, path: &Path) -> bool {
+    pub fn is_own(&self, path: &Path) -> bool {
         // A session that was opened in a folder further in, such as `skills`, is meant to use it.
         let root = self.roots.iter().find(|root| path.starts_with(root));
         let opened_in = |own: &PathBuf| root.is_some_and(|it| it != own && it.starts_with(own));
         (self.talaria.iter()).any(|own| starts_like(path, own) && !opened_in(own))
     }
 
-    fn hidden(&self) -> impl Iterator<Item = &PathBuf> {
+    pub fn hidden(&self) -> impl Iterator<Item = &PathBuf> {
         let is_opened =
             |path: &&PathBuf| self.readable.contains(path) || self.writable.contains(path);
         let credentials = self.credentials.iter().filter(move |it| !is_opened(it));
@@ -276,7 +235,7 @@ fn starts_like(path: &Path, start: &Path) -> bool {
 }
 
 /// A link must not be replaced, and its target must not be read.
-fn link_and_target(path: &Path) -> [PathBuf; 2] {
+pub fn link_and_target(path: &Path) -> [PathBuf; 2] {
     let link = match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => resolve(parent).join(name),
         _ => resolve(path),

@@ -77,6 +77,15 @@ impl Rules {
         self.rules.iter().filter_map(whole).collect()
     }
 
+    /// Like `whole_reads`, for `write` rules.
+    pub fn whole_writes(&self) -> Vec<PathBuf> {
+        let whole = |(_, rule): &(_, Rule)| match rule {
+            Rule::Write(PathPattern { bases: [_, real], rest: None }) => Some(real.clone()),
+            _ => None,
+        };
+        self.rules.iter().filter_map(whole).collect()
+    }
+
     pub fn writing(&self, path: &Path) -> Option<&str> {
         self.find(|rule| match rule {
             Rule::Write(pattern) => pattern.covers(path),

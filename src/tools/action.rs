@@ -67,7 +67,6 @@ pub struct Run<'a> {
     /// The user's answer, if they were asked.
     pub decision: Option<Decision>,
     /// A call that asks the user something while it runs must wait inside this.
-    #[expect(dead_code, reason = "no tool asks while it runs yet")]
     pub undo_pause: &'a UndoPause,
 }
 

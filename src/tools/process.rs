@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 
 use super::jobs::BackgroundJob;
 use super::registry::{BuiltIn, Offer, Parsed};
+use super::sandbox::Watch;
 use super::terminal::NOTE_BYTES;
 use super::{Action, Context, Output, Run, Schedule, Toolset};
 use crate::base::text;
-use crate::message::{Call, CallDetail, CallKind};
+use crate::message::{Call, CallDetail, CallKind, Outcome};
 use crate::policy::{Effect, Permit};
 
 /// The aliases are Hermes Agent's words, which its users' skills have.
@@ -144,11 +145,12 @@ impl Action for Control {
         matches!(self.verb, Verb::Read | Verb::Wait)
     }
 
-    async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
+    async fn run(&mut self, cx: &Context, run: Run<'_>) -> Result<Output, String> {
         let job = &self.job;
+        let watch = Watch::new(cx, run, Process::NAME, self.call(), &job.line, job.confinement);
         match self.verb {
-            Verb::List | Verb::Read => {}
-            Verb::Wait => drop(tokio::time::timeout(self.timeout, job.wait()).await),
+            Verb::List | Verb::Read => drop(watch.wait(Duration::ZERO, async {}).await),
+            Verb::Wait => drop(watch.wait(self.timeout, job.wait()).await),
             Verb::Write | Verb::Submit => job.write(&self.data).await?,
             Verb::Close => job.close_input().await,
             Verb::Kill => job.kill().await,
@@ -156,7 +158,9 @@ impl Action for Control {
         // The status first: once it says that the job has ended, all the output is in.
         let status = job.status();
         let output = job.read(cx.limit.cap.saturating_sub(NOTE_BYTES));
-        Ok(Output { notes: vec![status], ..Output::text(output) })
+        let mut notes = vec![status];
+        notes.extend(watch.notes(&output, Outcome::Done).await);
+        Ok(Output { notes, ..Output::text(output) })
     }
 }
 

@@ -53,7 +53,7 @@ impl BuiltIn for ReadFile {
     }
 
     fn into_action(self, cx: &Context) -> Parsed {
-        let path = cx.paths.absolute(&self.path);
+        let path = cx.files.to_read(&self.path);
         let first = self.offset.unwrap_or(1).max(1);
         let count = self.limit.filter(|limit| *limit > 0);
         Ok(Box::new(Read { name: cx.paths.display(&path), path, first, count }))

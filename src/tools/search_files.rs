@@ -79,7 +79,7 @@ impl BuiltIn for SearchFiles {
     }
 
     fn into_action(self, cx: &Context) -> Parsed {
-        let root = cx.paths.absolute(self.path.as_deref().unwrap_or("."));
+        let root = cx.files.to_read(self.path.as_deref().unwrap_or("."));
         let pattern = text::one_line(&self.pattern, 80);
         let place = if root == cx.paths.cwd {
             String::new()

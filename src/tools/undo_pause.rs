@@ -19,7 +19,6 @@ struct Wait {
     end: Option<SystemTime>,
 }
 
-#[expect(dead_code, reason = "no tool asks while it runs yet")]
 impl UndoPause {
     pub async fn during<T>(&self, wait: impl Future<Output = T>) -> T {
         let index = {
@@ -36,6 +35,7 @@ impl UndoPause {
 }
 
 impl UndoPause {
+    #[expect(dead_code, reason = "the undo scope does not read them yet")]
     pub fn waits(&self) -> Vec<Range<SystemTime>> {
         self.0
             .lock()

@@ -1,5 +1,7 @@
 //! `web_extract`: web pages as Markdown.
 
+use std::net::Ipv4Addr;
+
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use serde::Deserialize;
@@ -11,7 +13,7 @@ use super::{Action, Context, Output, Run, Schedule};
 use crate::base::text;
 use crate::message::{Call, CallDetail, CallKind, Outcome};
 use crate::policy::{Effect, Permit};
-use crate::web::{host_of, parse_url};
+use crate::web::{host_of, local_port, parse_url};
 
 const MAX_URLS: usize = 5;
 const MAX_TITLE_URL_BYTES: usize = 120;
@@ -32,6 +34,16 @@ enum Urls {
 
 struct Extract {
     urls: Vec<Url>,
+    /// One for each URL.
+    ways: Vec<Way>,
+}
+
+enum Way {
+    Web,
+    /// A sandboxed job of this session serves it, at this address on the machine.
+    OwnServer(Url),
+    /// The guard is sure to refuse it, so the user is not asked.
+    Refused(String),
 }
 
 impl BuiltIn for WebExtract {
@@ -46,7 +58,7 @@ impl BuiltIn for WebExtract {
         })
     }
 
-    fn into_action(self, _: &Context) -> Parsed {
+    fn into_action(self, cx: &Context) -> Parsed {
         let texts = match self.urls {
             Urls::One(url) => vec![url],
             Urls::Many(urls) => urls,
@@ -56,7 +68,34 @@ impl BuiltIn for WebExtract {
         }
         let urls = texts.iter().map(|text| parse_url(text));
         let urls: Vec<_> = urls.collect::<Result<_, _>>()?;
-        Ok(Box::new(Extract { urls }))
+        let ways = urls.iter().map(|url| Way::to(url, cx)).collect();
+        Ok(Box::new(Extract { urls, ways }))
+    }
+}
+
+impl Way {
+    fn to(url: &Url, cx: &Context) -> Self {
+        let forwarded = local_port(url).and_then(|port| cx.launcher.sandbox().forwarded(port));
+        let mut on_machine = url.clone();
+        if forwarded.is_some()
+            && on_machine.set_ip_host(Ipv4Addr::LOCALHOST.into()).is_ok()
+            && on_machine.set_port(forwarded).is_ok()
+        {
+            return Self::OwnServer(on_machine);
+        }
+        cx.web.precheck(url).map_or_else(Self::Refused, |()| Self::Web)
+    }
+
+    async fn read(&self, url: &Url, cx: &Context, permit: &Permit) -> Result<String, String> {
+        let may_visit = |host: &str| permit.may_visit(host);
+        match self {
+            Self::Web => cx.web.read_page(url, &may_visit).await,
+            Self::OwnServer(url) => cx.web.read_own_page(url, &may_visit).await,
+            Self::Refused(reason) if local_port(url).is_some() => {
+                Err(format!("{reason} For a server that you started, use curl."))
+            }
+            Self::Refused(reason) => Err(reason.clone()),
+        }
     }
 }
 
@@ -81,7 +120,9 @@ impl Action for Extract {
     }
 
     fn effects(&self) -> Vec<Effect> {
-        self.urls.iter().map(|url| Effect::Web { host: host_of(url).into() }).collect()
+        let on_the_web =
+            self.urls.iter().zip(&self.ways).filter(|(_, way)| matches!(way, Way::Web));
+        on_the_web.map(|(url, _)| Effect::Web { host: host_of(url).into() }).collect()
     }
 
     fn schedule(&self, _: &Permit) -> Schedule {
@@ -89,8 +130,8 @@ impl Action for Extract {
     }
 
     async fn run(&mut self, cx: &Context, run: Run<'_>) -> Result<Output, String> {
-        let may_visit = |host: &str| run.permit.may_visit(host);
-        let pages = join_all(self.urls.iter().map(|url| cx.web.read_page(url, &may_visit))).await;
+        let ways = self.urls.iter().zip(&self.ways);
+        let pages = join_all(ways.map(|(url, way)| way.read(url, cx, run.permit))).await;
         let outcome =
             if pages.iter().all(Result::is_err) { Outcome::Failed } else { Outcome::Done };
         let report = |(page, url): (Result<_, _>, _)| {

@@ -148,7 +148,7 @@ fn usable(url: Url) -> Result<Url, String> {
 }
 
 /// A failed look-up gives no addresses and is no error yet: behind a proxy, it is usual.
-async fn resolve(url: &Url) -> Vec<SocketAddr> {
+pub(super) async fn resolve(url: &Url) -> Vec<SocketAddr> {
     let port = url.port_or_known_default().unwrap_or_default();
     match url.host() {
         Some(Host::Ipv4(address)) => vec![(address, port).into()],

@@ -2,6 +2,9 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use url::{Host, Url};
+
+use super::host_of;
 use crate::config::web::Destination;
 
 const LOCAL_DOMAINS: [&str; 5] = [".localhost", ".local", ".internal", ".lan", ".home.arpa"];
@@ -35,6 +38,20 @@ pub fn check(host: &str, addresses: &[IpAddr], allowed: &[Destination]) -> Resul
             "Refused: {host} {objection}. The user can allow it with web.allow_private in config.toml."
         )),
     }
+}
+
+/// Like `check`, as far as it can go without a look-up, so that nobody is asked in vain.
+pub fn precheck(url: &Url, allowed: &[Destination]) -> Result<(), String> {
+    let host = host_of(url);
+    let address = match url.host() {
+        Some(Host::Ipv4(address)) => address.into(),
+        Some(Host::Ipv6(address)) => address.into(),
+        _ if host == "localhost" || host.ends_with(".localhost") => Ipv4Addr::LOCALHOST.into(),
+        // Only a range that the user has allowed could let a local name through.
+        _ if allowed.iter().any(|it| matches!(it, Destination::Range(_))) => return Ok(()),
+        _ => return check(host, &[], allowed),
+    };
+    check(host, &[address], allowed)
 }
 
 /// The IPv4 address that a mapped, NAT64 or 6to4 address stands for.

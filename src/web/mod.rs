@@ -10,6 +10,7 @@ mod html;
 mod images;
 mod nesting;
 mod page;
+pub mod proxy;
 mod search;
 mod service;
 
@@ -54,7 +55,23 @@ impl Web {
     }
 
     pub async fn read_page(&self, url: &Url, may_visit: MayVisit<'_>) -> Result<String, String> {
-        page::read_page(&Fetcher { config: &self.config, may_visit }, url).await
+        page::read_page(&Fetcher { config: &self.config, may_visit }, url, None).await
+    }
+
+    /// Reads from a server that the session itself runs, at an address that the guard would refuse.
+    pub async fn read_own_page(
+        &self,
+        url: &Url,
+        may_visit: MayVisit<'_>,
+    ) -> Result<String, String> {
+        let may_visit = |host: &str| if host == host_of(url) { Ok(()) } else { may_visit(host) };
+        let fetcher = Fetcher { config: &self.config, may_visit: &may_visit };
+        page::read_page(&fetcher, url, Some(&url.origin())).await
+    }
+
+    /// The guard's refusal, where it is certain before any look-up.
+    pub fn precheck(&self, url: &Url) -> Result<(), String> {
+        guard::precheck(url, &self.config.file.web.allow_private)
     }
 
     pub async fn search(
@@ -78,6 +95,12 @@ impl Web {
         let fetcher = Fetcher { config: &self.config, may_visit };
         painter.paint(&client, &fetcher, prompt, size, format).await
     }
+}
+
+/// The port of `url`, if its host is `localhost` or one of the addresses that servers print for it.
+pub fn local_port(url: &Url) -> Option<u16> {
+    let is_local = matches!(host_of(url), "localhost" | "127.0.0.1" | "[::1]" | "0.0.0.0");
+    url.port_or_known_default().filter(|_| is_local)
 }
 
 /// Marks a stranger's text as data, in a way that the text cannot undo.

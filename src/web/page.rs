@@ -1,6 +1,6 @@
 //! A URL as text for a model.
 
-use url::Url;
+use url::{Origin, Url};
 
 use super::fetch::{Fetched, Fetcher};
 use super::{charset, html, in_time, untrusted};
@@ -11,11 +11,15 @@ const MAX_PAGE_MB: u8 = 5;
 const SNIFF_BYTES: usize = 1_000;
 
 /// HTML becomes Markdown and other text stays as it is. Both are marked as untrusted.
-pub async fn read_page(fetcher: &Fetcher<'_>, url: &Url) -> Result<String, String> {
+pub async fn read_page(
+    fetcher: &Fetcher<'_>,
+    url: &Url,
+    trusted: Option<&Origin>,
+) -> Result<String, String> {
     let limit = fetcher.config.file.web.max_page_mb;
     let megabytes = limit.map_or(MAX_PAGE_MB, u8::from);
     in_time(fetcher.config, url, async {
-        let page = fetcher.get(url, usize::from(megabytes) << 20, None).await?;
+        let page = fetcher.get(url, usize::from(megabytes) << 20, trusted).await?;
         blocking(move || {
             let mut text = untrusted(page.url.as_str(), &text_of(&page)?);
             if page.body.is_cut {

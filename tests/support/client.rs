@@ -192,6 +192,15 @@ impl Client {
         self.wait_for(|frame| frame["params"]["update"]["sessionUpdate"] == kind)["params"]["update"].take()
     }
 
+    /// The first frame, read already or yet to come, that tells the user `text`.
+    #[track_caller]
+    pub fn wait_for_text(&mut self, text: &str) -> String {
+        let tells =
+            |frame: &Value| frame["params"]["update"].to_string().replace('\\', "").contains(text);
+        let earlier = self.frames.iter().find(|frame| tells(frame)).cloned();
+        earlier.unwrap_or_else(|| self.wait_for(tells)).to_string().replace('\\', "")
+    }
+
     /// The next frame, answered if it is a request that the editor handles. `None` at the end.
     #[track_caller]
     pub fn read(&mut self) -> Option<Value> {

@@ -9,6 +9,7 @@ use super::http::{self, Incoming};
 
 pub struct Site {
     pub port: u16,
+    host: &'static str,
     state: Arc<Mutex<State>>,
 }
 
@@ -20,7 +21,11 @@ struct State {
 
 impl Site {
     pub fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        Self::start_at("127.0.0.1")
+    }
+
+    pub fn start_at(host: &'static str) -> Self {
+        let listener = TcpListener::bind((host, 0)).unwrap();
         let port = listener.local_addr().unwrap().port();
         let state = Arc::<Mutex<State>>::default();
         let shared = Arc::clone(&state);
@@ -38,11 +43,11 @@ impl Site {
                 });
             }
         });
-        Self { port, state }
+        Self { port, host, state }
     }
 
     pub fn url(&self, path: &str) -> String {
-        format!("http://127.0.0.1:{}{path}", self.port)
+        format!("http://{}:{}{path}", self.host, self.port)
     }
 
     /// Serves `path`, whatever its query, and returns its URL.

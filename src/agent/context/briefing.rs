@@ -63,7 +63,8 @@ pub async fn brief(session: &Session, history: &History, config: &StepConfig) ->
             system = Some(Record::System { content, briefing: system_prompt::assumed(&now) });
             system_prompt::assumed(&now)
         });
-        let notes = system_prompt::changes(&told, &now, &instructions);
+        let sandbox = || gatherer.surroundings.policy.describe_sandbox();
+        let notes = system_prompt::changes(&told, &now, &instructions, sandbox);
         let (changes, briefing) = (!notes.is_empty()).then(|| (notes.join("\n\n"), now)).unzip();
         (Briefed { system, changes, briefing }, gatherer.warnings)
     })

@@ -46,7 +46,13 @@ pub fn assumed(now: &Briefing) -> Briefing {
 }
 
 /// A paragraph for each difference between what the model was told and what holds now.
-pub fn changes(told: &Briefing, now: &Briefing, instructions: &[Instructions]) -> Vec<String> {
+/// `sandbox` says what commands may do in `auto` mode.
+pub fn changes(
+    told: &Briefing,
+    now: &Briefing,
+    instructions: &[Instructions],
+    sandbox: impl Fn() -> String,
+) -> Vec<String> {
     let mut notes = Vec::new();
     if told.folders != now.folders {
         notes.push(format!("The session has moved.\n{}", folders(&now.folders)));
@@ -64,7 +70,7 @@ pub fn changes(told: &Briefing, now: &Briefing, instructions: &[Instructions]) -
         }
     }
     if told.mode != now.mode {
-        notes.push(format!("The mode is now {}. {}", now.mode, mode_note(now.mode)));
+        notes.push(format!("The mode is now {}. {}", now.mode, mode_note(now.mode, sandbox)));
     }
     notes
 }
@@ -78,16 +84,15 @@ fn folders(folders: &[PathBuf]) -> String {
         .join("\n")
 }
 
-fn mode_note(mode: Mode) -> &'static str {
-    match mode {
+fn mode_note(mode: Mode, sandbox: impl Fn() -> String) -> String {
+    let note = match mode {
         Mode::Plan => {
             "Only read: edits and commands that change things are refused. End by proposing a plan, with propose_plan if you have it."
         }
-        Mode::Auto => {
-            "Commands run in a sandbox: no network, and writes only in the session's folders and temp space."
-        }
+        Mode::Auto => return sandbox(),
         Mode::Default | Mode::AcceptEdits | Mode::FullAccess => {
             "You may edit files and run commands."
         }
-    }
+    };
+    note.into()
 }

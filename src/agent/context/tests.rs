@@ -114,7 +114,12 @@ fn only_what_has_changed_is_told() {
         folders: vec!["/a".into()],
         instructions: Default::default(),
     };
-    assert_eq!(system_prompt::changes(&told, &told, &[]), [""; 0]);
-    let notes = system_prompt::changes(&told, &Briefing { mode: Mode::Plan, ..told.clone() }, &[]);
+    assert_eq!(system_prompt::changes(&told, &told, &[], String::new), [""; 0]);
+    let notes = system_prompt::changes(
+        &told,
+        &Briefing { mode: Mode::Plan, ..told.clone() },
+        &[],
+        String::new,
+    );
     assert!(matches!(&notes[..], [note] if note.starts_with("The mode is now plan.")));
 }

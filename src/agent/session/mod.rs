@@ -27,7 +27,9 @@ use crate::host::{Event, Host};
 use crate::provider::{self, Model, WindowSource};
 use crate::store::{SessionFile, SessionOverrides, Store};
 use crate::tools::files::{Buffers, Files};
-use crate::tools::{self, BackgroundJobs, Launcher, PastSessions, Paths, ResultLimit};
+use crate::tools::{
+    self, BackgroundJobs, Launcher, PastSessions, Paths, ResultLimit, SessionSandbox,
+};
 use crate::web::Web;
 use choices::Choices;
 use inbox::Inbox;
@@ -55,6 +57,7 @@ pub struct Session {
     pub side_costs: SideCosts,
     pub jobs: Arc<BackgroundJobs>,
     pub buffers: Arc<Buffers>,
+    sandbox: Arc<SessionSandbox>,
     /// Cancelled when the session is closed.
     pub ended: CancellationToken,
     current: Current,
@@ -93,6 +96,10 @@ impl Session {
         });
         let host: Arc<dyn Host> = Arc::new(MaskingHost::new(host, current.clone()));
         let ended = CancellationToken::new();
+        let sandbox = match &parent {
+            Some(parent) => Arc::clone(&parent.session.sandbox),
+            None => Arc::new(SessionSandbox::new(Arc::clone(&host), ended.clone())),
+        };
         let session = Arc::new(Self {
             services: Arc::clone(services),
             client: provider::Client::new(Arc::clone(&services.providers), &id),
@@ -109,6 +116,7 @@ impl Session {
             file,
             host,
             parent,
+            sandbox,
             ended,
             current,
         });
@@ -237,7 +245,14 @@ impl Session {
 
     pub fn launcher(&self) -> Launcher {
         let shell = Arc::clone(&self.surroundings().shell);
-        Launcher::new(shell, self.config(), self.services.processes.clone(), self.ended.clone())
+        let processes = self.services.processes.clone();
+        Launcher::new(
+            shell,
+            self.config(),
+            processes,
+            Arc::clone(&self.sandbox),
+            self.ended.clone(),
+        )
     }
 
     async fn choose_at_opening(&self, Options { mode, model, .. }: Options) -> Result<(), Error> {

@@ -52,7 +52,11 @@ impl Surroundings {
 
         let shell = last
             .map_or_else(|| Arc::new(Shell::find(&services.env)), |last| Arc::clone(&last.shell));
-        let policy = Arc::new(policy(&config, &options.folders, file, &shell)?);
+        let policy = policy(&config, &options.folders, file, &shell)?;
+        let policy = Arc::new(match last {
+            Some(last) => policy.following(&last.policy),
+            None => policy,
+        });
         let context = servers::mcp_context(services, &config, &options.folders);
         let mcp = match last {
             Some(last) => last.mcp.changed_to(specs, context),

@@ -7,10 +7,10 @@ use super::*;
 impl World {
     fn run(&self, policy: &Policy, confinement: Confinement, line: &str) -> (bool, String) {
         let mut bash = Command::new("bash");
-        bash.args(["-ec", &format!("exec 2>&1; {line}")]);
-        let _cell = policy.confine(bash.current_dir(self.path("")), confinement).unwrap();
-        #[cfg(target_os = "linux")]
-        if let Some(sandbox) = _cell {
+        bash.args(["-ec", &format!("exec 2>&1; {line}")]).current_dir(self.path(""));
+        if let Some(Confined { sandbox, .. }) =
+            policy.confine(&mut bash, confinement, None).unwrap()
+        {
             // SAFETY: entering makes system calls only.
             unsafe {
                 std::os::unix::process::CommandExt::pre_exec(&mut bash, move || sandbox.enter())
@@ -34,7 +34,9 @@ impl World {
         for line in works.iter().chain(blocked) {
             let (worked, output) = self.run(policy, confinement, line);
             assert_eq!(worked, works.contains(line), "{line}: {output}");
-            assert!(worked || sandbox::looks_blocked(&output), "{line}: {output}");
+            let signs =
+                ["denied", "not permitted", "Read-only", "No such file", "busy", "cross-device"];
+            assert!(worked || signs.iter().any(|sign| output.contains(sign)), "{line}: {output}");
         }
     }
 

@@ -13,8 +13,9 @@ fn files_are_judged_by_where_they_lead() {
     let policy = world.policy();
     let check = |paths, read, write| check_files(&world, &policy, paths, read, write);
     check("a.txt new/file sub/../a.txt .env.example .gitignore src/key.rs", "yyyyy", "n?yyy");
-    check("../elsewhere/x ../app2/x links/out/x links/dangling links/out/../x", "????y", "n???y");
-    check("new/../links/out/x", "????y", "n???y");
+    check("../elsewhere/x ../app2/x links/out/x links/dangling links/out/../x", "???yy", "n???y");
+    check("new/../links/out/x", "???yy", "n???y");
+    check("/proc/self/maps /dev/sda", "????y", "n???y");
     check(".env .ENV sub/.env.local keys/tls.key links/innocent", "????y", "n???y");
     check(".git/config sub/.git .git/hooks/new ../user/.ssh/id", "????y", "n???y");
     check("../talaria/config.toml ../talaria/outputs/t/1.txt", "????y", "n???y");
@@ -53,7 +54,8 @@ fn rules_cover_paths() {
     check("docs/a/b.md", "yyyyy", "nyyyy");
     check("docs/old/b.md", "yyyyy", "nnnnn");
     check("sub/b.rs docs/b.rs", "nnnnn", "nnnnn");
-    check("links/out/x docs/.env", "????y", "n???y");
+    check("links/out/x", "???yy", "n???y");
+    check("docs/.env", "????y", "n???y");
     world.check_commands(&policy, ["cat sub/*", "cp sub/b.rs x", "rm docs/old/x"], "nnnnn");
     assert!(policy.is_protected(&world.path("sub/b.rs")));
 }

@@ -79,6 +79,11 @@ impl Files {
         Self { buffers, seen: Arc::default(), paths, host, policy }
     }
 
+    /// A path from the model, which may name a file that a sandboxed command put in a package cache.
+    pub fn to_read(&self, path: &str) -> PathBuf {
+        self.policy.as_commands_see(self.paths.absolute(path))
+    }
+
     pub async fn load(&self, path: &Path) -> Result<Loaded, LoadError> {
         let (mut loaded, disk) = self.load_from_disk(path).await?;
         let on_disk = disk.as_ref().map(|disk| &disk.file);

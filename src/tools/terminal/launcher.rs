@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::config::Config;
 use crate::host::HostedCommand;
 use crate::policy::Permit;
+use crate::tools::SessionSandbox;
 use crate::workspace::process::Processes;
 use crate::workspace::shell::{Input, Running, SHELL_HOOKS, Shell, UNATTENDED};
 
@@ -20,6 +21,7 @@ pub struct Launcher {
     shell: Arc<Shell>,
     config: Arc<Config>,
     processes: Processes,
+    sandbox: Arc<SessionSandbox>,
     session_end: CancellationToken,
 }
 
@@ -28,9 +30,14 @@ impl Launcher {
         shell: Arc<Shell>,
         config: Arc<Config>,
         processes: Processes,
+        sandbox: Arc<SessionSandbox>,
         session_end: CancellationToken,
     ) -> Self {
-        Self { shell, config, processes, session_end }
+        Self { shell, config, processes, sandbox, session_end }
+    }
+
+    pub fn sandbox(&self) -> &SessionSandbox {
+        &self.sandbox
     }
 
     /// Starts a model's command, in the sandbox that its permit names.
@@ -46,7 +53,7 @@ impl Launcher {
             // It was judged by its programs' names, so the project must not be able to supply them.
             command.envs(self.config.env.absolute_path().map(|path| ("PATH", path)));
         }
-        let sandbox = permit.confine(command.as_std_mut())?;
+        let sandbox = self.sandbox.confine(command.as_std_mut(), permit, &self.config)?;
         Running::start(command, input, sandbox.as_deref(), &self.processes)
     }
 

@@ -3,6 +3,7 @@
 mod launcher;
 mod output;
 
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -10,15 +11,15 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::time::{sleep, sleep_until};
+use tokio::time::{sleep_until, timeout};
 
 use super::registry::{BuiltIn, Offer, Parsed};
+use super::sandbox::Watch;
 use super::{Action, Context, Output, Run, Schedule, Toolset};
 use crate::base::text;
 use crate::host;
 use crate::message::{Call, CallDetail, CallKind, Ending, Outcome, ResultDetail};
 use crate::policy::{Effect, Permit};
-use crate::workspace::sandbox::{self, Confinement};
 use crate::workspace::shell::{Input, Progress, Running};
 pub use launcher::Launcher;
 pub use output::Cleaner;
@@ -26,7 +27,6 @@ use output::Live;
 
 /// Room under the cap for the closing notes.
 pub const NOTE_BYTES: usize = 250;
-const BLOCKED: &str = "The sandbox may have blocked this. If it must run outside, repeat it with outside_sandbox set to the reason.";
 
 #[derive(Deserialize)]
 pub struct Terminal {
@@ -34,6 +34,8 @@ pub struct Terminal {
     timeout: Option<f64>,
     workdir: Option<String>,
     outside_sandbox: Option<String>,
+    #[serde(default)]
+    machine_ports: Vec<NonZeroU16>,
     #[serde(default)]
     background: bool,
 }
@@ -43,6 +45,7 @@ struct Command {
     cwd: PathBuf,
     timeout: Duration,
     outside_sandbox: Option<String>,
+    machine_ports: Vec<NonZeroU16>,
     place: Place,
 }
 
@@ -63,6 +66,7 @@ impl BuiltIn for Terminal {
             "timeout": { "type": "integer", "description": "Seconds" },
             "workdir": { "type": "string" },
             "outside_sandbox": { "type": "string", "description": "Only after the sandbox blocked it: why it must run outside" },
+            "machine_ports": { "type": "array", "items": { "type": "integer" }, "description": "The user's own localhost ports to open to the sandbox" },
         });
         // A job is of use only where `process` is there to follow it.
         if offer.toolsets.contains(&Toolset::Process) {
@@ -80,6 +84,7 @@ impl BuiltIn for Terminal {
             cwd: cx.paths.absolute(self.workdir.as_deref().unwrap_or(".")),
             timeout: cx.launcher.time_limit(self.timeout),
             outside_sandbox: self.outside_sandbox.filter(|reason| !reason.trim().is_empty()),
+            machine_ports: self.machine_ports,
             place: if self.background { Place::Background } else { Place::Foreground },
         }))
     }
@@ -92,9 +97,10 @@ pub async fn run_unseen(line: &str, permit: &Permit, cx: &Context) -> Result<Str
         cwd: cx.paths.cwd.clone(),
         timeout: cx.launcher.time_limit(None),
         outside_sandbox: None,
+        machine_ports: Vec::new(),
         place: Place::Foreground,
     };
-    let (output, ending) = command.run_here(cx, permit, Live::new(None)).await?;
+    let (output, ending) = command.run_here(cx, permit, Live::new(None), None).await?;
     match ending.outcome() {
         Outcome::Done => Ok(output),
         _ => Err(text::one_line(&output, 200)),
@@ -110,11 +116,13 @@ impl Action for Command {
     }
 
     fn effects(&self) -> Vec<Effect> {
-        vec![Effect::Command {
+        let command = Effect::Command {
             line: self.line.clone(),
             cwd: self.cwd.clone(),
             outside_sandbox: self.outside_sandbox.clone(),
-        }]
+        };
+        let ports = self.machine_ports.iter().map(|port| Effect::MachinePort(port.get()));
+        [command].into_iter().chain(ports).collect()
     }
 
     fn schedule(&self, permit: &Permit) -> Schedule {
@@ -153,26 +161,24 @@ impl Action for Command {
     async fn run(&mut self, cx: &Context, run: Run<'_>) -> Result<Output, String> {
         let confinement = run.permit.confinement();
         let started = SystemTime::now();
+        let watch = Watch::new(cx, run, Terminal::NAME, self.call(), &self.line, confinement);
         let (printed, ending) = match (self.place, cx.host.terminal()) {
             (Place::Background, _) => {
                 let running = self.start(cx, Input::Piped, run.permit)?;
                 let job = cx.jobs.add(&self.line, confinement, running, Arc::clone(&cx.secrets));
-                return Ok(Output::text(format!("Started in the background as {}.", job.id)));
+                let started = format!("Started in the background as {}.", job.id);
+                cx.launcher.sandbox().follow_job(async move { job.wait().await });
+                return Ok(Output::text(started));
             }
             (Place::EditorTerminal, Some(terminal)) => {
                 self.run_in_editor(terminal, cx, run.call_id).await?
             }
-            _ => self.run_here(cx, run.permit, Live::new(Some(run.call_id))).await?,
+            _ => self.run_here(cx, run.permit, Live::new(Some(run.call_id)), Some(&watch)).await?,
         };
         cx.files.buffers.command_ran(started..SystemTime::now());
         let outcome = ending.outcome();
         let mut notes = vec![ending.describe()];
-        if outcome != Outcome::Done
-            && confinement != Confinement::None
-            && sandbox::looks_blocked(&printed)
-        {
-            notes.push(BLOCKED.into());
-        }
+        notes.extend(watch.notes(&printed, outcome).await);
         let detail = Some(ResultDetail::Command { ending, printed_bytes: printed.len() });
         Ok(Output { notes, detail, ..Output::new(outcome, printed) })
     }
@@ -189,6 +195,7 @@ impl Command {
         cx: &Context,
         permit: &Permit,
         mut live: Live<'_>,
+        watch: Option<&Watch<'_>>,
     ) -> Result<(String, Ending), String> {
         let mut running = self.start(cx, Input::Empty, permit)?;
         let limit = cx.limit.with_cap(cx.limit.cap.saturating_sub(NOTE_BYTES));
@@ -209,10 +216,15 @@ impl Command {
                 }
             }
         };
-        let ending = tokio::select! {
-            ending = follow => ending,
-            () = sleep(self.timeout) => Ending::TimedOut(self.timeout),
-            () = cx.cancel.cancelled() => Ending::Cancelled,
+        let in_time = async {
+            match watch {
+                Some(watch) => watch.wait_in_foreground(self.timeout, follow).await,
+                None => timeout(self.timeout, follow).await.ok(),
+            }
+        };
+        let ending = match cx.cancel.run_until_cancelled(in_time).await {
+            Some(ending) => ending.unwrap_or(Ending::TimedOut(self.timeout)),
+            None => Ending::Cancelled,
         };
         match ending {
             Ending::Exited(_) => cx.launcher.release(running),

@@ -64,7 +64,7 @@ pub fn launch(
     };
     let (output, exits) = (Output::from_owned_fd(output.into())?, signal(SignalKind::child())?);
     let announce = watchdog.announcer();
-    let started = start(&|| {
+    let started = start(0, &|| {
         announce()?;
         rustix::stdio::dup2_stdin(input.as_fd())?;
         rustix::stdio::dup2_stdout(written.as_fd())?;
@@ -119,12 +119,15 @@ fn reap(id: Pid) -> io::Result<Option<ExitStatus>> {
 
 /// Runs `work` in a new process, while this thread waits for it to exec or fail. It is in our
 /// memory, so it makes system calls only: it neither allocates, locks nor panics.
-fn start(work: &dyn Fn() -> io::Result<Infallible>) -> io::Result<Pid> {
+pub(super) fn start(
+    also_shared: c_int,
+    work: &dyn Fn() -> io::Result<Infallible>,
+) -> io::Result<Pid> {
     let mut start = Start { work, failure: None };
     let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>());
     let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
     let (mut all, mut ours) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | also_shared | libc::SIGCHLD;
     // SAFETY: `start` and the stack outlive the child's use of them, since `clone` returns only
     // after that. Signals are blocked, so that no handler of ours runs in the child.
     let (id, error) = unsafe {

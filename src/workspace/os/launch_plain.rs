@@ -1,4 +1,4 @@
-//! Starts a shell where there is no sandbox to enter.
+//! Starts a shell where a sandbox, if there is one, is a program that wraps it.
 
 use std::io;
 use std::process::Stdio;
@@ -11,10 +11,14 @@ use crate::workspace::sandbox::Sandbox;
 
 pub fn launch(
     watchdog: &mut Watchdog,
-    mut command: Command,
+    command: Command,
     has_input: bool,
-    _sandbox: Option<&Sandbox>,
+    sandbox: Option<&Sandbox>,
 ) -> io::Result<(Child, Output)> {
+    let mut command = match sandbox {
+        Some(sandbox) => sandbox.wrap(command),
+        None => command,
+    };
     let output =
         capture_output(command.stdin(if has_input { Stdio::piped() } else { Stdio::null() }))?;
     Ok((watchdog.spawn(&mut command)?, output))

@@ -1,5 +1,7 @@
 //! The little that differs between operating systems.
 
+#[cfg(target_os = "linux")]
+mod helper;
 #[cfg(windows)]
 mod jobs;
 #[cfg_attr(not(target_os = "linux"), path = "launch_plain.rs")]
@@ -11,6 +13,8 @@ mod watchdog;
 #[cfg(windows)]
 mod windows;
 
+#[cfg(target_os = "linux")]
+pub use helper::in_helper;
 pub use launch::{Child, launch};
 #[cfg(windows)]
 pub use {jobs::Watchdog, windows::*};

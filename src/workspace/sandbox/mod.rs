@@ -1,19 +1,24 @@
-//! Keeps a command, and all that it starts, within given folders and off the network.
+//! Keeps a command, and all that it starts, within given folders and off the machine's network.
 
 #[cfg(target_os = "linux")]
-mod files;
-#[cfg(target_os = "linux")]
 mod linux;
-#[cfg(target_os = "linux")]
-mod syscalls;
-#[cfg(test)]
-#[cfg(target_os = "linux")]
-mod tests;
+mod loopback;
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(any(target_os = "macos", all(test, unix)))]
+mod seatbelt;
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+mod unsupported;
 
 use std::path::PathBuf;
 
 #[cfg(target_os = "linux")]
-pub use linux::{Sandbox, availability};
+pub use linux::{Sandbox, Sandboxes, availability, isolation};
+pub use loopback::{Failures, Loopback, machine_ports};
+#[cfg(target_os = "macos")]
+pub use macos::{Sandbox, Sandboxes, availability};
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+pub use unsupported::{Sandbox, Sandboxes, availability};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Confinement {
@@ -26,59 +31,29 @@ pub enum Confinement {
 ///
 /// Paths have their symlinks resolved. Where one lies inside another, the inner one decides.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub struct Rules {
-    /// No entry can be added or removed directly in a folder that leads to an unreadable path.
+    /// Without namespaces, no entry can be added or removed directly in a folder that leads to an
+    /// unreadable path.
     pub writable: Vec<PathBuf>,
-    /// Neither readable nor writable, though the names in them can be listed.
+    /// Read-only exceptions inside `writable`. On Linux they need namespaces, and must exist.
+    pub guarded: Vec<PathBuf>,
+    /// Neither readable nor writable. With namespaces a file looks absent, and a folder empty.
     pub unreadable: Vec<PathBuf>,
     /// Exceptions inside `unreadable`.
     pub readable: Vec<PathBuf>,
+    /// Folders that seem writable, while the changes go to `cache_store`. They need namespaces.
+    pub caches: Vec<PathBuf>,
+    pub cache_store: PathBuf,
+    /// The machine's own network. Otherwise there is a private loopback, or nothing.
     pub network: bool,
-    /// Also refuses terminals, shared memory and every change of mode, owner, times or attributes.
+    /// Also refuses terminals, shared memory and the private loopback.
     pub read_only: bool,
+    /// Whether to use namespaces. Set it only where [`isolation`] succeeds.
+    pub is_isolated: bool,
 }
 
+/// Says why there are no namespaces.
 #[cfg(not(target_os = "linux"))]
-pub fn availability() -> Result<String, String> {
-    Err("Talaria has a sandbox only on Linux".into())
-}
-
-#[cfg(not(target_os = "linux"))]
-pub enum Sandbox {}
-
-#[cfg(not(target_os = "linux"))]
-impl Sandbox {
-    pub fn new(_: &Rules) -> std::io::Result<Self> {
-        Err(std::io::ErrorKind::Unsupported.into())
-    }
-
-    pub fn is_current(&self) -> bool {
-        match *self {}
-    }
-}
-
-/// Whether a failed command's output suggests that the sandbox stopped it.
-pub fn looks_blocked(output: &str) -> bool {
-    const SIGNS: &[&str] = &[
-        "permission denied",
-        "operation not permitted",
-        "invalid cross-device link",
-        "bad system call",
-        "eacces",
-        "eperm",
-        "eai_again",
-        "network is unreachable",
-        "could not resolve",
-        "couldn't resolve",
-        "unable to resolve host",
-        "failure in name resolution",
-        "failure resolving",
-        "name or service not known",
-        "failed to lookup address",
-        "couldn't connect to server",
-        "could not connect to server",
-    ];
-    let output = output.to_ascii_lowercase();
-    SIGNS.iter().any(|sign| output.contains(sign))
+pub fn isolation() -> Result<(), String> {
+    Err("only Linux has them".into())
 }

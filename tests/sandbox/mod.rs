@@ -1,8 +1,13 @@
 //! `auto` mode, and the sandbox around commands that only read.
 #![cfg(target_os = "linux")]
 
+mod files;
+mod network;
+mod projects;
+
 use serde_json::json;
 
+use crate::support::site::Site;
 use crate::support::*;
 
 /// `None` where the kernel has no sandbox, after checking that `auto` then says so and asks.
@@ -16,6 +21,55 @@ fn auto_world() -> Option<World> {
     assert_has(&card_text(&asked["toolCall"]), &["without a sandbox"]);
     say_skipped("this kernel has no sandbox");
     None
+}
+
+/// `None` where the system forbids namespaces, by the word of a program other than Talaria.
+fn isolated_world() -> Option<World> {
+    let trial = std::process::Command::new("unshare").args(["-Urnm", "true"]).output();
+    if !trial.is_ok_and(|output| output.status.success()) {
+        say_skipped("this system forbids namespaces");
+        return None;
+    }
+    auto_world()
+}
+
+/// A server at an address that commands reach only through the proxy, as they would a public one.
+fn public_site(world: World) -> (World, Site) {
+    (world.config("web.allow_private = ['127.0.0.2']"), Site::start_at("127.0.0.2"))
+}
+
+/// A command that sends `request` to the proxy, and prints the answer.
+fn tell_proxy(request: &str) -> String {
+    format!("(exec 3<>/dev/tcp/127.0.0.1/${{HTTP_PROXY##*:}}; printf '{request}' >&3; cat <&3)")
+}
+
+fn fetch(url: &str) -> String {
+    tell_proxy(&format!("GET {url} HTTP/1.1\\r\\n\\r\\n"))
+}
+
+/// The turn, and the job's id.
+fn start_job(world: &World, client: &mut Client, line: &str) -> (Turn, String) {
+    let start = call("terminal", json!({ "command": line, "background": true }));
+    let (turn, result) = world.exchange(client, start);
+    let id = &result[result.find("job_").unwrap()..][..10];
+    (turn, id.to_owned())
+}
+
+#[test]
+fn without_namespaces_there_is_no_network_and_everyone_is_told() {
+    let Some(world) = auto_world() else { return };
+    let (world, site) = (world.config("sandbox.namespaces = false"), Site::start());
+    let line =
+        format!("touch made ~/out; echo >/dev/tcp/127.0.0.1/{} && echo connected; true", site.port);
+    let result = world.result_of(sh(&line));
+    assert!(world.exists("made") && !world.exists("../user/out"));
+    assert_has(&result, &["no network", "outside_sandbox"]);
+    assert_lacks(&result, &["connected"]);
+    assert_has(&world.model.last().user_messages().concat(), &["not even localhost"]);
+
+    world.model.respond(|_| say("Hello"));
+    let report = world.run(&["doctor"], "").stdout;
+    assert_has(utf8(&report), &["no localhost", "sandbox.namespaces"]);
 }
 
 #[test]

@@ -14,7 +14,8 @@ use landlock::{
 };
 use rustix::fs::{CWD, Dir, FileType, Mode, OFlags, openat};
 
-use super::Rules;
+use super::layers::Layers;
+use crate::workspace::sandbox::Rules;
 
 /// The newest version whose rights were considered here. Older kernels get those that they know.
 const KNOWN: ABI = ABI::V9;
@@ -25,7 +26,7 @@ const TERMINALS_AND_MEMORY: &[&str] = &["/dev/tty", "/dev/ptmx", "/dev/pts", "/d
 /// A folder that changed this lately could change again with the same timestamp.
 const SETTLING: Duration = Duration::from_millis(20);
 
-/// The files that a ruleset was made from. Checking them is far quicker than making it again.
+/// The files that a sandbox was made from. Checking them is far quicker than making it again.
 #[derive(Default)]
 pub struct Basis {
     /// Each path, whether its entries were listed, and how it stood.
@@ -33,13 +34,21 @@ pub struct Basis {
     is_unsettled: bool,
 }
 
-/// Device, inode and, for a listed folder, the time of its last change.
+/// Device, inode, and the time of a listed folder's last change. Anything else has the time of its
+/// birth instead, since a new file may get the number of the one that it replaced.
 type Stamp = (u64, u64, Option<SystemTime>);
 
 impl Basis {
     pub fn holds(&self) -> bool {
         !self.is_unsettled
             && self.paths.iter().all(|(path, is_listed, then)| stamp(path, *is_listed) == *then)
+    }
+
+    /// A mount is lost when its mount point is replaced from outside, as git does with its config.
+    pub fn add_mount_points(&mut self, rules: &Rules) {
+        for path in rules.guarded.iter().chain(&rules.unreadable) {
+            self.add(path, false);
+        }
     }
 
     fn add(&mut self, path: &Path, is_listed: bool) {
@@ -52,11 +61,14 @@ impl Basis {
 
 fn stamp(path: &Path, is_listed: bool) -> Option<Stamp> {
     let metadata = path.symlink_metadata().ok()?;
-    Some((metadata.dev(), metadata.ino(), metadata.modified().ok().filter(|_| is_listed)))
+    let time = match is_listed {
+        true => metadata.modified(),
+        false => metadata.created().or_else(|_| metadata.modified()),
+    };
+    Some((metadata.dev(), metadata.ino(), time.ok()))
 }
 
-pub fn ruleset(rules: &Rules) -> io::Result<(OwnedFd, Basis)> {
-    let mut basis = Basis::default();
+pub fn ruleset(rules: &Rules, layers: Option<&Layers>, basis: &mut Basis) -> io::Result<OwnedFd> {
     let read = AccessFs::ReadFile | AccessFs::Execute;
     // Never granted: a new device node would expose a disk, and an outside socket its server.
     let write = AccessFs::from_all(KNOWN)
@@ -68,22 +80,35 @@ pub fn ruleset(rules: &Rules) -> io::Result<(OwnedFd, Basis)> {
         .map_err(io::Error::other)?;
 
     let mut hidden: Vec<&Path> = rules.unreadable.iter().map(PathBuf::as_path).collect();
+    if rules.is_isolated {
+        // A mount hides these instead, which leaves the folders around them whole.
+        let is_in_writable = |path: &Path| rules.writable.iter().any(|it| path.starts_with(it));
+        hidden.retain(|path| !(is_in_writable(path) && is_under_mount(path, rules)));
+    }
     // A raw disk holds every hidden file.
     hidden.push(Path::new("/dev"));
     let root = Path::new("/");
     grant(&mut ruleset, CWD, root, AccessFs::ReadDir.into())?;
-    grant_around(&mut ruleset, &mut basis, root, read, &hidden)?;
+    grant_around(&mut ruleset, basis, root, read, &hidden)?;
     for path in &rules.readable {
-        grant_around(&mut ruleset, &mut basis, path, read, &hidden)?;
+        grant_around(&mut ruleset, basis, path, read, &hidden)?;
     }
     let interactive = TERMINALS_AND_MEMORY.iter().filter(|_| !rules.read_only);
     let devices = DEVICES.iter().chain(interactive).map(Path::new);
     for path in devices.chain(rules.writable.iter().map(PathBuf::as_path)) {
-        grant_around(&mut ruleset, &mut basis, path, write, &hidden)?;
+        grant_around(&mut ruleset, basis, path, write, &hidden)?;
     }
-    let ruleset =
-        Option::from(ruleset).ok_or_else(|| io::Error::other("Landlock made no ruleset"))?;
-    Ok((ruleset, basis))
+    for top in layers.into_iter().flat_map(Layers::tops) {
+        let access = if rules.read_only { read } else { write };
+        (&mut ruleset).add_rule(PathBeneath::new(top.as_fd(), access)).map_err(io::Error::other)?;
+    }
+    Option::from(ruleset).ok_or_else(|| io::Error::other("Landlock made no ruleset"))
+}
+
+/// Only what exists can be covered by a mount.
+fn is_under_mount(hidden: &Path, rules: &Rules) -> bool {
+    let mut around = rules.unreadable.iter().filter(|it| hidden.starts_with(it));
+    around.any(|it| it.symlink_metadata().is_ok())
 }
 
 /// Grants all of `path` but for the hidden paths at or below it.

@@ -8,13 +8,21 @@ use seccompiler::{
     SeccompFilter, SeccompRule, TargetArch, sock_filter,
 };
 
-use super::Rules;
+use crate::workspace::sandbox::Rules;
 
 /// io_uring opens sockets without a system call, and the kernel's keyrings hold credentials.
 const ALWAYS_REFUSED: &[c_long] =
     &[libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
 
-/// Neither Landlock nor seccomp can limit these by path, so they are all or nothing.
+/// Landlock stops the other calls that change mounts. These could copy one, or make it writable.
+const MOUNT_CHANGES: &[c_long] = &[
+    libc::SYS_open_tree,
+    libc::SYS_mount_setattr,
+    libc::SYS_fspick,
+    467, // open_tree_attr
+];
+
+/// Only read-only mounts can limit these by path. Without those they are all or nothing.
 const METADATA_CHANGES: &[c_long] = &[
     libc::SYS_fchmod,
     libc::SYS_fchmodat,
@@ -52,15 +60,16 @@ pub fn architecture() -> Result<TargetArch, BackendError> {
 
 /// Where Landlock cannot tell an outside Unix socket from an inside one, both are refused.
 pub fn filter(rules: &Rules, landlock_guards_unix: bool) -> Result<BpfProgram, BackendError> {
-    let mut outright = ALWAYS_REFUSED.to_vec();
-    if rules.read_only {
+    let mut outright = [ALWAYS_REFUSED, MOUNT_CHANGES].concat();
+    if rules.read_only && !rules.is_isolated {
         outright.extend(METADATA_CHANGES.iter().chain(OLD_METADATA_CHANGES));
     }
     // A call with no rules is refused whatever its arguments.
     let mut refused: BTreeMap<_, _> = outright.into_iter().map(|call| (call, vec![])).collect();
 
     let mut families = Vec::new();
-    if rules.network {
+    let has_loopback = rules.is_isolated && !rules.read_only;
+    if rules.network || has_loopback {
         families.extend([libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK]);
     }
     let mut pairs = other_than(&[libc::AF_UNIX])?;

@@ -12,7 +12,7 @@ fn is_available() -> bool {
 #[track_caller]
 fn check(rules: &Rules, line: &str, works: bool) {
     let mut bash = Command::new("bash");
-    let sandbox = Sandbox::new(rules).unwrap();
+    let sandbox = Sandboxes::default().get(rules).unwrap();
     // SAFETY: entering makes system calls only.
     unsafe {
         std::os::unix::process::CommandExt::pre_exec(bash.args(["-ec", line]), move || {
@@ -22,7 +22,8 @@ fn check(rules: &Rules, line: &str, works: bool) {
     let output = bash.output().unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);
     assert_eq!(output.status.success(), works, "{line}: {errors}");
-    assert_eq!(looks_blocked(&errors), !works, "{line}: {errors}");
+    let is_refused = errors.contains("Permission denied") || errors.contains("not permitted");
+    assert_eq!(is_refused, !works, "{line}: {errors}");
 }
 
 #[test]
@@ -78,10 +79,10 @@ fn outside_sockets_are_refused_but_pairs_work() {
     let rules = Rules { writable: vec![folder.path().into()], ..Rules::default() };
     let is_recent = availability().unwrap().contains("sockets of outside");
     for landlock_guards_unix in [false, is_recent] {
-        let (ruleset, _) = files::ruleset(&rules).unwrap();
+        let ruleset = files::ruleset(&rules, None, &mut Default::default()).unwrap();
         let filter = syscalls::filter(&rules, landlock_guards_unix).unwrap();
         let confined = || {
-            linux::enter(&ruleset, &filter).unwrap();
+            enter(&ruleset, &filter).unwrap();
             assert!(UnixStream::connect(&path).is_err());
             assert!(UnixStream::connect_addr(&name).is_err());
             assert!(TcpStream::connect(tcp.local_addr().unwrap()).is_err());
