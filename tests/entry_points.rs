@@ -56,7 +56,13 @@ fn every_entry_point_shows_the_model_the_same_tools_loop_and_hooks() {
     let listed: Vec<Value> =
         serde_json::from_slice(&world.run(&["tools", "list", "--json"], "").stdout).unwrap();
     assert_eq!(
-        json!(listed.iter().map(|tool| &tool["name"]).collect::<Vec<_>>()),
+        json!(
+            listed
+                .iter()
+                .filter(|tool| tool["late"] == false)
+                .map(|tool| &tool["name"])
+                .collect::<Vec<_>>()
+        ),
         json!(requests[0].tools())
     );
 }
@@ -75,7 +81,7 @@ fn a_single_call_needs_no_model_and_meets_the_same_policy() {
         (&write[..], "nobody gave it"),
         (&["read_file", r#"{"path":"private"}"#, "--json"], "permissions.deny"),
         (&["read_file", "path=a.txt"], "not a JSON object"),
-        (&["cat"], "The tools are"),
+        (&["dance"], "The tools are"),
         (&["delegate_task", r#"{"goal":"x"}"#], "need a model"),
     ] {
         let (code, printed) = call(args);

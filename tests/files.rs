@@ -154,25 +154,6 @@ fn no_edit_overwrites_a_change_made_during_its_approval() {
 }
 
 #[test]
-fn a_search_honours_ignore_files_and_skips_credentials() {
-    let world = World::new();
-    world.write(".gitignore", "build/\n");
-    for file in ["src/a.rs", "src/b.py", "build/c.rs", ".env"] {
-        world.write(file, "first\nneedle\n");
-    }
-    let search = |arguments| world.result_of(call("search_files", arguments));
-    assert_eq!(search(json!({ "pattern": "ne+dle" })), "src/a.rs:2:needle\nsrc/b.py:2:needle");
-    assert_eq!(search(json!({ "pattern": "needle", "file_glob": "*.py" })), "src/b.py:2:needle");
-    assert_eq!(search(json!({ "pattern": "*.rs", "target": "files" })), "src/a.rs");
-    world.write("app/[id]/page.tsx", "");
-    assert_eq!(
-        search(json!({ "pattern": "app/[id]/page.tsx", "target": "files" })),
-        "app/[id]/page.tsx"
-    );
-    assert_has(&search(json!({ "pattern": "(" })), &["not a valid regex"]);
-}
-
-#[test]
 fn the_todo_list_is_the_plan() {
     let world = World::new();
     let todos = json!({ "todos": [{ "id": 1, "content": "Read", "status": "in_progress" }] });
@@ -182,4 +163,37 @@ fn the_todo_list_is_the_plan() {
     let (turn, _) =
         world.exchange(&mut world.session_with(json!({ "plan": {} })), call("todo", todos));
     assert_eq!(turn.updates("plan_update")[0]["plan"]["entries"], entries);
+}
+
+#[test]
+fn the_edits_of_one_patch_build_on_each_other() {
+    let world = World::new();
+    world.write("a", "one\ntwo\ntwo\n");
+    let edits = json!([
+        { "old_string": "one", "new_string": "two" },
+        { "old_string": "two", "new_string": "2", "replace_all": true },
+    ]);
+    world.result_of(call("patch", json!({ "path": "a", "edits": edits })));
+    assert_eq!(world.read("a"), "2\n2\n2\n");
+}
+
+#[test]
+fn one_edit_that_fails_stops_the_others() {
+    let world = World::new();
+    world.write("a", "one\n");
+    let edits = json!([{ "old_string": "absent", "new_string": "2" }]);
+    let arguments = json!({ "path": "a", "old_string": "one", "new_string": "1", "edits": edits });
+    assert_has(&world.result_of(call("patch", arguments)), &["Edit 2 of 2 failed"]);
+    assert_eq!(world.read("a"), "one\n");
+}
+
+#[test]
+fn a_patch_that_means_a_rename_is_shown_the_way() {
+    let world = World::new();
+    world.write("src/old.py", "x = 1\n");
+    assert_has(
+        &world.result_of(patch("src/old.py", "old.py", "new.py")),
+        &["mv src/old.py src/new.py"],
+    );
+    assert_has(&world.result_of(patch("src", "old.py", "new.py")), &["To rename", "src/new.py`"]);
 }

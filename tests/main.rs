@@ -5,6 +5,8 @@
 
 mod support;
 
+mod aliases;
+mod apply_patch;
 mod approvals;
 mod background;
 mod buffers;
@@ -14,6 +16,7 @@ mod chat;
 mod clients;
 mod commands;
 mod cron;
+
 mod durability;
 mod entry_points;
 mod exits;
@@ -22,6 +25,7 @@ mod gateway;
 mod hooks;
 mod images;
 mod import;
+mod late_tools;
 mod layers;
 mod library;
 mod mcp;
@@ -34,6 +38,7 @@ mod providers;
 mod run;
 mod sandbox;
 mod scripts;
+mod search;
 mod sessions;
 mod sign_in;
 mod skills;

@@ -110,9 +110,6 @@ fn the_tool_recalls_a_turn_that_has_just_ended_in_another_process() {
         &[&earlier.session, "Which port?", "> assistant: We chose the walrus port"],
     );
     assert_lacks(&request.last_result(), &["Remind me"]);
-    let tools = request.body["tools"].as_array().unwrap();
-    let definition = tools.iter().find(|tool| tool["function"]["name"] == "session_search");
-    assert!(definition.unwrap().to_string().len() <= 450);
 }
 
 #[test]

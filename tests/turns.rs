@@ -53,8 +53,8 @@ fn text_is_shown_before_the_reply_ends() {
 fn unknown_tools_and_bad_arguments_tell_the_model_what_is_valid() {
     let world = World::new();
     world.write("a.txt", "one\ntwo\n");
-    let reply = call("cat", json!({}))
-        .and("read_file", json!({ "file": "a.txt" }))
+    let reply = call("dance", json!({}))
+        .and("read_file", json!({ "where": "a.txt" }))
         .and_raw("read_file", "[1]");
     world.model.script([
         reply.and("read_file", json!({ "path": "a.txt", "offset": "2", "limit": null })),
@@ -64,7 +64,7 @@ fn unknown_tools_and_bad_arguments_tell_the_model_what_is_valid() {
 
     assert_eq!(turn.statuses(), ["failed", "failed", "failed", "completed"]);
     let results = world.model.last().results();
-    assert_has(&results[0], &["no tool `cat`", "read_file, write_file, patch"]);
+    assert_has(&results[0], &["no tool `dance`", "read_file, write_file, patch"]);
     assert_has(&results[1], &["missing field `path`", "\"offset\""]);
     assert_has(&results[2], &["not a JSON object", "\"required\""]);
     assert_eq!(results[3], "2|two\n");

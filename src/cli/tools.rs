@@ -78,10 +78,10 @@ fn list(registry: &Registry, as_json: bool) -> String {
         .tools()
         .map(|(spec, toolset)| (spec, toolset.map(Toolset::name).unwrap_or_default()));
     if as_json {
-        let tools = tools.map(|(spec, toolset)| json!({ "name": spec.name, "toolset": toolset, "description": spec.description, "parameters": spec.parameters }));
+        let tools = tools.map(|(spec, toolset)| json!({ "name": spec.name, "toolset": toolset, "late": !registry.specs().contains(spec), "description": spec.description, "parameters": spec.parameters }));
         return serde_json::Value::from_iter(tools).to_string();
     }
-    let width = registry.specs().iter().map(|spec| spec.name.len()).max().unwrap_or(0);
+    let width = registry.tools().map(|(spec, _)| spec.name.len()).max().unwrap_or(0);
     let lines = tools.map(|(spec, toolset)| {
         format!("{:width$}  {toolset:8}  {}\n", spec.name, text::one_line(&spec.description, 70))
     });

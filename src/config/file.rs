@@ -102,6 +102,9 @@ pub struct McpTable {
     pub env: BTreeMap<String, String>,
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
+    /// The only tools to offer, by the server's names for them. A `*` stands for any text.
+    pub include_tools: Option<Vec<String>>,
+    pub exclude_tools: Vec<String>,
     /// How long one call may take.
     pub timeout: Option<Seconds>,
 }

@@ -3,6 +3,7 @@
 //! rmcp logs URLs and payloads, which can hold secrets, so its log target must stay switched off.
 
 mod content;
+mod filter;
 mod http;
 mod line;
 mod link;
@@ -28,6 +29,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::base::text;
 use crate::host;
 use crate::workspace::process::Processes;
+pub use filter::ToolFilter;
 pub use oauth::sign_in;
 use server::Server;
 
@@ -41,6 +43,7 @@ pub struct ServerSpec {
     pub transport: Transport,
     /// Five minutes if absent.
     pub call_timeout: Option<Duration>,
+    pub filter: ToolFilter,
 }
 
 #[derive(Clone, PartialEq)]

@@ -44,7 +44,12 @@ pub fn build(server: &Arc<Server>, listed: &[Value]) -> (Vec<Arc<Tool>>, Vec<Str
             Some(_) => {}
         }
     }
-    let offered = names::tool_names(&server.label, &Vec::from_iter(by_name.keys().copied()));
+    let mut chosen = Vec::from_iter(by_name.keys().copied());
+    for glob in server.spec.filter.apply(&mut chosen) {
+        flaws.push(format!("has no tool `{glob}`, which include_tools or exclude_tools names"));
+    }
+    by_name.retain(|name, _| chosen.binary_search(name).is_ok());
+    let offered = names::tool_names(&server.label, &chosen);
     let current = server.tools();
     let mut tools = Vec::new();
     for ((name, tool), offered) in by_name.into_iter().zip(offered) {

@@ -20,5 +20,5 @@ pub use client::{Client, ModelRequest, PartialReply, Providers};
 pub use detect::{Choice, configured_model};
 pub use error::{ErrorKind, ModelError};
 pub use model::{Model, WindowSource};
-pub use recover::{Fallbacks, MAX_TOOLS};
+pub use recover::Fallbacks;
 pub use wire::{Finish, Reply};

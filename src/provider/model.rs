@@ -51,8 +51,6 @@ pub struct LearnedLimits {
     pub plain_schemas: bool,
     pub is_ollama: bool,
     pub ollama: ollama::LearnedLimits,
-    /// How many tools the user has been told are left out.
-    pub tools_left_out: usize,
     /// Its server was slow to describe itself once, so requests no longer wait for that.
     pub slow_survey: bool,
 }

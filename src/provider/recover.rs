@@ -6,13 +6,10 @@ use std::time::Duration;
 
 use super::attempt::Attempt;
 use super::{Client, ErrorKind, Model, ModelError, ModelRequest, PartialReply, Reply};
-use crate::base::text;
 use crate::config::{Config, Effort, ModelId};
 use crate::host::{Event, EventSink};
-use crate::message::{Message, ToolSpec};
+use crate::message::Message;
 
-/// OpenAI refuses more. Others keep the same limit, so that a change of model keeps the tools.
-pub const MAX_TOOLS: usize = 128;
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// A longer Retry-After is an outage, not a pause.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
@@ -56,8 +53,6 @@ impl Client {
         events: &dyn EventSink,
         partial: &mut PartialReply,
     ) -> Result<Reply, ModelError> {
-        let tools = self.within_limit(request.tools, &fallbacks.first, events).await;
-        let request = ModelRequest { tools, ..request };
         loop {
             let mut error =
                 match self.with_retries(config, &fallbacks.current, request, events, partial).await
@@ -77,27 +72,6 @@ impl Client {
                 .await;
             fallbacks.current = next;
         }
-    }
-
-    /// The first tools, as many as a request may hold. The user hears once of the rest.
-    async fn within_limit<'a>(
-        &self,
-        tools: &'a [ToolSpec],
-        id: &ModelId,
-        events: &dyn EventSink,
-    ) -> &'a [ToolSpec] {
-        let (kept, rest) = tools.split_at(tools.len().min(MAX_TOOLS));
-        if !rest.is_empty() && rest.len() != self.learned(id).tools_left_out {
-            self.learn(id, |learned| learned.tools_left_out = rest.len());
-            let names: Vec<_> = rest.iter().map(|tool| tool.name.as_str()).collect();
-            let text = format!(
-                "A request holds at most {MAX_TOOLS} tools; turn off a toolset or an MCP server to make room. Left out ({}): {}",
-                rest.len(),
-                text::one_line(&names.join(", "), 800)
-            );
-            events.emit(Event::warning(text)).await;
-        }
-        kept
     }
 
     async fn with_retries(

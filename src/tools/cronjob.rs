@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::{BuiltIn, Offer, Parsed};
-use super::{Action, Context, Output, Run};
+use super::registry::{BuiltIn, Listing, Offer, Parsed};
+use super::{Action, Context, Output, Run, Toolset};
 use crate::base::{blocking, text};
 use crate::config::Mode;
 use crate::message::{Call, CallDetail, CallKind};
@@ -61,6 +61,10 @@ impl BuiltIn for CronJob {
             "schedule": string, "prompt": string, "name": string, "timezone": string,
             "mode": string, "deliver": string, "job_id": string,
         }, "required": ["action"] })
+    }
+
+    fn listing(offer: &Offer) -> Listing {
+        offer.late_unless_asked_for(Toolset::Cron)
     }
 
     fn into_action(self, cx: &Context) -> Parsed {

@@ -2,6 +2,7 @@
 //! any; the agent then decides whether it runs.
 
 mod action;
+mod apply_patch;
 mod clarify;
 mod context;
 mod cronjob;
@@ -10,6 +11,7 @@ mod external;
 pub mod files;
 mod image_generate;
 mod jobs;
+mod late;
 mod memory;
 mod patch;
 mod process;
@@ -25,18 +27,22 @@ mod skill_view;
 mod terminal;
 mod todo;
 mod toolset;
+mod translate;
 mod undo_pause;
 mod web_extract;
 mod web_search;
 mod write_file;
 
 pub use action::{Action, Output, Run, Schedule};
+#[cfg(fuzzing)]
+pub use apply_patch::fuzz as fuzz_patches;
 pub use context::{Context, Paths, Report, Subagents, Task};
 pub use jobs::BackgroundJobs;
-pub use registry::Registry;
+pub use registry::{EditTools, Offer, Registry};
 pub use result_limit::ResultLimit;
 pub use sandbox::SessionSandbox;
 pub use session_search::PastSessions;
 pub use terminal::{Launcher, run_unseen};
 pub use toolset::Toolset;
+pub use translate::{translate, without_markup};
 pub use undo_pause::UndoPause;

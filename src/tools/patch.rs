@@ -1,16 +1,34 @@
-//! `patch`: replaces text in a file.
+//! `patch`: replaces text in a file, in one place or several.
+
+use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Context;
 use super::files::{EditAction, Loaded};
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::registry::{BuiltIn, EditTools, Listing, Offer, Parsed};
+use crate::base::text::shell_word;
+use crate::workspace::document::notebook::{self, Notebook};
 use crate::workspace::text::{TextFile, looks_numbered};
+
+const MAX_EDITS: usize = 200;
+const NUMBERED: &str =
+    "new_string has read_file's line numbers in it, so nothing was changed. Send it without them.";
 
 #[derive(Deserialize)]
 pub struct Patch {
-    pub path: String,
+    path: String,
+    old_string: Option<String>,
+    new_string: Option<String>,
+    #[serde(default)]
+    replace_all: bool,
+    #[serde(default)]
+    edits: Vec<Replacement>,
+}
+
+#[derive(Deserialize, PartialEq)]
+pub struct Replacement {
     pub old_string: String,
     pub new_string: String,
     #[serde(default)]
@@ -19,9 +37,17 @@ pub struct Patch {
 
 impl BuiltIn for Patch {
     const NAME: &str = "patch";
-    const DESCRIPTION: &str = "Replace text in a file. old_string must match one place exactly, unless replace_all is set.";
+    const DESCRIPTION: &str = "Replace text in a file. old_string must match one place exactly, unless replace_all is set. Put further changes in edits.";
 
     fn parameters(_: &Offer) -> Value {
+        let edit = json!({
+            "type": "object",
+            "properties": {
+                "old_string": { "type": "string" },
+                "new_string": { "type": "string" },
+                "replace_all": { "type": "boolean" },
+            },
+        });
         json!({
             "type": "object",
             "properties": {
@@ -29,33 +55,122 @@ impl BuiltIn for Patch {
                 "old_string": { "type": "string" },
                 "new_string": { "type": "string" },
                 "replace_all": { "type": "boolean" },
+                "edits": { "type": "array", "items": edit },
             },
             "required": ["path", "old_string", "new_string"],
         })
     }
 
+    fn listing(offer: &Offer) -> Listing {
+        if offer.edit_tools == EditTools::ApplyPatch { Listing::ByName } else { Listing::Listed }
+    }
+
     fn into_action(self, cx: &Context) -> Parsed {
         let path = cx.paths.absolute(&self.path);
         let title = format!("Edit {}", cx.paths.display(&path));
-        Ok(Box::new(EditAction::rewrite(title, path, move |current| self.apply(current))))
+        let edits = self.into_edits()?;
+        if let [edit] = &edits[..]
+            && path.is_dir()
+            && let Some(advice) = edit.as_rename(&path.join(&edit.old_string))
+        {
+            return Err(advice);
+        }
+        Ok(Box::new(EditAction::rewrite(title, path, move |current| apply(&edits, current))))
     }
 }
 
 impl Patch {
-    /// The file's next text, and what the model is told once that is written.
-    pub fn apply(&self, current: &Loaded) -> Result<(TextFile, String), String> {
-        let name = &current.name;
-        let Some(file) = &current.file else {
-            return Err(format!("{name} does not exist. Create it with write_file."));
-        };
-        if looks_numbered(&self.new_string) && !looks_numbered(&self.old_string) {
-            return Err("new_string has read_file's line numbers in it, so nothing was changed. Send it without them.".into());
+    fn into_edits(self) -> Result<Vec<Replacement>, String> {
+        let Self { old_string, new_string, replace_all, mut edits, .. } = self;
+        if edits.len() > MAX_EDITS {
+            return Err(format!("a call may have at most {MAX_EDITS} edits"));
         }
-        let patched = file.patch(&self.old_string, &self.new_string, self.replace_all)?;
-        let report = match patched.replacements {
-            1 => format!("Patched {name} at line {}.", patched.first_line),
-            count => format!("Patched {name} in {count} places, from line {}.", patched.first_line),
+        edits.iter_mut().for_each(|edit| edit.replace_all |= replace_all);
+        // Some models fill in every argument, and leave empty those that they do not use.
+        let is_unused = |text: &Option<String>| text.as_ref().is_none_or(String::is_empty);
+        if edits.is_empty() || !is_unused(&old_string) || !is_unused(&new_string) {
+            let old_string = old_string.ok_or("missing field `old_string`")?;
+            let new_string = new_string.ok_or("missing field `new_string`")?;
+            let first = Replacement { old_string, new_string, replace_all };
+            if edits.first() != Some(&first) {
+                edits.insert(0, first);
+            }
+        }
+        Ok(edits)
+    }
+}
+
+/// The file's next text, and what the model is told once that is written. Each edit works on the
+/// outcome of the last.
+pub fn apply(edits: &[Replacement], current: &Loaded) -> Result<(TextFile, String), String> {
+    let name = &current.name;
+    let as_rename = || match edits {
+        [edit] => edit.as_rename(Path::new(name)),
+        _ => None,
+    };
+    let Some(mut file) = current.file.clone() else {
+        return Err(format!("{name} does not exist. Create it with write_file."));
+    };
+    let mut places = Vec::new();
+    for (number, edit) in (1..).zip(edits) {
+        let place;
+        (file, place) = edit.apply(&file, &current.path).map_err(|cause| match edits.len() {
+            1 => as_rename().map_or(cause, |advice| format!("Nothing was changed: {advice}.")),
+            count => format!("Edit {number} of {count} failed, so none was made: {cause}"),
+        })?;
+        places.push(place);
+    }
+    let mut report = format!("Patched {name} {}.", places.join("; "));
+    if let Some(advice) = as_rename() {
+        report += &format!(" It still has its name: {advice}.");
+    }
+    Ok((file, report))
+}
+
+impl Replacement {
+    /// The next text, and where the change is.
+    fn apply(&self, file: &TextFile, path: &Path) -> Result<(TextFile, String), String> {
+        let Self { old_string: old, new_string: new, replace_all } = self;
+        if looks_numbered(new) && !looks_numbered(old) {
+            return Err(NUMBERED.into());
+        }
+        if notebook::is_named_so(path)
+            && let Some(notebook) = Notebook::parse(file)
+            && !self.is_about_json(file, &notebook)
+        {
+            if *replace_all {
+                let (file, cells) = notebook.patch_all(old, new)?;
+                return Ok((file, format!("in {cells} of its cells")));
+            }
+            let (file, cell) = notebook.patch(old, new)?;
+            return Ok((file, format!("in cell {cell}")));
+        }
+        let patched = file.patch(old, new, *replace_all)?;
+        let place = match patched.replacements {
+            1 => format!("at line {}", patched.first_line),
+            count => format!("in {count} places, from line {}", patched.first_line),
         };
-        Ok((patched.file, report))
+        Ok((patched.file, place))
+    }
+
+    /// A notebook's metadata is in no cell, and is patched as the text that it is.
+    fn is_about_json(&self, file: &TextFile, notebook: &Notebook) -> bool {
+        let old = &self.old_string;
+        file.text().contains(old) && !notebook.view(str::to_owned).contains(old)
+    }
+
+    /// The way to rename `file`, if this replaces its name with another.
+    fn as_rename(&self, file: &Path) -> Option<String> {
+        let (old, new) = (self.old_string.trim(), self.new_string.trim());
+        let is_name = |text: &str| !text.is_empty() && text.len() < 200 && !text.contains('\n');
+        if !is_name(old) || !is_name(new) || !file.ends_with(old) || old == new {
+            return None;
+        }
+        let from = file.to_string_lossy();
+        let to = format!("{}{new}", from.strip_suffix(old)?);
+        let command = format!("mv {} {}", shell_word(&from), shell_word(&to));
+        Some(format!(
+            "patch changes the text in a file. To rename the file, run `{command}` in the terminal"
+        ))
     }
 }

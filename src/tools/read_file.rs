@@ -1,4 +1,4 @@
-//! `read_file`: a text file by lines, or an image.
+//! `read_file`: a text file by lines, the text of a PDF or a notebook, or an image.
 
 use std::fmt::Write;
 use std::ops::Range;
@@ -8,12 +8,13 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::files::{Buffer, LoadError, sighting};
+use super::files::{Buffer, LoadError, Loaded, sighting};
 use super::registry::{BuiltIn, Offer, Parsed};
 use super::{Action, Context, Output, Run, Schedule};
 use crate::base::{blocking, text};
 use crate::message::{Call, CallKind, Part};
 use crate::policy::{Effect, Permit};
+use crate::workspace::document::notebook::{self, Notebook};
 use crate::workspace::image;
 use crate::workspace::text::lines;
 
@@ -21,6 +22,7 @@ const DEFAULT_LINES: usize = 2_000;
 const MAX_LINE_BYTES: usize = 4_000;
 /// Room under the cap for the closing notes.
 const NOTE_BYTES: usize = 200;
+const NOTEBOOK: &str = "Edit a cell's source with patch. A new line `[cell: code]` or `[cell: markdown]` starts another cell, and a cell that is emptied is removed.";
 
 #[derive(Deserialize)]
 pub struct ReadFile {
@@ -29,6 +31,7 @@ pub struct ReadFile {
     limit: Option<usize>,
 }
 
+#[derive(Clone)]
 struct Read {
     path: PathBuf,
     name: String,
@@ -56,7 +59,8 @@ impl BuiltIn for ReadFile {
         let path = cx.files.to_read(&self.path);
         let first = self.offset.unwrap_or(1).max(1);
         let count = self.limit.filter(|limit| *limit > 0);
-        Ok(Box::new(Read { name: cx.paths.display(&path), path, first, count }))
+        let name = cx.paths.display(&path);
+        Ok(Box::new(Read { name, path, first, count }))
     }
 }
 
@@ -81,33 +85,57 @@ impl Action for Read {
     }
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
-        let name = &self.name;
-        let loaded = match cx.files.load(&self.path).await {
-            Err(LoadError::Binary(bytes)) if image::is_image(&bytes) => {
-                let fitted = blocking(move || image::fit(&bytes)).await;
-                let image = fitted.map_err(|cause| {
-                    format!("{name} is a binary image file that cannot be shown: {cause}")
-                })?;
-                let content = vec![Part::text(format!("{name} is an image.")), Part::Image(image)];
-                return Ok(Output { content, ..Output::default() });
-            }
-            loaded => loaded.map_err(|error| error.explain(name))?,
-        };
-        let file = loaded
-            .file
-            .ok_or_else(|| format!("{name} does not exist. Find it with search_files."))?;
-        let room = cx.limit.cap.saturating_sub(NOTE_BYTES);
-        let (mut listing, shown) = self.numbered(&cx.secrets.scrub(file.text()), room)?;
-        if loaded.buffer == Buffer::Diverged {
-            listing.push_str("[This is the text on disk. The editor has other, unsaved text.]");
-        }
-        Ok(Output { seen: vec![sighting(&loaded.real, &file, shown)], ..Output::text(listing) })
+        let loaded = cx.files.load(&self.path).await;
+        let read = self.clone();
+        let cx = cx.clone();
+        blocking(move || match loaded {
+            Ok(loaded) => read.text_file(&loaded, &cx),
+            Err(LoadError::Binary(bytes)) if image::is_image(&bytes) => read.image(&bytes),
+            Err(error) => Err(error.explain(&read.name)),
+        })
+        .await
     }
 }
 
 impl Read {
+    fn text_file(&self, loaded: &Loaded, cx: &Context) -> Result<Output, String> {
+        let name = &self.name;
+        let Some(file) = &loaded.file else {
+            return Err(format!("{name} does not exist. Find it with search_files."));
+        };
+        // What is shown of a PDF or a notebook is none of its lines, so it cannot be replaced whole.
+        let glimpsed = || vec![sighting(&loaded.real, file, 0..0)];
+        let mut output = if notebook::is_named_so(&self.path)
+            && let Some(notebook) = Notebook::parse(file)
+        {
+            let view = notebook.view(|output| cx.secrets.scrub(output).into_owned());
+            let (listing, _) = self.numbered(&view, cx)?;
+            Output { seen: glimpsed(), notes: vec![NOTEBOOK.into()], ..Output::text(listing) }
+        } else {
+            let (listing, shown) = self.numbered(file.text(), cx)?;
+            Output { seen: vec![sighting(&loaded.real, file, shown)], ..Output::text(listing) }
+        };
+        if loaded.buffer == Buffer::Diverged {
+            output
+                .notes
+                .push("This is the text on disk. The editor has other, unsaved text.".into());
+        }
+        Ok(output)
+    }
+
+    fn image(&self, bytes: &[u8]) -> Result<Output, String> {
+        let name = &self.name;
+        let image = image::fit(bytes).map_err(|cause| {
+            format!("{name} is a binary image file that cannot be shown: {cause}")
+        })?;
+        let content = vec![Part::text(format!("{name} is an image.")), Part::Image(image)];
+        Ok(Output { content, ..Output::default() })
+    }
+
     /// The listing, and the lines up to the first that had to be cut, counted from 0.
-    fn numbered(&self, text: &str, cap: usize) -> Result<(String, Range<usize>), String> {
+    fn numbered(&self, text: &str, cx: &Context) -> Result<(String, Range<usize>), String> {
+        let text = &*cx.secrets.scrub(text);
+        let cap = cx.limit.cap.saturating_sub(NOTE_BYTES);
         let total = lines(text).count();
         if total == 0 {
             return Ok((format!("{} is empty.", self.name), 0..0));

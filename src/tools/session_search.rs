@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::{BuiltIn, Offer, Parsed};
-use super::{Action, Context, Output, Run, Schedule};
+use super::registry::{BuiltIn, Listing, Offer, Parsed};
+use super::{Action, Context, Output, Run, Schedule, Toolset};
 use crate::base::{blocking, text};
 use crate::message::{Call, CallKind};
 use crate::policy::Permit;
@@ -40,6 +40,10 @@ impl BuiltIn for SessionSearch {
 
     fn parameters(_: &Offer) -> Value {
         json!({ "type": "object", "properties": { "query": { "type": "string" } }, "required": ["query"] })
+    }
+
+    fn listing(offer: &Offer) -> Listing {
+        offer.late_unless_asked_for(Toolset::Sessions)
     }
 
     fn into_action(self, _: &Context) -> Parsed {

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Context;
 use super::files::{EditAction, Loaded};
-use super::patch::Patch;
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::patch::{self, Replacement};
+use super::registry::{BuiltIn, Listing, Offer, Parsed};
 use super::write_file::WriteFile;
+use super::{Context, Toolset};
 use crate::base::text;
 use crate::knowledge::skills::{self, MAIN_FILE};
 use crate::workspace::text::TextFile;
@@ -39,7 +39,7 @@ enum Verb {
 
 enum Rewrite {
     Whole(WriteFile),
-    Part(Patch),
+    Part(Replacement),
 }
 
 impl BuiltIn for SkillManage {
@@ -59,6 +59,10 @@ impl BuiltIn for SkillManage {
             },
             "required": ["action", "name"],
         })
+    }
+
+    fn listing(offer: &Offer) -> Listing {
+        offer.late_unless_asked_for(Toolset::Skills)
     }
 
     fn into_action(self, cx: &Context) -> Parsed {
@@ -95,8 +99,7 @@ impl SkillManage {
             let content = self.content.ok_or("content is needed")?;
             return Ok(Rewrite::Whole(WriteFile { path, content }));
         }
-        Ok(Rewrite::Part(Patch {
-            path,
+        Ok(Rewrite::Part(Replacement {
             old_string: self.old_string.ok_or("old_string is needed")?,
             new_string: self.new_string.ok_or("new_string is needed")?,
             replace_all: self.replace_all,
@@ -146,7 +149,7 @@ impl Rewrite {
     fn apply(&self, current: &Loaded) -> Result<(TextFile, String), String> {
         match self {
             Self::Whole(write) => write.apply(current),
-            Self::Part(patch) => patch.apply(current),
+            Self::Part(edit) => patch::apply(std::slice::from_ref(edit), current),
         }
     }
 }

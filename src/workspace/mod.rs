@@ -2,6 +2,8 @@
 
 pub mod checkpoint;
 pub mod chromium;
+pub mod document;
+pub mod git_index;
 pub mod image;
 pub mod job_control;
 pub mod os;

@@ -106,9 +106,6 @@ fn a_job_has_the_same_tools_but_cannot_multiply() {
     assert_eq!(job_count(&world), 1);
     let tools = &world.model.last().body["tools"];
     assert_eq!(tools, &world.model.requests()[0].body["tools"]);
-    let mut tools = tools.as_array().unwrap().iter();
-    let definition = tools.find(|tool| tool["function"]["name"] == "cronjob");
-    assert!(definition.unwrap().to_string().len() <= 600);
 }
 
 #[test]

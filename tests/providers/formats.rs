@@ -189,21 +189,3 @@ fn a_custom_provider_has_its_presets_habits_and_its_own_fields() {
     assert_eq!(body["messages"][3]["tool_call_id"].as_str().unwrap().len(), 9);
     assert!(body.get("stream_options").is_none());
 }
-
-#[test]
-fn tools_beyond_the_limit_are_left_out_and_named_once() {
-    let world = World::new();
-    world.model.respond(|_| say("OK"));
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/mcp_server.sh");
-    let server = |number| json!({ "name": format!("s{number:02}"), "command": "sh", "args": [script], "env": [] });
-    let mut client = world.connect(json!({}));
-    client.new_session(json!({ "mcpServers": (0..13).map(server).collect::<Vec<_>>() }));
-    wait_until("every server", || client.prompt("/mcp").text().matches("10 tools").count() == 13);
-
-    let told = client.prompt("One").text();
-    assert_has(&told, &["at most 128 tools", "mcp__s12__ask"]);
-    let tools = world.model.last().tools();
-    assert_eq!(tools.len(), 128);
-    assert_has(&tools.join(" "), &["read_file", "todo", "mcp__s00__echo"]);
-    assert_eq!(client.prompt("Two").text(), "OK");
-}

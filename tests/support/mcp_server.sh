@@ -35,7 +35,7 @@ initialize() {
 
 list() {
   page=$((page + 1))
-  echo_tool='{"name":"echo","description":"Returns its request.","annotations":{"readOnlyHint":true},"inputSchema":{"properties":{"text":"string","StartTime<":{"type":["string","null"]}}}}'
+  echo_tool='{"name":"echo","description":"Returns its request.","annotations":{"readOnlyHint":true},"inputSchema":{"properties":{"text":"string","count":{"type":"integer"},"StartTime<":{"type":["string","null"]}}}}'
   case $mode:$line in
     toolless:*) refuse 'Method not found' ;;
     endless:*) reply "{\"tools\":[$(tool "page$page")],\"nextCursor\":\"$page\"}" ;;

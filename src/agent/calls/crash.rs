@@ -2,13 +2,13 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::request::bare_card;
+use super::request::{bare_card, translate_card};
 use crate::agent::session::Session;
 use crate::agent::step::MAX_RESULT_BYTES;
 use crate::base::blocking;
 use crate::message::{Call, Outcome, Part, ToolCall};
 use crate::store::Tool;
-use crate::tools::{Registry, Toolset};
+use crate::tools::{EditTools, Offer, Registry, Toolset};
 
 const CRASHED: &str = "Interrupted: Talaria stopped before this call's result was stored. It may or may not have run.";
 
@@ -16,11 +16,15 @@ pub async fn results_after_crash(session: &Session, calls: Vec<ToolCall>) -> Vec
     if calls.is_empty() {
         return Vec::new();
     }
-    let tools = Registry::new(&session.config(), &Toolset::ALL);
+    let config = &session.config();
+    let offer = Offer { config, toolsets: &Toolset::ALL, edit_tools: EditTools::Patch };
+    let tools = Registry::new(&offer).list(&[]);
     let cx = session.tool_context(MAX_RESULT_BYTES, &CancellationToken::new());
     let result = move |call: &ToolCall| {
         let mut card = bare_card(call);
-        if let Ok(action) = tools.parse(&card.name, &card.input, &cx) {
+        if translate_card(&mut card, &tools, &cx).is_ok()
+            && let Ok(action) = tools.parse(&card.name, &card.input, &cx)
+        {
             card = Call { id: card.id, name: card.name, input: card.input, ..action.call() };
         }
         Tool { crashed: true, ..Tool::new(card, Outcome::Interrupted, vec![Part::text(CRASHED)]) }

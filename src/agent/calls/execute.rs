@@ -50,6 +50,7 @@ pub async fn execute<'a>(
         None => Output::new(Outcome::Interrupted, INTERRUPTED),
     };
 
+    output.notes.append(&mut call.notes);
     let mut card = call.card();
     if names_undeclared_file(&output, &call.permit) {
         output = Output::new(

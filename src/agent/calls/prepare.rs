@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::request::bare_card;
+use super::request::{bare_card, translate_card};
 use super::{CallEnv, CallRequest, NotRun, unless_panicked};
 use crate::base::blocking;
 use crate::host::Event;
@@ -16,6 +16,8 @@ pub struct ParsedCall {
     bare: Call,
     pub action: Box<dyn Action>,
     pub permit: Permit,
+    /// What the model should know of how its call was understood.
+    pub notes: Vec<String>,
 }
 
 /// A call that is parsed and judged. Nobody has heard of it yet, so it may be dropped and judged again.
@@ -28,25 +30,35 @@ pub struct Prepared {
     pub withheld_failure: Option<String>,
 }
 
-/// Both parsing and judging may read the disk at length, so they run on a pool thread.
+/// Translating, parsing and judging may read the disk at length, so they run on a pool thread.
 pub async fn judge(request: CallRequest, env: &CallEnv<'_>) -> Judged {
-    let bare = bare_card(&request.call);
+    let mut bare = bare_card(&request.call);
     let policy = Arc::clone(&env.session.surroundings().policy);
-    if let Some(Ruling::Deny(reason)) = policy.refuse_tool(&bare.name) {
-        return Judged(Err(NotRun::new(bare, Outcome::Refused, reason)));
-    }
     let mode = env.session.mode();
     let tools = Arc::clone(env.tools);
     let cx = env.cx.clone();
-    let card = bare.clone();
-    let parsing = blocking(move || {
-        let action = parse(&card, request.fault, &tools, &cx)?;
-        let permit = Permit::judge(&policy, mode, action.effects());
-        Ok(ParsedCall { bare: card, action, permit })
+    let as_sent = bare.clone();
+    let judging = blocking(move || {
+        let translated = translate_card(&mut bare, &tools, &cx);
+        if let Some(Ruling::Deny(reason)) = policy.refuse_tool(&bare.name) {
+            return Ok(Err(NotRun::new(bare, Outcome::Refused, reason)));
+        }
+        let parsed = match request.fault {
+            Some(fault) => Err(explain(fault, &bare.name, &tools)),
+            None => {
+                translated.and_then(|notes| Ok((tools.parse(&bare.name, &bare.input, &cx)?, notes)))
+            }
+        };
+        Ok(match parsed {
+            Ok((action, notes)) => {
+                let permit = Permit::judge(&policy, mode, action.effects());
+                Ok(ParsedCall { bare, action, permit, notes })
+            }
+            Err(reason) => Err(NotRun::new(bare, Outcome::Failed, reason)),
+        })
     });
-    Judged(
-        unless_panicked(parsing).await.map_err(|reason| NotRun::new(bare, Outcome::Failed, reason)),
-    )
+    let judged = unless_panicked(judging).await;
+    Judged(judged.unwrap_or_else(|reason| Err(NotRun::new(as_sent, Outcome::Failed, reason))))
 }
 
 pub async fn prepare(Judged(judged): Judged, env: &CallEnv<'_>) -> Result<Prepared, Box<NotRun>> {
@@ -63,20 +75,16 @@ pub async fn prepare(Judged(judged): Judged, env: &CallEnv<'_>) -> Result<Prepar
     prepared
 }
 
-fn parse(
-    call: &Call,
-    fault: Option<BadArguments>,
-    tools: &Registry,
-    cx: &Context,
-) -> Result<Box<dyn Action>, String> {
+fn explain(fault: BadArguments, tool: &str, tools: &Registry) -> String {
     match fault {
-        None => tools.parse(&call.name, &call.input, cx),
-        Some(BadArguments::Invalid(cause)) => Err(tools.invalid(&call.name, &format!("not a JSON object ({cause})"))),
-        Some(BadArguments::CutOff) => Err(tools.invalid(
-            &call.name,
+        BadArguments::Invalid(cause) => tools.invalid(tool, &format!("not a JSON object ({cause})")),
+        BadArguments::CutOff => tools.invalid(
+            tool,
             "they were cut off before the JSON ended, so nothing ran. Make a smaller call: write a long file in parts",
-        )),
-        Some(BadArguments::TooLarge) => Err("Not run: the arguments are larger than 8 MiB. Make a smaller call.".into()),
+        ),
+        BadArguments::TooLarge => {
+            "Not run: the arguments are larger than 8 MiB. Make a smaller call.".into()
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use crate::base::text;
 use crate::message::{Call, CallKind, ToolCall};
 use crate::provider::Finish;
 use crate::provider::wire::{self, BadArguments};
+use crate::tools::{self, Context, Registry};
 
 const MAX_ID_BYTES: usize = 128;
 
@@ -29,6 +30,8 @@ pub fn admit(
             call.id =
                 format!("call_{}", text::head(&uuid::Uuid::new_v4().simple().to_string(), 24));
         }
+        // Sent back as it came, such a name would teach the model to go on writing it.
+        call.name = tools::without_markup(&call.name).to_owned();
         let was_cut_before_arguments =
             finish == Finish::Length && number == count && call.arguments.trim().is_empty();
         let parsed = if was_cut_before_arguments {
@@ -52,4 +55,20 @@ pub fn bare_card(call: &ToolCall) -> Call {
         input: serde_json::from_str(&call.arguments).unwrap_or_default(),
         ..Call::new(CallKind::Other, title)
     }
+}
+
+/// Makes a bare card that of the real tool. Returns what the model should know of the translation.
+pub fn translate_card(
+    card: &mut Call,
+    tools: &Registry,
+    cx: &Context,
+) -> Result<Vec<String>, String> {
+    let arguments = card.input.as_object().cloned().unwrap_or_default();
+    let real = tools::translate(&card.name, arguments, tools, &cx.paths)?;
+    if real.name != card.name {
+        card.title = text::one_line(&real.name, 80);
+        card.name = real.name;
+    }
+    card.input = real.arguments.into();
+    Ok(real.notes)
 }

@@ -5,7 +5,6 @@ use crate::agent::context::compaction::Trigger;
 use crate::agent::step;
 use crate::base::text::code;
 use crate::message::Message;
-use crate::provider::MAX_TOOLS;
 use crate::tools::Toolset;
 
 pub async fn context(env: CommandEnv<'_, '_>) -> CommandResult {
@@ -52,7 +51,7 @@ pub async fn usage(env: CommandEnv<'_, '_>) -> CommandResult {
 pub async fn tools(env: CommandEnv<'_, '_>) -> CommandResult {
     let tools = env.model.prepare().await?.tools;
     say(bullets(Toolset::ALL.map(|toolset| {
-        let offered = tools.tools().take(MAX_TOOLS).filter(|(_, set)| *set == Some(toolset));
+        let offered = tools.tools().filter(|(_, set)| *set == Some(toolset));
         let names: Vec<_> = offered.map(|(spec, _)| code(&spec.name)).collect();
         let names = if names.is_empty() { "none on offer".into() } else { names.join(", ") };
         format!("{}: {names}", toolset.name())

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::config::{Config, Environment};
-use crate::mcp::{ServerSpec, Transport};
+use crate::mcp::{ServerSpec, ToolFilter, Transport};
 use crate::workspace::chromium;
 
 /// Its flags and tools change between versions.
@@ -15,6 +15,7 @@ pub fn server(config: &Config) -> Option<ServerSpec> {
         name: "browser".into(),
         transport: transport(config).unwrap_or_else(Transport::Unsupported),
         call_timeout: None,
+        filter: ToolFilter::default(),
     })
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::agent::Services;
 use crate::base::secrets::Secrets;
 use crate::config::Config;
-use crate::mcp::{self, ServerSpec, Transport};
+use crate::mcp::{self, ServerSpec, ToolFilter, Transport};
 
 pub fn mcp_context(services: &Services, config: &Arc<Config>, folders: &[PathBuf]) -> mcp::Context {
     let http = services.http.clone();
@@ -38,6 +38,10 @@ pub fn configured_servers(config: &Config) -> Vec<ServerSpec> {
     let specs = config.file.mcp_servers.iter().map(|(name, table)| ServerSpec {
         name: name.clone(),
         call_timeout: table.timeout.map(|seconds| seconds.0),
+        filter: ToolFilter {
+            include: table.include_tools.clone(),
+            exclude: table.exclude_tools.clone(),
+        },
         transport: match (table.command.clone(), table.url.clone()) {
             (Some(command), None) => {
                 Transport::Stdio { command, args: table.args.clone(), env: pairs(&table.env) }

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use crate::agent::session::Session;
-use crate::base::text::estimate_tokens;
-use crate::provider::{MAX_TOOLS, Model};
-use crate::tools::{Registry, Toolset};
+use crate::config::file::HookEvent;
+use crate::provider::Model;
+use crate::tools::{EditTools, Offer, Registry, Toolset};
 
 /// Below this window, only the core toolsets are on by default.
 pub const SMALL_WINDOW: u64 = 16_000;
 pub const MAX_RESULT_BYTES: usize = 50_000;
+/// MCP tools load late if their definitions pass this, or a tenth of the window.
+const MAX_MCP_TOKENS: u64 = 10_000;
 const MIN_RESULT_BYTES: usize = 600;
 pub const BYTES_PER_TOKEN: u64 = 3;
 
@@ -32,23 +34,55 @@ pub fn tools_for(session: &Session, model: Option<&Model>) -> Registry {
         is_wanted && (session.parent.is_none() || toolset.suits_subagent())
     };
     let toolsets: Vec<_> = Toolset::ALL.into_iter().filter(is_on).collect();
-    let mut tools = Registry::new(&surroundings.config, &toolsets);
+    let edit_tools = edit_tools(session, model);
+    let mut tools =
+        Registry::new(&Offer { config: &surroundings.config, toolsets: &toolsets, edit_tools });
+    let mut servers = Vec::new();
     if toolsets.contains(&Toolset::Mcp) {
-        tools.add_external(Some(Toolset::Mcp), &surroundings.mcp.tools());
+        let room = model.map_or(MAX_MCP_TOKENS, |model| MAX_MCP_TOKENS.min(model.window / 10));
+        tools.add_external(Some(Toolset::Mcp), &surroundings.mcp.tools(), room);
+        servers.extend(surroundings.mcp.status().into_iter().map(|server| server.name));
     }
-    tools.add_external(None, &surroundings.options.tools);
-    tools
+    tools.add_external(None, &surroundings.options.tools, u64::MAX);
+    tools.list(&servers)
+}
+
+/// GPT models are trained on `apply_patch`. It must be no way around a rule or a hook that the user
+/// wrote for the other two tools that edit.
+fn edit_tools(session: &Session, model: Option<&Model>) -> EditTools {
+    let surroundings = session.surroundings();
+    let is_denied = |tool| surroundings.policy.refuse_tool(tool).is_some();
+    let escapes_hook = |event| {
+        let hooks = surroundings.config.file.hooks.iter().filter(|hook| hook.event == event);
+        hooks.map(|hook| &hook.tools).any(|tools| {
+            let names = |wanted: &str| tools.iter().any(|tool| tool == wanted);
+            (names("patch") || names("write_file")) && !names("apply_patch")
+        })
+    };
+    if is_denied("patch") || is_denied("write_file") || escapes_hook(HookEvent::BeforeTool) {
+        return EditTools::OnlyPatch;
+    }
+    let is_trained = model.is_some_and(|model| knows_apply_patch(&model.id.name));
+    if is_trained && !is_denied("apply_patch") && !escapes_hook(HookEvent::AfterTool) {
+        return EditTools::ApplyPatch;
+    }
+    EditTools::Patch
+}
+
+/// Codex models, and GPT from version 5 on.
+fn knows_apply_patch(model: &str) -> bool {
+    let model = model.to_lowercase();
+    let version = model.split_once("gpt-").and_then(|(_, rest)| {
+        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u32>().ok()
+    });
+    // Azure spells 3.5 as 35.
+    model.contains("codex") || version.is_some_and(|version| (5..35).contains(&version))
 }
 
 impl StepConfig {
     pub fn resolve(session: &Session, model: Model) -> Self {
         let tools = tools_for(session, Some(&model));
-        let definitions = tools
-            .specs()
-            .iter()
-            .take(MAX_TOOLS)
-            .map(|spec| format!("{}{}{}", spec.name, spec.description, spec.parameters));
-        let tool_tokens = definitions.map(|definition| estimate_tokens(&definition)).sum();
+        let tool_tokens = tools.tokens();
 
         let config = session.config();
         let own_threshold =

@@ -37,7 +37,12 @@ fn context(folder: &TempDir) -> Context {
 }
 
 fn spec(name: &str, transport: Transport) -> ServerSpec {
-    ServerSpec { name: name.into(), transport, call_timeout: Some(Duration::from_secs(30)) }
+    ServerSpec {
+        name: name.into(),
+        transport,
+        call_timeout: Some(Duration::from_secs(30)),
+        filter: Default::default(),
+    }
 }
 
 fn remote(url: &str, headers: &[(&str, &str)]) -> ServerSpec {

@@ -41,7 +41,6 @@ impl Edit {
     }
 
     /// Moves a file, which may change on the way. The old name goes last, so no moment is without the text.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no built-in tool deletes or moves a file"))]
     pub fn rename(&mut self, from: Loaded, to: Loaded, content: TextFile) {
         let moved_from = Some(from.real.clone());
         self.changes.push(FileChange {

@@ -3,6 +3,7 @@
 
 mod encoding;
 mod ends;
+mod hunks;
 mod indent;
 mod nearest;
 mod patch;
@@ -12,6 +13,7 @@ mod tests;
 
 use encoding::Encoding;
 use ends::Ends;
+pub use hunks::{Hunk, Row};
 use splice::Splice;
 
 const BOM: char = '\u{feff}';
@@ -64,6 +66,12 @@ impl TextFile {
     /// model the cause and the way out.
     pub fn patch(&self, old: &str, new: &str, replace_all: bool) -> Result<Patched, String> {
         patch::apply(self, old, new, replace_all)
+    }
+
+    /// The file with these hunks, and remarks on those whose place was in doubt. An error completes
+    /// "In FILE, …".
+    pub fn apply_hunks(&self, hunks: &[Hunk]) -> Result<(TextFile, Vec<String>), String> {
+        hunks::apply(self, hunks)
     }
 
     /// New content in this file's encoding and line ends. Unchanged lines keep their bytes.

@@ -1,0 +1,149 @@
+//! Searching one file, as the text that `read_file` would show of it.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+
+use super::walk::Skip;
+use super::{OutputMode, Search};
+use crate::base::secrets::Secrets;
+use crate::base::text;
+use crate::workspace::document::notebook::{self, Notebook};
+use crate::workspace::text::TextFile;
+
+const MAX_LINE_BYTES: usize = 300;
+/// A larger file is searched as it streams by, as UTF-8.
+const MAX_DECODED_BYTES: u64 = 32 << 20;
+/// A line longer than this is not worth the memory to search.
+const MAX_HEAP_BYTES: usize = 64 << 20;
+const SNIFF_BYTES: u64 = 8_000;
+
+#[derive(Default)]
+pub struct Matches {
+    pub count: usize,
+    /// As many as could be shown.
+    pub lines: Vec<Line>,
+}
+
+pub struct Line {
+    pub number: u64,
+    pub text: String,
+    pub is_match: bool,
+}
+
+/// One thread's means of searching.
+pub struct Reader<'a> {
+    search: &'a Search,
+    secrets: &'a Secrets,
+    matcher: RegexMatcher,
+    searcher: Searcher,
+    bytes: Vec<u8>,
+}
+
+struct Collector<'a> {
+    search: &'a Search,
+    secrets: &'a Secrets,
+    matcher: &'a RegexMatcher,
+    found: Matches,
+}
+
+pub fn matcher(pattern: &str, ignore_case: bool) -> Result<RegexMatcher, grep_regex::Error> {
+    builder(ignore_case).build(pattern)
+}
+
+pub fn literal_matcher(text: &str, ignore_case: bool) -> Option<RegexMatcher> {
+    builder(ignore_case).fixed_strings(true).build(text).ok()
+}
+
+fn builder(ignore_case: bool) -> RegexMatcherBuilder {
+    let mut builder = RegexMatcherBuilder::new();
+    builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).case_insensitive(ignore_case);
+    builder
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(search: &'a Search, matcher: &RegexMatcher, secrets: &'a Secrets) -> Self {
+        let searcher = SearcherBuilder::new()
+            .before_context(search.context)
+            .after_context(search.context)
+            .heap_limit(Some(MAX_HEAP_BYTES))
+            .build();
+        Self { search, secrets, matcher: matcher.clone(), searcher, bytes: Vec::new() }
+    }
+
+    pub fn search(&mut self, path: &Path) -> Result<Matches, Skip> {
+        let Self { search, secrets, matcher, searcher, bytes } = self;
+        let matcher = &*matcher;
+        let mut sink = Collector { search, secrets, matcher, found: Matches::default() };
+        let mut file = File::open(path)?;
+        bytes.clear();
+        (&mut file).take(SNIFF_BYTES).read_to_end(bytes)?;
+        if bytes.contains(&0) && TextFile::decode(bytes.clone()).is_err() {
+            return Err(Skip::Binary);
+        }
+        if bytes.len() as u64 == SNIFF_BYTES {
+            if file.metadata()?.len() > MAX_DECODED_BYTES {
+                searcher.search_path(matcher, path, &mut sink)?;
+                return Ok(sink.found);
+            }
+            file.take(MAX_DECODED_BYTES).read_to_end(bytes)?;
+        }
+        let is_plain = !bytes.contains(&0) && str::from_utf8(bytes).is_ok();
+        if is_plain && !notebook::is_named_so(path) {
+            searcher.search_slice(matcher, bytes, &mut sink)?;
+        } else {
+            let text = decoded(std::mem::take(bytes), path, secrets)?;
+            searcher.search_slice(matcher, text.as_bytes(), &mut sink)?;
+        }
+        Ok(sink.found)
+    }
+}
+
+fn decoded(bytes: Vec<u8>, path: &Path, secrets: &Secrets) -> Result<String, Skip> {
+    let file = TextFile::decode(bytes).map_err(|_| Skip::Binary)?;
+    Ok(match notebook::is_named_so(path).then(|| Notebook::parse(&file)) {
+        Some(Some(notebook)) => notebook.view(|output| secrets.scrub(output).into_owned()),
+        _ => file.text().to_owned(),
+    })
+}
+
+impl Collector<'_> {
+    fn line(&self, number: Option<u64>, bytes: &[u8]) -> Option<Line> {
+        if self.search.output_mode != OutputMode::Content || self.found.count > self.search.limit {
+            return None;
+        }
+        // Secrets go first, since an excerpt could hold half of one.
+        let line = String::from_utf8_lossy(bytes);
+        let line = self.secrets.scrub(line.trim_end());
+        let at = self.matcher.find(line.as_bytes()).ok().flatten().map_or(0, |found| found.start());
+        Some(Line { number: number?, text: around(&line, at), is_match: false })
+    }
+}
+
+impl Sink for Collector<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
+        let line = self.line(found.line_number(), found.bytes());
+        self.found.lines.extend(line.map(|line| Line { is_match: true, ..line }));
+        self.found.count += 1;
+        Ok(self.search.output_mode != OutputMode::FilesOnly)
+    }
+
+    fn context(&mut self, _: &Searcher, context: &SinkContext) -> io::Result<bool> {
+        self.found.lines.extend(self.line(context.line_number(), context.bytes()));
+        Ok(true)
+    }
+}
+
+fn around(line: &str, at: usize) -> String {
+    if line.len() <= MAX_LINE_BYTES {
+        return line.to_owned();
+    }
+    let from = line.floor_char_boundary(at.saturating_sub(MAX_LINE_BYTES / 3));
+    format!("…{}…", text::head(&line[from..], MAX_LINE_BYTES))
+}

@@ -1,0 +1,3 @@
+//! Files whose bytes are of little use to a model, as the text that a person would see in them.
+
+pub mod notebook;
