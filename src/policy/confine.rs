@@ -161,7 +161,9 @@ impl Policy {
         rules.guarded = governing.iter().flat_map(|path| link_and_target(path)).collect();
         rules.guarded.dedup();
         rules.guarded.retain(|path| !is_opened(path));
-        rules.guarded.extend(self.deny.whole_writes());
+        let forbidden = self.deny.whole_writes();
+        rules.writable.retain(|path| !forbidden.iter().any(|it| path.starts_with(it)));
+        rules.guarded.extend(forbidden);
         rules
     }
 

@@ -105,6 +105,14 @@ fn the_user_is_told_of_settings_that_a_command_makes() {
 }
 
 #[test]
+fn a_command_cannot_leave_git_pointed_at_another_config() {
+    let Some(world) = isolated_world() else { return };
+    repository(&world);
+    let result = run_script(&world, &mut world.session(), "echo ../elsewhere >.git/commondir");
+    assert!(result.contains("exit code 0") && !world.exists(".git/commondir"), "{result}");
+}
+
+#[test]
 fn git_commits_from_a_subfolder_and_from_a_worktree() {
     let Some(mut world) = isolated_world() else { return };
     repository(&world);

@@ -149,7 +149,9 @@ fn external_test_runners_work_in_the_sandbox() {
     world.write("package.json", r#"{ "scripts": { "test": "node --test small.test.js" } }"#);
     world.write("small.test.js", "require('node:test')('adds', () => {});");
     for command in ["cargo test", "pytest", "npm test"] {
-        let (turn, result) = world.exchange(&mut world.session(), sh(command));
+        let mut client = world.session();
+        client.editor.approve = Approve::Never;
+        let (turn, result) = world.exchange(&mut client, sh(command));
         assert!(turn.approvals().is_empty() && result.ends_with("[exit code 0]"), "{result}");
     }
 }

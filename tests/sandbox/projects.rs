@@ -93,10 +93,14 @@ impl Work {
             ("package/package.json", manifest),
             ("package/index.js", "module.exports = 'Hello from the index'"),
         ];
-        let tarball =
-            work.index.page("/g.tgz", "application/gzip", work.pack(&files, "tar cz package"));
-        let version =
-            json!({ "name": "greeting", "version": "1.0.0", "dist": { "tarball": tarball } });
+        let tarball = work.index.page(
+            "/g.tgz",
+            "application/gzip",
+            work.pack(&files, "tar cz package | tee ../tarball"),
+        );
+        let checksum = work.pack(&[], "sha1sum ../tarball | head -c 40");
+        let dist = json!({ "tarball": tarball, "shasum": utf8(&checksum) });
+        let version = json!({ "name": "greeting", "version": "1.0.0", "dist": dist });
         let listing = json!({ "name": "greeting", "dist-tags": { "latest": "1.0.0" }, "versions": { "1.0.0": version } });
         work.index.page("/greeting", "application/json", listing.to_string());
         work.world
@@ -288,8 +292,13 @@ fn external_committing_in_a_worktree_with_lfs_asks_nothing() {
     }
     work.world.project = work.world.root.join("linked");
     work.world.write("large.bin", "other");
-    assert_has(&work.run("git status --short"), &["M large.bin"]);
-    assert_has(&work.run("git diff"), &["+oid sha256"]);
+    let settings = work.world.read("../home/config.toml");
+    for namespaces in [false, true] {
+        work.world
+            .write("../home/config.toml", format!("sandbox.namespaces = {namespaces}\n{settings}"));
+        assert_has(&work.run("git status --short"), &["M large.bin"]);
+        assert_has(&work.run("git diff"), &["+oid sha256"]);
+    }
     work.run("git add -A && git -c user.name=t -c user.email=t@example.invalid commit -m second");
     work.world.git(&["lfs", "fsck"]);
     work.assert_questions(0);

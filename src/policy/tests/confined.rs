@@ -66,25 +66,40 @@ const ALWAYS: &[&str] = &[
     "echo x > $(mktemp)",
 ];
 
+fn with_and_without_namespaces() -> [World; 2] {
+    [true, false].map(|namespaces| {
+        let mut world = World::new();
+        world.sandbox.namespaces = Some(namespaces);
+        world
+    })
+}
+
 #[test]
 fn workspace_writes_only_the_project_and_temp_space() {
-    let world = World::new();
-    let check =
-        |works, blocked| world.check_runs(&world.policy(), Confinement::Workspace, works, blocked);
-    check(ALWAYS, OFF_LIMITS);
-    check(
-        &["echo x > new; chmod +x new; mv new sub"],
-        &["touch links/out/new", "touch ../user/.bashrc"],
-    );
+    for world in with_and_without_namespaces() {
+        let check = |works, blocked| {
+            world.check_runs(&world.policy(), Confinement::Workspace, works, blocked)
+        };
+        check(ALWAYS, OFF_LIMITS);
+        check(
+            &["echo x > new; chmod +x new; mv new sub"],
+            &["touch links/out/new", "touch ../user/.bashrc"],
+        );
+    }
 }
 
 #[test]
 fn read_only_changes_nothing() {
-    let world = World::new();
-    let check =
-        |works, blocked| world.check_runs(&world.policy(), Confinement::ReadOnly, works, blocked);
-    check(ALWAYS, OFF_LIMITS);
-    check(&[], &["echo x > a.txt", "rm a.txt", "chmod 600 a.txt", "touch a.txt"]);
+    for world in with_and_without_namespaces() {
+        let check = |works, blocked| {
+            world.check_runs(&world.policy(), Confinement::ReadOnly, works, blocked)
+        };
+        check(ALWAYS, OFF_LIMITS);
+        check(
+            &["chmod +x a.txt || true; test ! -x a.txt"],
+            &["echo x > a.txt", "rm a.txt", "touch a.txt"],
+        );
+    }
 }
 
 #[test]
@@ -104,9 +119,15 @@ fn a_repository_cannot_write_through_git_status() {
 
 #[test]
 fn homes_stay_hidden_inside_a_session_folder() {
-    let world = World::new();
-    let policy = world.policy_in("..", &[], &[]).unwrap();
-    world.check_runs(&policy, Confinement::Workspace, &["touch new ../user/notes/new"], OFF_LIMITS);
+    for world in with_and_without_namespaces() {
+        let policy = world.policy_in("..", &[], &[]).unwrap();
+        world.check_runs(
+            &policy,
+            Confinement::Workspace,
+            &["touch new ../user/notes/new"],
+            OFF_LIMITS,
+        );
+    }
 }
 
 #[test]

@@ -33,9 +33,16 @@ const PROXY_VARIABLES: [&str; 6] = [
     "NPM_CONFIG_HTTPS_PROXY",
     "CARGO_HTTP_PROXY",
 ];
-/// A download must outlast the question about its host. The user's own values stay.
-const PATIENCE: [(&str, &str); 3] =
-    [("PIP_DEFAULT_TIMEOUT", "300"), ("UV_HTTP_TIMEOUT", "300"), ("CARGO_HTTP_TIMEOUT", "300")];
+/// Set unless the user has a value of their own.
+const DEFAULTS: [(&str, &str); 5] = [
+    // A download must outlast the question about its host.
+    ("PIP_DEFAULT_TIMEOUT", "300"),
+    ("UV_HTTP_TIMEOUT", "300"),
+    ("CARGO_HTTP_TIMEOUT", "300"),
+    // A look for a newer version of the tool itself would raise a question, even in `npm test`.
+    ("npm_config_update_notifier", "false"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+];
 
 /// Subagents share their parent's.
 pub struct SessionSandbox {
@@ -140,9 +147,9 @@ fn point_at_proxy(command: &mut Command) {
     // Yarn 2 and Node's own `fetch` heed none of those.
     command.env("YARN_HTTP_PROXY", &address).env("YARN_HTTPS_PROXY", &address);
     command.env("NODE_USE_ENV_PROXY", "1");
-    for (name, seconds) in PATIENCE {
+    for (name, value) in DEFAULTS {
         if !is_set(command, name) {
-            command.env(name, seconds);
+            command.env(name, value);
         }
     }
 }

@@ -156,11 +156,18 @@ impl<'a> Watch<'a> {
             made.extend(latest.unguarded.extract_if(.., |path| path.symlink_metadata().is_ok()));
         }
         for path in made {
-            let text = format!(
-                "{} appeared while a command ran. Programs outside the sandbox take orders from \
-                 it, so look at it before you go on.",
-                self.cx.paths.display(&path)
-            );
+            let name = self.cx.paths.display(&path);
+            // Git makes this only for a worktree, and it would lead git to any other config.
+            let text = if path.ends_with("commondir") && std::fs::remove_file(&path).is_ok() {
+                format!(
+                    "{name} appeared while a command ran, and was removed: it makes git read another config."
+                )
+            } else {
+                format!(
+                    "{name} appeared while a command ran. The sandbox guards it only once it \
+                     exists, and other programs may take orders from it, so look at it."
+                )
+            };
             self.cx.host.emit(Event::warning(text)).await;
         }
     }

@@ -31,6 +31,7 @@ pub enum Confinement {
 ///
 /// Paths have their symlinks resolved. Where one lies inside another, the inner one decides.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub struct Rules {
     /// Without namespaces, no entry can be added or removed directly in a folder that leads to an
     /// unreadable path.

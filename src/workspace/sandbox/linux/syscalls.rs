@@ -24,8 +24,6 @@ const MOUNT_CHANGES: &[c_long] = &[
 
 /// Only read-only mounts can limit these by path. Without those they are all or nothing.
 const METADATA_CHANGES: &[c_long] = &[
-    libc::SYS_fchmod,
-    libc::SYS_fchmodat,
     libc::SYS_fchown,
     libc::SYS_fchownat,
     libc::SYS_utimensat,
@@ -36,23 +34,25 @@ const METADATA_CHANGES: &[c_long] = &[
     libc::SYS_lremovexattr,
     libc::SYS_fremovexattr,
     // Numbered alike on every architecture, and not yet named by `libc` on all of them.
-    452, // fchmodat2
     463, // setxattrat
     466, // removexattrat
     469, // file_setattr
 ];
 
 #[cfg(target_arch = "x86_64")]
-const OLD_METADATA_CHANGES: &[c_long] = &[
-    libc::SYS_chmod,
-    libc::SYS_chown,
-    libc::SYS_lchown,
-    libc::SYS_utime,
-    libc::SYS_utimes,
-    libc::SYS_futimesat,
-];
+const OLD_METADATA_CHANGES: &[c_long] =
+    &[libc::SYS_chown, libc::SYS_lchown, libc::SYS_utime, libc::SYS_utimes, libc::SYS_futimesat];
 #[cfg(not(target_arch = "x86_64"))]
 const OLD_METADATA_CHANGES: &[c_long] = &[];
+
+/// Where those are refused, these seem to work and do nothing, since Git LFS gives up without them.
+const MODE_CHANGES: &[c_long] = &[
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_chmod,
+    libc::SYS_fchmod,
+    libc::SYS_fchmodat,
+    452, // fchmodat2
+];
 
 pub fn architecture() -> Result<TargetArch, BackendError> {
     std::env::consts::ARCH.try_into()
@@ -61,7 +61,9 @@ pub fn architecture() -> Result<TargetArch, BackendError> {
 /// Where Landlock cannot tell an outside Unix socket from an inside one, both are refused.
 pub fn filter(rules: &Rules, landlock_guards_unix: bool) -> Result<BpfProgram, BackendError> {
     let mut outright = [ALWAYS_REFUSED, MOUNT_CHANGES].concat();
+    let mut ignored: &[c_long] = &[];
     if rules.read_only && !rules.is_isolated {
+        ignored = MODE_CHANGES;
         outright.extend(METADATA_CHANGES.iter().chain(OLD_METADATA_CHANGES));
     }
     // A call with no rules is refused whatever its arguments.
@@ -86,7 +88,7 @@ pub fn filter(rules: &Rules, landlock_guards_unix: bool) -> Result<BpfProgram, B
 
     let refusal = SeccompAction::Errno(libc::EPERM as u32);
     let filter = SeccompFilter::new(refused, SeccompAction::Allow, refusal, architecture()?)?;
-    Ok([refuse_x32(), filter.try_into()?].concat())
+    Ok([refuse_x32(), ignore(ignored), filter.try_into()?].concat())
 }
 
 fn when(argument: u8, test: SeccompCmpOp, value: c_int) -> Result<SeccompRule, BackendError> {
@@ -108,16 +110,25 @@ fn other_than(families: &[c_int]) -> Result<Vec<SeccompRule>, BackendError> {
 
 /// x32 offers every call again under a higher number, and passes for x86-64.
 fn refuse_x32() -> BpfProgram {
-    use libc::{BPF_ABS, BPF_JGE, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
+    answer_if(libc::BPF_JGE, 0x4000_0000, libc::ENOSYS).to_vec()
+}
+
+fn ignore(calls: &[c_long]) -> BpfProgram {
+    calls.iter().flat_map(|call| answer_if(libc::BPF_JEQ, *call as u32, 0)).collect()
+}
+
+/// Ends a call with `error`, without making it, if its number compares so with `number`.
+fn answer_if(comparison: u32, number: u32, error: c_int) -> [sock_filter; 3] {
+    use libc::{BPF_ABS, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
     let step = |code: u32, k, skip_if_false| sock_filter {
         code: code as u16,
         jt: 0,
         jf: skip_if_false,
         k,
     };
-    vec![
+    [
         step(BPF_LD | BPF_W | BPF_ABS, 0, 0),
-        step(BPF_JMP | BPF_JGE, 0x4000_0000, 1),
-        step(BPF_RET, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0),
+        step(BPF_JMP | comparison, number, 1),
+        step(BPF_RET, libc::SECCOMP_RET_ERRNO | error as u32, 0),
     ]
 }
