@@ -104,9 +104,15 @@ pub fn for_writer(evidence: &Evidence, hidden: &[PathBuf], has_network: bool) ->
 }
 
 fn misses_hidden_file(output: &str, hidden: &[PathBuf]) -> bool {
-    let names = || hidden.iter().filter_map(|path| path.file_name()?.to_str());
-    let mut complaints = output.lines().filter(|it| it.contains("o such file"));
-    complaints.any(|line| names().any(|name| has_word(line, name)))
+    let is_named = |line: &str, path: &PathBuf| {
+        // A bare name such as `config.toml` is more likely the project's own.
+        let is_outermost = !hidden.iter().any(|outer| outer != path && path.starts_with(outer));
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        has_word(line, &path.to_string_lossy())
+            || is_outermost && name.starts_with('.') && has_word(line, &name)
+    };
+    let mut complaints = output.lines().filter(|line| line.contains("o such file"));
+    complaints.any(|line| hidden.iter().any(|path| is_named(line, path)))
 }
 
 /// Whether `word` is in `text`, other than as part of a longer word or number.

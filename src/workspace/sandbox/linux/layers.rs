@@ -26,7 +26,8 @@ pub struct Layers {
     /// The machine's mounts, and the overlays.
     pub namespace: OwnedFd,
     /// The caches that were asked for. One that cannot have an overlay stays read-only.
-    pub caches: Vec<PathBuf>,
+    caches: Vec<PathBuf>,
+    store: PathBuf,
     /// Each overlay that was mounted, and its top.
     layers: Vec<(Layer, OwnedFd)>,
     /// Two overlays must not share a folder, so sessions that run at once each take a slot.
@@ -64,7 +65,17 @@ impl Layers {
             layers.into_iter().filter_map(|(layer, top)| Some((layer, top.into_inner()?)));
         File::open(store)?.set_modified(SystemTime::now())?;
         remove_unused_beside(store);
-        Ok(Self { namespace, caches: caches.to_vec(), layers: mounted.collect(), _slot: lock })
+        Ok(Self {
+            namespace,
+            caches: caches.to_vec(),
+            store: store.to_owned(),
+            layers: mounted.collect(),
+            _slot: lock,
+        })
+    }
+
+    pub fn are_for(&self, caches: &[PathBuf], store: &Path) -> bool {
+        self.caches == caches && self.store == store
     }
 
     pub fn folders(&self) -> impl Iterator<Item = &Path> {

@@ -149,9 +149,12 @@ impl Shared {
         if !rules.read_only && !rules.network {
             network = Some(made_once(&mut self.network, || Network::new(&owner))?);
         }
-        let layered = self.layers.as_ref().map_or(&[][..], |layers| &layers.caches);
+        let are_right = match &self.layers {
+            Some(layers) => layers.are_for(&rules.caches, &rules.cache_store),
+            None => rules.caches.is_empty(),
+        };
         // A reader sees the layers that there are, and needs none made for it.
-        if !rules.read_only && layered != rules.caches {
+        if !rules.read_only && !are_right {
             let layers = Layers::new(&owner, &rules.caches, &rules.cache_store)?;
             self.retired.extend(self.layers.replace(Arc::new(layers)));
             self.kept.clear();
