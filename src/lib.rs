@@ -31,6 +31,7 @@ pub mod fuzz {
     pub use crate::acp::fuzz as frames;
     pub use crate::policy::only_reads as commands;
     pub use crate::provider::wire::fuzz as streams;
+    pub use crate::provider::wire::fuzz_text as replies;
     pub use crate::tools::fuzz_patches as patches;
     pub use crate::web::proxy::fuzz as proxy;
 }

@@ -48,3 +48,4 @@ mod terminal;
 mod turns;
 mod undo;
 mod web;
+mod whereabouts;

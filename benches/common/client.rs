@@ -88,7 +88,12 @@ impl Client {
         write(&self.input, json!({ "method": method, "params": params }))
     }
 
-    pub fn wait(&mut self, Pending { id, method, sent }: Pending) -> Result<Response> {
+    pub fn wait(&mut self, pending: Pending) -> Result<Response> {
+        self.wait_at_most(pending, PATIENCE)
+    }
+
+    pub fn wait_at_most(&mut self, pending: Pending, limit: Duration) -> Result<Response> {
+        let Pending { id, method, sent } = pending;
         loop {
             if let Some((mut frame, received)) = self.early.remove(&id) {
                 let error = &frame["error"];
@@ -96,7 +101,7 @@ impl Client {
                 let result = frame["result"].take();
                 return Ok(Response { result, sent, received });
             }
-            let response = self.responses.recv_timeout(PATIENCE).map_err(|cause| match cause {
+            let response = self.responses.recv_timeout(limit).map_err(|cause| match cause {
                 RecvTimeoutError::Timeout => format!("{method} got no answer"),
                 RecvTimeoutError::Disconnected => format!("the agent ended during {method}"),
             })?;
@@ -104,6 +109,16 @@ impl Client {
                 self.early.insert(id, response);
             }
         }
+    }
+
+    /// The updates that have come, and any that trail closely behind them.
+    pub fn updates_so_far(&self) -> Vec<Value> {
+        let deadline = Instant::now() + Duration::from_millis(200);
+        let lines = std::iter::from_fn(|| {
+            self.updates.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
+        });
+        let frames = lines.filter_map(|(line, _)| serde_json::from_str::<Value>(&line).ok());
+        frames.map(|mut frame| frame["params"]["update"].take()).collect()
     }
 
     /// Reads updates until the agent has said all of `texts`, whole and in order, and returns when

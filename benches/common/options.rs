@@ -18,6 +18,19 @@ pub struct Options {
     picked: Vec<String>,
 }
 
+impl Default for Options {
+    fn default() -> Self {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        Self {
+            runs: 5,
+            talaria: env!("CARGO_BIN_EXE_talaria").into(),
+            peers: root.join("target/peers"),
+            agents: root.join("benches/agents.json"),
+            picked: Vec::new(),
+        }
+    }
+}
+
 impl Options {
     /// `None` if the usage was printed instead.
     pub fn parse(choices: &str) -> Result<Option<Self>> {
@@ -31,14 +44,7 @@ impl Options {
             println!("{usage}");
             return Ok(None);
         }
-        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let mut options = Self {
-            runs: 5,
-            talaria: env!("CARGO_BIN_EXE_talaria").into(),
-            peers: root.join("target/peers"),
-            agents: root.join("benches/agents.json"),
-            picked: Vec::new(),
-        };
+        let mut options = Self::default();
         let mut words = arguments.iter().filter(|word| *word != "--bench");
         while let Some(word) = words.next() {
             let word = word.to_string_lossy();

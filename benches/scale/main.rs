@@ -2,7 +2,6 @@
 
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
-#[allow(dead_code, reason = "some of it serves only the comparison")]
 #[path = "../common/mod.rs"]
 mod common;
 mod large_project;

@@ -6,8 +6,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::calls::{self, UndoScope};
 use super::commands::{self, Handled};
-use super::context::briefing;
+use super::context::changed_files::Sighted;
 use super::context::reminders::Reminder;
+use super::context::{briefing, opening};
 use super::session::{Log, Session, title};
 use super::step::{self, Budget, Limit, Purpose, Step, StepReply, TurnModel};
 use super::subagent::TurnShared;
@@ -16,6 +17,8 @@ use crate::config::file::HookEvent;
 use crate::host::{Event, StopReason};
 use crate::provider::Finish;
 use crate::store::{Record, User};
+
+const LOOPED: &str = "The model kept repeating itself, so its reply was stopped. Prompt again, or try another model.";
 
 struct Turn<'a> {
     session: &'a Arc<Session>,
@@ -88,14 +91,18 @@ impl Turn<'_> {
         self.stage = Stage::Prompted;
         self.session.model()?;
         // The window decides how much is inlined. Whatever goes wrong in learning it, the prompt is kept.
-        let prepared = self.model.prepare().await;
+        let (prepared, opening) =
+            tokio::join!(self.model.prepare(), opening::if_due(self.session, &self.log.history));
         let config = self.model.config()?;
         let title = title::name_after(self.session, &prompt);
-        let briefed = briefing::brief(self.session, &self.log.history, &config).await;
+        let briefed =
+            briefing::brief(self.session, &self.log.history, &config, Sighted::Earlier).await;
         let user = User {
             starts_turn: true,
             reminder: briefed.changes,
             briefing: briefed.briefing,
+            changed: briefed.changed,
+            opening,
             ..prompt.read_in(self.session, &config, self.cancel).await
         };
         let records = briefed.system.into_iter().chain([Record::User(user)]).collect();
@@ -113,7 +120,7 @@ impl Turn<'_> {
             if let Err(limit) = budget.take_step() {
                 return self.final_report(limit, budget.steps() + 1).await;
             }
-            let StepReply { calls, finish, is_empty, config } =
+            let StepReply { calls, finish, is_empty, has_stray_call, config } =
                 self.step(budget.steps(), Purpose::Work).await?;
             if finish == Finish::Refusal {
                 let from = self.log.history.turn_start;
@@ -136,7 +143,16 @@ impl Turn<'_> {
                     return Ok(StopReason::MaxTokens);
                 }
                 self.reminder = Some(Reminder::CutOff);
-            } else if is_empty {
+            } else if finish == Finish::Looped {
+                // Another try is worth it only if the user has been shown none of this one.
+                if !is_empty || !budget.take_continuation() {
+                    self.session.emit(Event::warning(LOOPED)).await;
+                    return Ok(StopReason::MaxTokens);
+                }
+                self.reminder = Some(Reminder::Looped);
+            } else if has_stray_call && config.model.runs_locally() && budget.take_question() {
+                self.reminder = Some(Reminder::StrayCall);
+            } else if is_empty && finish == Finish::Stop {
                 if !budget.take_continuation() {
                     return Err(Error::EmptyReplies(config.model.id));
                 }

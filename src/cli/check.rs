@@ -37,6 +37,7 @@ pub async fn try_model(
             parameters,
         }],
         allow_tools: true,
+        choices: Default::default(),
         effort: Effort::Default,
         shown: false,
     };

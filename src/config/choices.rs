@@ -53,6 +53,15 @@ macro_rules! choices {
 }
 
 choices! {
+    /// Whether a model writes its own tool calls, or its server holds it to valid ones.
+    ToolCalls, "a way to make tool calls" {
+        Auto = "auto",
+        Native = "native",
+        Guided = "guided",
+    }
+}
+
+choices! {
     /// How much the agent may do without asking.
     #[non_exhaustive]
     Mode, "a mode" {

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::gateway::GatewayTable;
 use super::web::{BrowserTable, ImagesTable, WebTable};
-use super::{ApiMode, Effort, Mode};
+use super::{ApiMode, Effort, Mode, ToolCalls};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -86,6 +86,7 @@ pub struct ModelTable {
     pub max_output_tokens: Option<NonZero<u64>>,
     pub compaction_threshold: Option<Share>,
     pub vision: Option<bool>,
+    pub tool_calls: Option<ToolCalls>,
     /// US dollars for a million tokens.
     pub input_price: Option<f64>,
     pub output_price: Option<f64>,

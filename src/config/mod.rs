@@ -18,7 +18,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::base::secrets::Secrets;
-pub use choices::{ApiMode, Effort, Mode};
+pub use choices::{ApiMode, Effort, Mode, ToolCalls};
 pub use env::{Environment, Home};
 use file::{File, ModelTable};
 pub use providers::{CUSTOM, MANAGED, ModelId, Provider, Selection};

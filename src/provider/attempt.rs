@@ -7,12 +7,12 @@ use reqwest::header::CONTENT_TYPE;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::batches::Batches;
-use super::wire::{self, Decoder, Delta};
+use super::wire::{self, Choices, Decoder, Delta, Guide, ThinkTags};
 use super::{
     Client, ErrorKind, Model, ModelError, ModelRequest, PartialReply, Reply, http, request_log,
 };
 use crate::config::file::Seconds;
-use crate::config::{Config, Effort};
+use crate::config::{ApiMode, Config, Effort};
 use crate::host::{Event, EventSink};
 use crate::net::CappedBody;
 
@@ -21,6 +21,8 @@ const HOSTED_WAIT: Duration = Duration::from_secs(300);
 const LOCAL_WAIT: Duration = Duration::from_secs(3600);
 /// Keep-alives stretch the wait this many times, since a server may be holding back a long call.
 const KEPT_ALIVE: u32 = 4;
+/// A reply may repeat itself for this long, since the user may have asked for just that.
+const LOOP_PATIENCE: Duration = Duration::from_secs(5);
 const MAX_ERROR_BODY: usize = 64 << 10;
 const ERROR_BODY_WAIT: Duration = Duration::from_secs(10);
 
@@ -32,15 +34,42 @@ pub(super) struct Attempt<'a> {
     pub events: &'a dyn EventSink,
 }
 
+/// Looks at a reply now and then, to see whether it is still in a loop.
+#[derive(Default)]
+struct LoopWatch {
+    /// The time spent waiting for the model since the last look. A slow reader is not its fault.
+    waited: Duration,
+    was_looping: bool,
+}
+
+impl LoopWatch {
+    fn has_lasted(&mut self, decoder: &Decoder) -> bool {
+        if self.waited < LOOP_PATIENCE {
+            return false;
+        }
+        self.waited = Duration::ZERO;
+        std::mem::replace(&mut self.was_looping, decoder.is_looping()) && self.was_looping
+    }
+}
+
 impl Attempt<'_> {
     /// Dropping the future closes the connection, which is what stops a local model.
     pub async fn run(&self, partial: &mut PartialReply) -> Result<Reply, ModelError> {
+        let api_mode = self.model.provider.api_mode;
+        if self.guide().is_some() && api_mode != ApiMode::ChatCompletions {
+            let message = format!(
+                "`tool_calls = \"guided\"` needs the chat_completions format, and this provider uses {api_mode}; change one of them"
+            );
+            return Err(ModelError::new(ErrorKind::Fatal, message));
+        }
         let body = bytes::Bytes::from(self.encode());
         request_log::request(self.config, self.model, &body);
         let mut outcome = self.exchange(body, partial).await;
         match &mut outcome {
             Ok(reply) => {
                 reply.message.origin = self.model.origin();
+                self.client.note_calls(self.model, reply);
+                self.note_think_tags(reply);
                 if let (Some(usage), Some(price)) = (&mut reply.usage, self.model.price) {
                     usage.cost = usage.cost.or(Some(price.cost(usage)));
                 }
@@ -50,6 +79,26 @@ impl Attempt<'_> {
         }
         request_log::outcome(self.config, self.model, &outcome);
         outcome
+    }
+
+    /// The first reply that begins inside a think block is shown as an answer. Later ones are not.
+    fn note_think_tags(&self, reply: &mut Reply) {
+        let Some(tags) = reply.think_tags else { return };
+        let starts_in_thought = tags != ThinkTags::Absent;
+        self.client.learn(&self.model.id, |learned| learned.starts_in_thought = starts_in_thought);
+        if let ThinkTags::OpenedByTemplate { thought_bytes } = tags {
+            let message = &mut reply.message;
+            message.reasoning.extend(message.content.drain(..thought_bytes));
+            message.opaque = None;
+        }
+    }
+
+    /// A side request has no tools, and so needs no guide.
+    fn guide(&self) -> Option<Guide<'_>> {
+        let ModelRequest { tools, allow_tools, choices, .. } = self.request;
+        let choices = if allow_tools { choices } else { Choices::AnswerOnly };
+        let is_guided = self.model.guidance.is_some() && !tools.is_empty();
+        is_guided.then_some(Guide { tools, is_brief: self.model.is_small, choices })
     }
 
     fn encode(&self) -> Vec<u8> {
@@ -71,7 +120,19 @@ impl Attempt<'_> {
             quirks: &model.provider.quirks(),
             extra_body: &model.extra_body,
         };
-        wire::encode(model.provider.api_mode, &request)
+        let Some(guide) = self.guide() else {
+            return wire::encode(model.provider.api_mode, &request);
+        };
+        let mut extra_body = guide.fields();
+        extra_body.extend(model.extra_body.clone());
+        let guided = wire::Request {
+            system: &guide.system(request.system),
+            messages: &guide.messages(request.messages, request.origin),
+            tools: &[],
+            extra_body: &extra_body,
+            ..request
+        };
+        wire::encode(model.provider.api_mode, &guided)
     }
 
     async fn exchange(
@@ -80,9 +141,7 @@ impl Attempt<'_> {
         partial: &mut PartialReply,
     ) -> Result<Reply, ModelError> {
         let (provider, retry) = (&self.model.provider, &self.config.file.retry);
-        let serves_weights = provider.preset.is_some_and(|preset| preset.local);
-        let default_wait =
-            if provider.is_local() || serves_weights { LOCAL_WAIT } else { HOSTED_WAIT };
+        let default_wait = if self.model.runs_locally() { LOCAL_WAIT } else { HOSTED_WAIT };
         let wait = |setting: Option<Seconds>| setting.map_or(default_wait, |seconds| seconds.0);
         let first_token = Instant::now() + wait(retry.first_token_timeout);
         let no_token =
@@ -92,14 +151,22 @@ impl Attempt<'_> {
         let response = timeout_at(first_token, self.send(body)).await.map_err(|_| no_token())??;
         let tools = if self.request.allow_tools { self.request.tools } else { &[] };
         let mut decoder = Decoder::new(provider.api_mode, &provider.quirks(), tools);
+        if let Some(guide) = self.guide() {
+            decoder.expect_guided(guide.tools);
+        } else if self.client.learned(&self.model.id).starts_in_thought {
+            decoder.expect_thought();
+        }
+        let mut loops = LoopWatch::default();
         let (mut body, mut deltas) = (Batches::of(response), Vec::new());
         let (stall, mut last_progress) = (wait(retry.stall_timeout), Instant::now());
         while !decoder.is_done() {
             let patience = (stall * KEPT_ALIVE).saturating_sub(last_progress.elapsed());
+            let asked = Instant::now();
             let batch = match decoder.has_started() {
                 true => timeout(stall.min(patience), body.next()).await.map_err(|_| stalled())?,
                 false => timeout_at(first_token, body.next()).await.map_err(|_| no_token())?,
             };
+            loops.waited += asked.elapsed();
             let Some(batch) = batch.map_err(|error| http::failure(&error))? else {
                 break;
             };
@@ -112,9 +179,24 @@ impl Attempt<'_> {
             decoded?;
             if decoder.progress() > progress {
                 last_progress = Instant::now();
+                if !decoder.is_done() && loops.has_lasted(&decoder) {
+                    // Closing the connection is what stops the model.
+                    drop(body);
+                    decoder.cut_off();
+                    return self.finish(decoder, partial).await;
+                }
             }
         }
         body.drain_in_background();
+        self.finish(decoder, partial).await
+    }
+
+    async fn finish(
+        &self,
+        decoder: Decoder,
+        partial: &mut PartialReply,
+    ) -> Result<Reply, ModelError> {
+        let mut deltas = Vec::new();
         let reply = decoder.finish(&mut deltas);
         self.show(&mut deltas, partial).await;
         reply

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::llama::{self, LlamaServer};
 use super::model::LearnedLimits;
 use super::server_info::ServerInfo;
+use super::wire::Choices;
 use super::{ErrorKind, Model, ModelError, WindowSource, catalogue};
 use crate::config::{Config, Effort, MANAGED, ModelId, Provider};
 use crate::host::EventSink;
@@ -57,6 +58,8 @@ pub struct ModelRequest<'a> {
     pub messages: &'a [Message],
     pub tools: &'a [ToolSpec],
     pub allow_tools: bool,
+    /// What the reply may be, if the model's calls are guided.
+    pub choices: Choices<'a>,
     pub effort: Effort,
     /// The reply is shown as it arrives.
     pub shown: bool,
@@ -228,11 +231,11 @@ impl Client {
         }
         let is_guess = model.window_source == WindowSource::Default
             || (model.window_source == WindowSource::Catalogue && model.provider.is_local());
-        if !is_guess {
+        if !is_guess && !model.may_choose_guidance {
             return Ok(model);
         }
         // Ollama gives a model's window only once a request has loaded it.
-        let age = if model.is_ollama { Duration::ZERO } else { SURVEY_LIFE };
+        let age = if model.is_ollama && is_guess { Duration::ZERO } else { SURVEY_LIFE };
         let survey = self.providers.survey_if_older(config, &model.provider, age);
         if !self.learned(id).slow_survey && tokio::time::timeout(SURVEY_WAIT, survey).await.is_err()
         {
@@ -273,6 +276,7 @@ impl<'a> ModelRequest<'a> {
             messages,
             tools: &[],
             allow_tools: false,
+            choices: Choices::Any,
             effort: Effort::Default,
             shown: false,
         }

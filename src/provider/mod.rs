@@ -6,6 +6,7 @@ pub mod catalogue;
 mod client;
 mod detect;
 pub mod error;
+mod guidance;
 mod http;
 pub mod keys;
 mod llama;

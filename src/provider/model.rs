@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::catalogue::{self, Price};
+use super::guidance::{self, Guidance, LearnedCalls};
 use super::ollama;
 use super::server_info::ServerInfo;
-use crate::config::{ApiMode, Config, ModelId, Provider};
+use crate::config::{ApiMode, Config, ModelId, Provider, ToolCalls};
 
 const DEFAULT_WINDOW: u64 = 32_768;
 /// What Ollama serves on most machines, until it says otherwise.
@@ -29,6 +30,12 @@ pub struct Model {
     pub adaptive_thinking: bool,
     pub plain_schemas: bool,
     pub is_ollama: bool,
+    /// Its server says that it has few parameters.
+    pub is_small: bool,
+    /// Why its calls are guided, if they are.
+    pub guidance: Option<Guidance>,
+    /// The user has left that choice to us, and the server is of a kind that can guide.
+    pub may_choose_guidance: bool,
     pub extra_body: Map<String, Value>,
 }
 
@@ -51,6 +58,9 @@ pub struct LearnedLimits {
     pub plain_schemas: bool,
     pub is_ollama: bool,
     pub ollama: ollama::LearnedLimits,
+    pub calls: LearnedCalls,
+    /// Its chat template opens a think block, so its replies begin inside one.
+    pub starts_in_thought: bool,
     /// Its server was slow to describe itself once, so requests no longer wait for that.
     pub slow_survey: bool,
 }
@@ -65,6 +75,8 @@ impl Model {
     ) -> Self {
         let table = config.model_table(id).cloned().unwrap_or_default();
         let served = survey.model(&id.name).cloned().unwrap_or_default();
+        let tool_calls = table.tool_calls.unwrap_or(ToolCalls::Auto);
+        let weights = survey.weights_of(&id.name);
         let is_ollama = provider.preset_name() == "ollama" || survey.is_ollama || learned.is_ollama;
         // A local server's window is a matter of its memory, not of the model's name.
         let serves_weights = is_ollama || provider.preset.is_some_and(|preset| preset.local);
@@ -115,9 +127,16 @@ impl Model {
                 && entry.is_some_and(|entry| entry.adaptive_thinking),
             plain_schemas: learned.plain_schemas,
             is_ollama,
+            is_small: guidance::is_small(weights),
+            guidance: Guidance::choose(tool_calls, &provider, weights, learned.calls),
+            may_choose_guidance: tool_calls == ToolCalls::Auto && guidance::can_guide(&provider),
             extra_body,
             provider,
         }
+    }
+
+    pub fn runs_locally(&self) -> bool {
+        guidance::is_local(&self.provider)
     }
 
     /// Marks what this model wrote, so that its opaque data goes back to it alone.

@@ -68,7 +68,7 @@ impl Client {
         else {
             return;
         };
-        let (id, estimate) = (&model.id, estimate(request) as f64);
+        let (id, estimate) = (&model.id, estimate(model, request) as f64);
         let known = self.learned(id).ollama;
         let expected = (estimate * known.density.unwrap_or(USUAL_DENSITY)) as u64;
         let served = self.served_window(config, model).await;
@@ -128,7 +128,7 @@ impl Prompt {
 }
 
 /// Reasoning and images are left out, since a model's template may drop the one and size the other.
-fn estimate(request: ModelRequest<'_>) -> u64 {
+fn estimate(model: &Model, request: ModelRequest<'_>) -> u64 {
     let of_parts = |parts: &[Part]| -> u64 {
         let texts = parts.iter().filter_map(Part::as_text);
         texts.map(estimate_tokens).sum()
@@ -141,7 +141,8 @@ fn estimate(request: ModelRequest<'_>) -> u64 {
             calls.chain([&*reply.content]).map(estimate_tokens).sum()
         }
     });
-    let tools = request.tools.iter().filter(|_| request.allow_tools);
+    // A guided request describes its tools more briefly, and too high an estimate would cry wolf.
+    let tools = request.tools.iter().filter(|_| request.allow_tools && model.guidance.is_none());
     let tools =
         tools.map(|tool| estimate_tokens(&format!("{}{}", tool.description, tool.parameters)));
     estimate_tokens(request.system).max(1) + messages.chain(tools).sum::<u64>()

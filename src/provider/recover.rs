@@ -121,6 +121,9 @@ impl Client {
         request: ModelRequest<'_>,
         error: &mut ModelError,
     ) -> Option<&'static str> {
+        if let Some(mended) = self.mend_guidance(model, error) {
+            return Some(mended);
+        }
         match error.kind {
             ErrorKind::Images
                 if model.vision && request.messages.iter().any(Message::has_images) =>

@@ -22,6 +22,8 @@ pub struct ServerInfo {
     /// The window of a server that holds one model, whatever name it is asked by.
     pub window: Option<u64>,
     pub is_ollama: bool,
+    /// By the model's name. A server that holds one model has it under `None`.
+    pub weights: Vec<(Option<String>, Weights)>,
     /// Why there is no list of models.
     pub failure: Option<ModelError>,
 }
@@ -32,6 +34,13 @@ pub struct Served {
     pub window: Option<u64>,
     pub max_output: Option<u64>,
     pub price: Option<Price>,
+}
+
+/// What a server that runs a model knows of it.
+#[derive(Clone, Copy, Default)]
+pub struct Weights {
+    pub parameters: Option<f64>,
+    pub has_tools: Option<bool>,
 }
 
 impl ServerInfo {
@@ -57,14 +66,17 @@ impl ServerInfo {
             )
             .await
         };
-        let (list, llama, ollama, studio) = tokio::join!(
+        let (list, llama, ollama, tags, studio) = tokio::join!(
             list,
             native("llamacpp", "/props"),
             native("ollama", "/api/ps"),
+            native("ollama", "/api/tags"),
             native("lmstudio", "/api/v1/models"),
         );
         let mut survey =
             Self::read(list.as_ref().unwrap_or(&Value::Null), &llama, &ollama, &studio);
+        survey.weights =
+            weights(list.as_ref().unwrap_or(&Value::Null), &llama, [&tags, &ollama], &studio);
         survey.failure = list.err();
         survey
     }
@@ -75,6 +87,13 @@ impl ServerInfo {
 
     pub fn window_of(&self, name: &str) -> Option<u64> {
         self.window.or_else(|| self.model(name)?.window)
+    }
+
+    pub fn weights_of(&self, name: &str) -> Weights {
+        let is_meant =
+            |known: &Option<String>| known.as_ref().is_none_or(|known| is_same_model(known, name));
+        let found = self.weights.iter().find(|(known, _)| is_meant(known));
+        found.map(|(_, weights)| *weights).unwrap_or_default()
     }
 
     fn read(list: &Value, llama: &Value, ollama: &Value, studio: &Value) -> Self {
@@ -97,6 +116,7 @@ impl ServerInfo {
             models,
             window: tokens(&llama["default_generation_settings"]["n_ctx"]),
             is_ollama: ollama["models"].is_array() && list["models"].is_null(),
+            weights: Vec::new(),
             failure: None,
         }
     }
@@ -153,6 +173,42 @@ fn listed(model: &Value) -> Option<Served> {
         max_output: first(OUTPUTS),
         price,
     })
+}
+
+fn weights(
+    list: &Value,
+    llama: &Value,
+    ollama: [&Value; 2],
+    studio: &Value,
+) -> Vec<(Option<String>, Weights)> {
+    let mut found = Vec::new();
+    let mut add = |name: &Value, parameters, has_tools| {
+        if let Some(name) = name.as_str() {
+            found.push((Some(name.to_owned()), Weights { parameters, has_tools }));
+        }
+    };
+    for model in ollama.into_iter().flat_map(|page| items(&page["models"])) {
+        let has_tools = model["capabilities"].as_array().map(|all| all.contains(&"tools".into()));
+        add(&model["name"], parameter_count(&model["details"]["parameter_size"]), has_tools);
+    }
+    for model in items(&studio["models"]) {
+        let has_tools = model["capabilities"]["trained_for_tool_use"].as_bool();
+        add(&model["key"], parameter_count(&model["params_string"]), has_tools);
+    }
+    let has_tools = llama["chat_template_caps"]["supports_tool_calls"].as_bool();
+    let in_llama = Vec::from_iter(items(&list["data"]).filter(|model| model["meta"].is_object()));
+    for model in &in_llama {
+        let name = model["id"].as_str().filter(|_| in_llama.len() > 1).map(str::to_owned);
+        found.push((name, Weights { parameters: model["meta"]["n_params"].as_f64(), has_tools }));
+    }
+    found
+}
+
+/// Reads a size such as `3.1B` or `270M`.
+fn parameter_count(size: &Value) -> Option<f64> {
+    let size = size.as_str()?;
+    let in_units = |unit, factor: f64| Some(size.strip_suffix(unit)?.parse::<f64>().ok()? * factor);
+    in_units('B', 1e9).or_else(|| in_units('M', 1e6))
 }
 
 fn is_same_model(a: &str, b: &str) -> bool {

@@ -23,7 +23,7 @@ use crate::config::Home;
 pub use foreign::Foreign;
 pub use fulltext::SEARCH_TOOL;
 pub use list::{Cursor, Listing};
-pub use record::{Briefing, Record, Seq, SessionOverrides, Sighting, Tool, User};
+pub use record::{Briefing, Opening, Record, Seq, SessionOverrides, Sighting, Tool, User};
 pub use search::Found;
 pub use session::{SessionFile, Writer};
 pub use timeline::Timeline;

@@ -102,6 +102,20 @@ pub struct User {
     /// The files that it mentions.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub seen: Vec<Sighting>,
+    /// Sent ahead of all else.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opening: Option<Opening>,
+    /// The files of which `reminder` says that they have changed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changed: Vec<PathBuf>,
+}
+
+/// Where the model is, as it was told on one day and in one folder.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Opening {
+    pub date: String,
+    pub folder: PathBuf,
+    pub text: String,
 }
 
 /// A call and its result.
@@ -183,6 +197,12 @@ impl Record {
     /// It changes which earlier records count.
     pub fn rewinds(&self) -> bool {
         matches!(self, Self::Refused { .. } | Self::Undone { .. } | Self::Redone { .. })
+    }
+}
+
+impl Opening {
+    pub fn tagged(&self) -> String {
+        format!("<environment>\n{}\n</environment>", self.text)
     }
 }
 

@@ -135,7 +135,7 @@ impl BackgroundJob {
         self.stdin.lock().await.take();
     }
 
-    fn is_running(&self) -> bool {
+    pub fn is_running(&self) -> bool {
         !self.ended.is_cancelled()
     }
 

@@ -3,6 +3,7 @@
 pub mod checkpoint;
 pub mod chromium;
 pub mod document;
+pub mod git;
 pub mod git_index;
 pub mod image;
 pub mod job_control;

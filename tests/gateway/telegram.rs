@@ -207,7 +207,7 @@ fn a_crash_neither_drops_nor_repeats_a_message() {
         assert_has(&texts[0], &["has not run it again", "one"]);
         assert_eq!(texts[1..], ["Second.", "Third."]);
         assert_eq!(world.model.requests().len(), 3);
-        assert_has(&world.model.last().raw, &["\"one", "two", "three"]);
+        assert_has(&world.model.last().raw, &["\\none", "two", "three"]);
     }
 }
 

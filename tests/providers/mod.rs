@@ -4,6 +4,7 @@ mod compaction;
 mod detection;
 mod fallback;
 mod formats;
+mod guided;
 mod keys;
 mod long_tasks;
 mod managed;
@@ -12,6 +13,7 @@ mod ollama;
 mod real;
 mod recovery;
 mod streams;
+mod text_calls;
 mod usage;
 mod windows;
 

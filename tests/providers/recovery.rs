@@ -35,7 +35,8 @@ fn spent_retries_are_an_error_and_the_session_goes_on() {
 
 #[test]
 fn auth_billing_and_hopeless_errors_are_not_retried() {
-    let world = World::new().config(QUICK_RETRIES);
+    let world =
+        World::new().config(QUICK_RETRIES).config("[models.scripted]\ntool_calls = 'native'");
     let mut client = world.session();
     for (reply, code, advice) in [
         (failure(401, "who?"), -32000, "check the key"),

@@ -128,8 +128,29 @@ impl Request {
         self.texts(|item| if let Item::System(text) = item { Some(text) } else { None }).concat()
     }
 
+    /// What the user's side said, without the blocks that `openings` gives.
     pub fn user_messages(&self) -> Vec<String> {
-        self.texts(|item| if let Item::User(text) = item { Some(text) } else { None })
+        let split = self.split_user_messages().into_iter();
+        split.map(|(_, rest)| rest).filter(|rest| !rest.is_empty()).collect()
+    }
+
+    /// The blocks that tell the model where it is.
+    pub fn openings(&self) -> Vec<String> {
+        self.split_user_messages().into_iter().filter_map(|(opening, _)| opening).collect()
+    }
+
+    fn split_user_messages(&self) -> Vec<(Option<String>, String)> {
+        let split = |text: String| {
+            let tagged = text.strip_prefix("<environment>\n");
+            match tagged.and_then(|rest| rest.split_once("\n</environment>")) {
+                Some((opening, rest)) => {
+                    (Some(opening.into()), rest.trim_start_matches('\n').into())
+                }
+                None => (None, text),
+            }
+        };
+        let texts = self.texts(|item| if let Item::User(text) = item { Some(text) } else { None });
+        texts.into_iter().map(split).collect()
     }
 
     pub fn last_user(&self) -> String {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::changed_files::{self, Sighted};
 use super::history::History;
 use super::system_prompt;
 use crate::agent::session::{Session, Surroundings};
@@ -13,6 +14,7 @@ use crate::base::{blocking, text};
 use crate::config::Mode;
 use crate::knowledge::instructions::{self, Instructions};
 use crate::knowledge::memory::{Notes, Target};
+use crate::policy;
 use crate::store::{Briefing, Record};
 use crate::tools::Toolset;
 
@@ -29,6 +31,8 @@ pub struct Briefed {
     pub changes: Option<String>,
     /// What the model knows once it has read `changes`.
     pub briefing: Option<Briefing>,
+    /// The files that `changes` names.
+    pub changed: Vec<PathBuf>,
 }
 
 /// Reads files on a pool thread, and notes what the user should hear about them.
@@ -38,7 +42,13 @@ struct Gatherer {
     warnings: Vec<String>,
 }
 
-pub async fn brief(session: &Session, history: &History, config: &StepConfig) -> Briefed {
+pub async fn brief(
+    session: &Session,
+    history: &History,
+    config: &StepConfig,
+    sighted: Sighted,
+) -> Briefed {
+    let changed = session.file_watch.changed(&history.watched, sighted).await;
     let window_bytes = (config.model.window * BYTES_PER_TOKEN) as usize;
     let mut gatherer =
         Gatherer { surroundings: session.surroundings(), window_bytes, warnings: Vec::new() };
@@ -64,9 +74,14 @@ pub async fn brief(session: &Session, history: &History, config: &StepConfig) ->
             system_prompt::assumed(&now)
         });
         let sandbox = || gatherer.surroundings.policy.describe_sandbox();
-        let notes = system_prompt::changes(&told, &now, &instructions, sandbox);
-        let (changes, briefing) = (!notes.is_empty()).then(|| (notes.join("\n\n"), now)).unzip();
-        (Briefed { system, changes, briefing }, gatherer.warnings)
+        let mut notes = system_prompt::changes(&told, &now, &instructions, sandbox);
+        let briefing = (!notes.is_empty()).then_some(now);
+        if !changed.is_empty() {
+            let cwd = policy::resolve(&gatherer.surroundings.cwd());
+            notes.push(changed_files::reminder(&changed, &cwd));
+        }
+        let changes = (!notes.is_empty()).then(|| notes.join("\n\n"));
+        (Briefed { system, changes, briefing, changed }, gatherer.warnings)
     })
     .await;
     for warning in warnings {

@@ -9,9 +9,12 @@ use super::meter::{is_credible, tokens};
 use super::pruning::prune;
 use super::reminders;
 use crate::base::text::estimate_tokens;
-use crate::message::{Assistant, Message, Part, Todo, ToolCall, Usage};
-use crate::store::{Briefing, Record, Seq, Sighting, Timeline, Tool, User};
+use crate::message::{Assistant, CallKind, Message, Outcome, Part, Todo, ToolCall, Usage};
+use crate::store::{Briefing, Opening, Record, Seq, Sighting, Timeline, Tool, User};
 use crate::tools::files::SeenFiles;
+
+/// Each watched file costs every step a look at the disk.
+const MAX_WATCHED: usize = 64;
 
 #[derive(Default)]
 pub struct History {
@@ -22,11 +25,16 @@ pub struct History {
     pub entries: Vec<Entry>,
     /// The estimate for all of `messages`.
     pub message_tokens: u64,
-    /// The prompts that compaction keeps word for word: the session's first, and the last turn's.
+    /// The user's own messages, which compaction keeps word for word as far as they fit.
     pub prompts: Vec<(Seq, Vec<Part>)>,
     pub turn_start: Seq,
     pub plan: Vec<Todo>,
+    pub opening: Option<Opening>,
     pub seen: Arc<SeenFiles>,
+    /// The files that the model saw last and has heard of no change to, oldest first.
+    pub watched: Vec<Sighting>,
+    /// The ids of this turn's edits that were allowed but could not be made.
+    pub failed_edits: HashSet<String>,
     /// The folders in which calls have read, written or run something.
     pub visited: BTreeSet<PathBuf>,
     /// Every id that a call has had, in undone turns too.
@@ -47,6 +55,8 @@ pub struct Count {
 pub struct Entry {
     pub seq: Seq,
     pub tokens: u64,
+    /// What a result shows of a file, until it is pruned.
+    pub read: Option<Sighting>,
     briefing: Option<Briefing>,
 }
 
@@ -100,6 +110,10 @@ impl History {
         Vec::new()
     }
 
+    pub fn has_seen(&self, real: &Path) -> bool {
+        self.watched.iter().any(|seen| seen.path == real)
+    }
+
     pub fn tokens_from(&self, index: usize) -> u64 {
         self.entries.iter().skip(index).map(|entry| entry.tokens).sum()
     }
@@ -130,15 +144,19 @@ impl History {
                 let old = self.entries.iter_mut().take_while(|entry| entry.seq < before);
                 for (entry, message) in old.zip(&mut self.messages) {
                     prune(message);
-                    entry.tokens = tokens(message);
+                    let pruned = tokens(message);
+                    entry.read.take_if(|_| pruned < entry.tokens);
+                    entry.tokens = pruned;
                 }
                 self.rebase();
             }
             Record::Summarised { keep_from, content, .. } => {
                 let replaced = ..self.entries.partition_point(|entry| entry.seq < keep_from);
                 let summary = Message::User(content);
-                self.entries
-                    .splice(replaced, [Entry { seq: 0, tokens: tokens(&summary), briefing: None }]);
+                self.entries.splice(
+                    replaced,
+                    [Entry { seq: 0, tokens: tokens(&summary), read: None, briefing: None }],
+                );
                 self.messages.splice(replaced, [summary]);
                 self.rebase();
             }
@@ -151,14 +169,17 @@ impl History {
     fn add_user(&mut self, seq: Seq, user: User) {
         if user.starts_turn {
             self.turn_start = seq;
-            self.prompts.truncate(1);
+            self.failed_edits.clear();
         }
         if !user.shown.is_empty() {
             self.prompts.push((seq, user.content.clone()));
         }
+        self.watched.retain(|seen| !user.changed.contains(&seen.path));
         self.see(user.seen);
+        let opening = user.opening.as_ref().map(|opening| Part::text(opening.tagged()));
+        self.opening = user.opening.or(self.opening.take());
         let reminder = user.reminder.map(|text| Part::text(reminders::tagged(&text)));
-        let parts = reminder.into_iter().chain(user.content).collect();
+        let parts = opening.into_iter().chain(reminder).chain(user.content).collect();
         self.append(seq, Message::User(parts), user.briefing);
     }
 
@@ -183,12 +204,24 @@ impl History {
         if let Some(plan) = tool.plan {
             self.plan = plan;
         }
+        if tool.call.kind == CallKind::Edit && tool.outcome == Outcome::Failed {
+            self.failed_edits.insert(tool.call.id);
+        }
+        let read = tool.seen.first().filter(|_| tool.call.kind == CallKind::Read).cloned();
         self.see(tool.seen);
         self.append(seq, Message::Tool(tool.result), None);
+        if let Some(entry) = self.entries.last_mut() {
+            entry.read = read;
+        }
     }
 
     fn see(&mut self, sightings: Vec<Sighting>) {
         for sighting in sightings {
+            self.watched.retain(|seen| seen.path != sighting.path);
+            if self.watched.len() == MAX_WATCHED {
+                self.watched.remove(0);
+            }
+            self.watched.push(sighting.clone());
             Arc::make_mut(&mut self.seen).add(sighting);
         }
     }
@@ -196,7 +229,7 @@ impl History {
     fn append(&mut self, seq: Seq, message: Message, briefing: Option<Briefing>) {
         let tokens = tokens(&message);
         self.message_tokens += tokens;
-        self.entries.push(Entry { seq, tokens, briefing });
+        self.entries.push(Entry { seq, tokens, read: None, briefing });
         self.messages.push(message);
     }
 

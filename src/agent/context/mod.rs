@@ -1,9 +1,12 @@
 //! What the model reads. Apart from gathering files, all of it is functions of the [`history`].
 
 pub mod briefing;
+pub mod carry_over;
+pub mod changed_files;
 pub mod compaction;
 pub mod history;
 pub mod meter;
+pub mod opening;
 mod pruning;
 pub mod reminders;
 pub mod summary;

@@ -1,7 +1,8 @@
-use super::compaction::{Pruning, Trigger, cut, judge_pruning};
+use super::carry_over::CarryOver;
+use super::compaction::{Cut, Pruning, Trigger, cut, judge_pruning};
 use super::history::History;
 use super::meter::TokenMeter;
-use super::{summary, system_prompt};
+use super::system_prompt;
 use crate::config::Mode;
 use crate::message::{Assistant, Block, Call, Message, Outcome, Part, ToolCall, Usage, text_of};
 use crate::store::{Briefing, Record, Tool, User};
@@ -103,7 +104,15 @@ fn pruning_suffices_unless_a_summary_was_asked_for() {
 #[test]
 fn a_summary_carries_the_first_and_the_latest_request() {
     let history = history([prompt("First"), prompt("Latest"), reply(&[], None)]);
-    let carried = text_of(&summary::carry_over(&history, "So far", 3, 10_000, Trigger::Threshold));
+    let carry_over = CarryOver {
+        history: &history,
+        cut: &Cut { index: 3, room: 8_000 },
+        keep_from: 3,
+        window: 10_000,
+        trigger: Trigger::Threshold,
+        jobs: Vec::new(),
+    };
+    let carried = text_of(&carry_over.around("So far"));
     assert!(["First", "So far", "Latest"].map(|part| carried.find(part).unwrap()).is_sorted());
 }
 

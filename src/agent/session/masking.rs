@@ -72,6 +72,7 @@ pub fn mask_record(record: &mut Record, secrets: &Secrets) {
         Record::System { content, .. } => secrets.scrub_in_place(content),
         Record::User(user) => {
             user.reminder.iter_mut().for_each(|text| secrets.scrub_in_place(text));
+            user.opening.iter_mut().for_each(|opening| secrets.scrub_in_place(&mut opening.text));
             mask_parts(&mut user.content, secrets);
             mask_blocks(&mut user.shown, secrets);
         }

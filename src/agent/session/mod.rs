@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use super::context::changed_files::FileWatch;
 use super::subagent::Parent;
 use super::{Error, Services};
 use crate::base::blocking;
@@ -58,6 +59,7 @@ pub struct Session {
     pub jobs: Arc<BackgroundJobs>,
     pub buffers: Arc<Buffers>,
     sandbox: Arc<SessionSandbox>,
+    pub file_watch: FileWatch,
     /// Cancelled when the session is closed.
     pub ended: CancellationToken,
     current: Current,
@@ -107,6 +109,7 @@ impl Session {
             inbox: Inbox::default(),
             notices: Notices::new(host.clone()),
             side_costs: SideCosts::default(),
+            file_watch: FileWatch::default(),
             jobs: Arc::new(BackgroundJobs::new(ended.clone())),
             buffers: parent
                 .as_ref()

@@ -8,6 +8,8 @@ use crate::config::Config;
 const CONTINUATIONS: u32 = 2;
 const WARN_AT_REPEAT: u32 = 3;
 const STOP_AT_REPEAT: u32 = 6;
+/// The most steps in a cycle that is noticed.
+const LONGEST_CYCLE: usize = 8;
 
 pub struct Budget {
     steps: u32,
@@ -15,7 +17,9 @@ pub struct Budget {
     max_iterations_in_all: u32,
     shared: TurnShared,
     continuations: u32,
-    last_trace: Option<Trace>,
+    has_asked: bool,
+    /// The steps since the last one that polled.
+    traces: Vec<Trace>,
     repeats: u32,
 }
 
@@ -36,7 +40,8 @@ impl Budget {
             max_iterations_in_all: config.iteration_budget,
             shared: shared.clone(),
             continuations: 0,
-            last_trace: None,
+            has_asked: false,
+            traces: Vec::new(),
             repeats: 0,
         }
     }
@@ -64,14 +69,31 @@ impl Budget {
         self.continuations <= CONTINUATIONS
     }
 
+    /// Whether the model may be asked about a call in its prose, which it is once in a turn.
+    pub fn take_question(&mut self) -> bool {
+        !std::mem::replace(&mut self.has_asked, true)
+    }
+
     /// Counts repetitions, and says when it is time to warn of them. A step that polls has no trace.
     pub fn note_calls(&mut self, trace: Option<Trace>) -> Option<Reminder> {
-        let is_repeat = trace.is_some() && trace == self.last_trace;
-        self.repeats = if is_repeat { self.repeats + 1 } else { 1 };
-        self.last_trace = trace;
         self.continuations = 0;
-        (self.repeats == WARN_AT_REPEAT).then_some(Reminder::Repeating)
+        match trace {
+            Some(trace) => self.traces.push(trace),
+            None => self.traces.clear(),
+        }
+        let cycles = (1..=LONGEST_CYCLE).map(|steps| (rounds(&self.traces, steps), steps));
+        let (repeats, steps) = cycles.max()?;
+        let earlier = std::mem::replace(&mut self.repeats, repeats);
+        let reminder = if steps == 1 { Reminder::Repeating } else { Reminder::Cycling };
+        (repeats == WARN_AT_REPEAT && earlier < repeats).then_some(reminder)
     }
+}
+
+/// How many times in a row the last `steps` traces have come.
+fn rounds(traces: &[Trace], steps: usize) -> u32 {
+    let mut chunks = traces.rchunks_exact(steps).peekable();
+    let last = chunks.peek().copied();
+    chunks.take_while(|chunk| Some(*chunk) == last).count() as u32
 }
 
 impl Limit {
@@ -84,7 +106,7 @@ impl Limit {
                 "This turn has spent its iteration_budget. Prompt again to go on.".into()
             }
             Self::Repeats => {
-                "The model keeps repeating one call with the same result, so the turn is stopped."
+                "The model keeps repeating its calls with the same results, so the turn is stopped."
                     .into()
             }
         }

@@ -3,9 +3,11 @@
 
 use super::{StepConfig, TurnModel};
 use crate::agent::Error;
+use crate::agent::context::carry_over::CarryOver;
 use crate::agent::context::compaction::{self, Cut, Pruning, Trigger};
 use crate::agent::context::summary;
 use crate::agent::session::{Log, Session, replay};
+use crate::base::text;
 use crate::host::{Compaction, Event};
 use crate::provider::{ErrorKind, Finish, ModelError, ModelRequest, PartialReply};
 use crate::store::{Record, Seq};
@@ -103,7 +105,11 @@ async fn summarise(
         return Err(ModelError::new(ErrorKind::Fatal, "the model gave no complete summary").into());
     }
     let summary = summary::fit(written, max_tokens);
-    let content = summary::carry_over(&log.history, &summary, keep_from, window, trigger);
+    let running = session.jobs.all().into_iter().filter(|job| job.is_running());
+    let jobs =
+        running.map(|job| format!("- {}: {}", job.id, text::one_line(&job.line, 200))).collect();
+    let content =
+        CarryOver { history: &log.history, cut, keep_from, window, trigger, jobs }.around(&summary);
     Ok((
         Record::Summarised { keep_from, content, summary: summary.clone(), usage: reply.usage },
         summary,

@@ -27,7 +27,9 @@ pub struct StepConfig {
 /// The tools that `model` is offered. With no model, all that are switched on.
 pub fn tools_for(session: &Session, model: Option<&Model>) -> Registry {
     let surroundings = session.surroundings();
-    let is_small = model.is_some_and(|model| model.window < SMALL_WINDOW);
+    let is_small = model.is_some_and(|model| {
+        model.window < SMALL_WINDOW || model.is_small && model.guidance.is_some()
+    });
     let is_on = |toolset: &Toolset| {
         let by_default = toolset.is_core() || !is_small;
         let is_wanted = toolset.switch(&surroundings.config.file.toolsets).unwrap_or(by_default);

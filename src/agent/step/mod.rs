@@ -4,18 +4,21 @@
 mod budget;
 mod compact;
 mod config;
+mod guide;
 mod model;
 
 use tokio_util::sync::CancellationToken;
 
 use super::calls::{self, CallRequest};
 use super::context::briefing;
+use super::context::changed_files::Sighted;
 use super::context::compaction::Trigger;
 use super::context::reminders::Reminder;
 use super::session::{Log, Session, replay};
 use super::{Error, Prompt, hooks};
 use crate::host::Event;
 use crate::message::Assistant;
+use crate::provider::wire::{self, TextCalls};
 use crate::provider::{ErrorKind, Finish, ModelError, ModelRequest, PartialReply, Reply};
 use crate::store::{Record, User};
 pub use budget::{Budget, Limit, Trace};
@@ -44,6 +47,8 @@ pub struct StepReply {
     pub calls: Vec<CallRequest>,
     pub finish: Finish,
     pub is_empty: bool,
+    /// Its text has a call in it, which did not run.
+    pub has_stray_call: bool,
     /// What the reply was made with.
     pub config: StepConfig,
 }
@@ -81,7 +86,8 @@ impl Step<'_, '_> {
         reminder: Option<Reminder>,
         config: &StepConfig,
     ) -> Result<(), Error> {
-        let briefed = briefing::brief(self.session, &self.log.history, config).await;
+        let briefed =
+            briefing::brief(self.session, &self.log.history, config, Sighted::JustNow).await;
         let mut notes = Vec::from_iter(briefed.changes.as_deref());
         notes.extend(reminder.map(Reminder::text));
         if notes.is_empty() {
@@ -90,6 +96,7 @@ impl Step<'_, '_> {
         let user = User {
             reminder: Some(notes.join("\n\n")),
             briefing: briefed.briefing,
+            changed: briefed.changed,
             ..User::default()
         };
         Ok(self.log.append(vec![Record::User(user)]).await?)
@@ -148,6 +155,7 @@ impl Step<'_, '_> {
             messages: &self.log.history.messages,
             tools: config.tools.specs(),
             allow_tools: purpose == Purpose::Work,
+            choices: guide::choices(&self.log.history),
             effort: self.session.effort(),
             shown: true,
         };
@@ -172,15 +180,25 @@ impl Step<'_, '_> {
         purpose: Purpose,
         config: StepConfig,
     ) -> Result<StepReply, Error> {
-        let Reply { mut message, finish, usage } = reply;
+        let Reply { mut message, finish, usage, text_calls, .. } = reply;
+        if finish == Finish::Looped {
+            cut_loops(&mut message);
+        }
         let log = self.log;
         let may_call = purpose == Purpose::Work && finish != Finish::Refusal;
         if !may_call && !message.tool_calls.is_empty() {
             message.tool_calls.clear();
             message.opaque = None;
         }
+        if config.model.guidance.is_some()
+            && config.model.is_small
+            && let [call] = &mut message.tool_calls[..]
+        {
+            guide::read_before_editing(call, &log.history, &self.session.surroundings().cwd());
+        }
         let calls = calls::admit(&mut message.tool_calls, finish, &mut log.history.call_ids);
-        let is_empty = message.content.trim().is_empty() && finish == Finish::Stop;
+        let is_empty = message.content.trim().is_empty();
+        let has_stray_call = text_calls == Some(TextCalls::AmidProse);
         if purpose == Purpose::Work
             && let Some(usage) = usage
         {
@@ -197,8 +215,18 @@ impl Step<'_, '_> {
         self.session
             .emit(Event::Usage { used, window: config.model.window, cost: log.totals().cost })
             .await;
-        Ok(StepReply { calls, finish, is_empty, config })
+        Ok(StepReply { calls, finish, is_empty, has_stray_call, config })
     }
+}
+
+/// A model that reads its own loop goes on with it, so only the first round is kept.
+fn cut_loops(message: &mut Assistant) {
+    for text in [&mut message.content, &mut message.reasoning] {
+        if let Some(kept) = wire::before_loop(text).map(str::len) {
+            text.truncate(kept);
+        }
+    }
+    message.opaque = None;
 }
 
 /// Stores the messages that the user added to a running turn.

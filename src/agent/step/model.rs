@@ -47,6 +47,9 @@ impl<'a> TurnModel<'a> {
             session.emit(Event::warning(problem)).await;
         }
         let config = self.config()?;
+        if let Some(notice) = config.model.guidance.and_then(|why| why.notice(&config.model.id)) {
+            session.notices.inform_once(notice).await;
+        }
         let is_mcp_left_out =
             config.model.window < SMALL_WINDOW && surroundings.config.file.toolsets.mcp.is_none();
         if is_mcp_left_out && !surroundings.mcp.tools().is_empty() {

@@ -24,7 +24,9 @@ pub fn messages(records: &[Record]) -> Value {
                 let reminder = user.reminder.as_ref();
                 let reminder =
                     reminder.map(|text| Part::text(format!("<reminder>\n{text}\n</reminder>")));
-                let parts: Vec<_> = reminder.into_iter().chain(user.content.clone()).collect();
+                let opening = user.opening.as_ref().map(|opening| Part::text(opening.tagged()));
+                let parts: Vec<_> =
+                    opening.into_iter().chain(reminder).chain(user.content.clone()).collect();
                 messages.push(json!({ "role": "user", "content": content(&parts) }));
             }
             Record::Assistant { message, .. } => {

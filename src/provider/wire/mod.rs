@@ -4,7 +4,9 @@ mod arguments;
 mod decode;
 mod encode;
 mod endpoint;
+mod guided;
 mod layout;
+mod repetition;
 
 use serde_json::{Map, Value};
 
@@ -15,9 +17,11 @@ use crate::message::{Assistant, Message, ToolSpec, Usage};
 pub use arguments::{BadArguments, parse_arguments};
 pub use decode::Decoder;
 #[cfg(fuzzing)]
-pub use decode::check::fuzz;
+pub use decode::check::{fuzz, fuzz_text};
 pub use encode::encode;
 pub use endpoint::{api_url, headers, url};
+pub use guided::{Choices, Guide};
+pub use repetition::before_loop;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -54,6 +58,8 @@ pub enum Delta {
 pub enum Finish {
     Stop,
     Length,
+    /// It wrote the same text over and over, until the output limit or we stopped it.
+    Looped,
     Refusal,
     /// The server broke off a long turn, and goes on when asked again.
     Pause,
@@ -66,4 +72,23 @@ pub struct Reply {
     pub finish: Finish,
     /// `None` if absent or all zero.
     pub usage: Option<Usage>,
+    pub text_calls: Option<TextCalls>,
+    pub think_tags: Option<ThinkTags>,
+}
+
+/// How a reply had calls in its text, where the server should have parsed them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TextCalls {
+    Recovered,
+    /// It may only be quoted, so it is not among the reply's calls.
+    AmidProse,
+}
+
+/// What a reply showed of its model's chat template.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ThinkTags {
+    /// A closing tag came alone, so this many bytes of the content were thought.
+    OpenedByTemplate { thought_bytes: usize },
+    /// The closing tag that was expected never came.
+    Absent,
 }

@@ -4,6 +4,7 @@ mod anthropic;
 mod chat;
 #[cfg(any(test, fuzzing))]
 pub mod check;
+mod code;
 mod fragments;
 mod markup;
 mod reply_builder;
@@ -16,7 +17,7 @@ mod think;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Delta, Reply};
+use super::{Delta, Reply, guided};
 use crate::base::text::one_line;
 use crate::config::ApiMode;
 use crate::config::presets::Quirks;
@@ -48,6 +49,27 @@ impl Decoder {
             ApiMode::AnthropicMessages => Format::Anthropic(Default::default()),
         };
         Self { events: sse::Events::default(), format, draft: ReplyBuilder::new(tools) }
+    }
+
+    /// Has the text read as a guided reply, made with `tools`.
+    pub fn expect_guided(&mut self, tools: &[ToolSpec]) {
+        self.draft.guided = Some(guided::Reader::new(tools));
+    }
+
+    /// Has the text read as thought until a closing tag comes.
+    pub fn expect_thought(&mut self) {
+        self.draft.think = think::Think::opened_by_template();
+    }
+
+    /// Whether the model is writing the same text over and over.
+    pub fn is_looping(&self) -> bool {
+        self.draft.is_looping()
+    }
+
+    /// Ends the reply here, as the output limit would.
+    pub fn cut_off(&mut self) {
+        self.draft.finish = Some(super::Finish::Length);
+        self.draft.is_done = true;
     }
 
     /// Appends what `bytes` complete to `deltas`, merging neighbours of one kind.

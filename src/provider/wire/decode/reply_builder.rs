@@ -3,11 +3,12 @@
 use std::mem::take;
 
 use super::markup::Markup;
-use super::think::Think;
+use super::think::{Split, Think};
 use crate::message::{Assistant, ToolCall, ToolSpec, Usage};
 use crate::provider::error::{ErrorKind, ModelError};
+use crate::provider::wire::guided::{self, Ending};
 use crate::provider::wire::layout::{self, Slot};
-use crate::provider::wire::{Delta, Finish, Reply};
+use crate::provider::wire::{Delta, Finish, Reply, TextCalls, ThinkTags, before_loop};
 
 #[derive(Default)]
 pub struct ReplyBuilder {
@@ -21,7 +22,10 @@ pub struct ReplyBuilder {
     pub is_done: bool,
     /// The model declined in so many words, whatever the finish reason.
     pub is_refusal: bool,
-    think: Think,
+    pub guided: Option<guided::Reader>,
+    has_guided_thought: bool,
+    pub think: Think,
+    think_tags: Option<ThinkTags>,
     markup: Markup,
 }
 
@@ -40,9 +44,41 @@ impl ReplyBuilder {
             return;
         }
         self.progress += 1;
-        let (thought, answer) = self.think.push(text);
-        self.thought(&thought);
-        let shown = self.markup.push(&answer);
+        let split = self.think.push(text);
+        self.take_split(split);
+    }
+
+    pub fn is_looping(&self) -> bool {
+        let raw = self.guided.as_ref().map_or("", guided::Reader::raw);
+        let texts = [raw, self.markup.held(), &self.message.content, &self.message.reasoning];
+        // Only the text that is being written counts.
+        let latest = texts.into_iter().find(|text| !text.is_empty());
+        latest.and_then(before_loop).is_some()
+    }
+
+    fn take_split(&mut self, split: Split) {
+        if let Some(thought) = split.before_lone_close {
+            self.answer(&thought);
+            let held = self.markup.start_over();
+            self.show(&held);
+            let thought_bytes = self.message.content.len();
+            self.think_tags = Some(ThinkTags::OpenedByTemplate { thought_bytes });
+        }
+        self.thought(&split.thought);
+        self.answer(&split.answer);
+    }
+
+    fn answer(&mut self, text: &str) {
+        let Some(reader) = &mut self.guided else {
+            let shown = self.markup.push(text);
+            return self.show(&shown);
+        };
+        let pieces = reader.push(text);
+        if !pieces.thought.is_empty() && !std::mem::replace(&mut self.has_guided_thought, true) {
+            self.paragraph();
+        }
+        self.thought(&pieces.thought);
+        let shown = pieces.answer + &self.markup.push(&pieces.plain);
         self.show(&shown);
     }
 
@@ -130,26 +166,66 @@ impl ReplyBuilder {
                 let kind = ErrorKind::Overflow { limit: None };
                 return Err(ModelError::new(kind, "The input left the model no room to reply"));
             }
+            Some(Finish::Length) if self.message.tool_calls.is_empty() && self.is_looping() => {
+                Finish::Looped
+            }
             Some(Finish::Stop) if self.is_refusal => Finish::Refusal,
             Some(finish) => finish,
         };
-        self.flush();
+        self.flush_thought(finish);
+        let text_calls = self.flush_calls(finish);
         let mut message = take(&mut self.message);
         message.opaque = message.opaque.or_else(|| layout::store(&self.slots));
         let usage = Some(self.usage).filter(|usage| usage.input > 0 || usage.output > 0);
-        Ok(Reply { message, finish, usage })
+        Ok(Reply { message, finish, usage, text_calls, think_tags: self.think_tags })
     }
 
-    /// Releases the text held back in case it was markup.
-    fn flush(&mut self) {
-        let (thought, answer) = take(&mut self.think).finish();
-        self.thought(&thought);
-        let mut shown = self.markup.push(&answer);
-        if self.message.tool_calls.is_empty() {
-            self.message.tool_calls = self.markup.recover(&mut shown);
+    /// Releases the text held back in case it was a tag.
+    fn flush_thought(&mut self, finish: Finish) {
+        let split = self.think.finish();
+        self.take_split(split);
+        if self.think.was_mistaken() && finish == Finish::Stop {
+            self.think_tags = Some(ThinkTags::Absent);
+            if self.message.content.is_empty() && self.markup.held().is_empty() {
+                self.answer(&self.message.reasoning.clone());
+            }
+        }
+    }
+
+    /// Turns the text that was held back into calls, or shows it.
+    fn flush_calls(&mut self, finish: Finish) -> Option<TextCalls> {
+        let is_guided = self.guided.is_some();
+        match self.guided.take().map(guided::Reader::finish) {
+            Some(Ending::Call(call)) if finish != Finish::Looped => {
+                self.message.tool_calls.push(call)
+            }
+            Some(Ending::Text(text)) => self.show(&text),
+            _ => {}
+        }
+        let needs_calls = self.message.tool_calls.is_empty() && finish != Finish::Looped;
+        let mut shown = String::new();
+        if needs_calls {
+            self.message.tool_calls = self.markup.recover(&mut shown, finish != Finish::Stop);
         }
         shown.push_str(&self.markup.release());
         self.show(&shown);
+        if !needs_calls || is_guided {
+            return None;
+        }
+        let Assistant { content, reasoning, tool_calls, .. } = &mut self.message;
+        if tool_calls.is_empty() && finish == Finish::Stop && content.trim().is_empty() {
+            *tool_calls = self.markup.calls_at_end(reasoning);
+        }
+        if !tool_calls.is_empty() {
+            return Some(TextCalls::Recovered);
+        }
+        let answer = match self.think_tags {
+            Some(ThinkTags::OpenedByTemplate { thought_bytes }) => {
+                content.split_at(thought_bytes).1
+            }
+            _ => content,
+        };
+        self.markup.is_call_in(answer).then_some(TextCalls::AmidProse)
     }
 
     fn show(&mut self, text: &str) {

@@ -1,10 +1,23 @@
 //! Splits a leading think block from the answer, as the text streams in.
 
-use std::borrow::Cow;
 use std::mem::take;
 
-const TAGS: [(&str, &str); 3] =
-    [("<think>", "</think>"), ("<thinking>", "</thinking>"), ("<thought>", "</thought>")];
+use super::code::Code;
+
+const CLOSE: &str = "</think>";
+const TAGS: [(&str, &str); 8] = [
+    ("<think>", CLOSE),
+    ("<thinking>", "</thinking>"),
+    ("<thought>", "</thought>"),
+    ("<reasoning>", "</reasoning>"),
+    ("<seed:think>", "</seed:think>"),
+    ("[THINK]", "[/THINK]"),
+    ("◁think▷", "◁/think▷"),
+    ("<|channel|>analysis<|message|>", "<|end|>"),
+];
+/// What gpt-oss puts before its answer.
+const HEADERS: [&str; 2] =
+    ["<|start|>assistant<|channel|>final<|message|>", "<|channel|>final<|message|>"];
 /// How much leading space is held back while waiting for a tag.
 const MAX_LEAD_BYTES: usize = 64;
 
@@ -13,74 +26,132 @@ pub struct Think {
     state: State,
     /// Text that may be the start of a tag.
     held: String,
+    /// The chat template has opened the block, so the reply has only its closing tag.
+    is_opened_by_template: bool,
+    has_closed: bool,
+    code: Code,
+    /// The answer's last few characters.
+    recent: String,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum State {
     #[default]
     Undecided,
     Inside {
         close: &'static str,
     },
-    JustClosed,
+    /// It reads as the answer, but a lone closing tag would show that it was not.
+    Doubtful,
     Answer,
 }
 
+/// What a piece of text settles, in this order.
+#[derive(Default)]
+pub struct Split {
+    /// Text that ended with a lone closing tag. It and all the answer before it were thought.
+    pub before_lone_close: Option<String>,
+    pub thought: String,
+    pub answer: String,
+}
+
 impl Think {
-    /// The thought and the answer that `text` settles.
-    pub fn push<'a>(&mut self, text: &'a str) -> (String, Cow<'a, str>) {
+    pub fn opened_by_template() -> Self {
+        Self { is_opened_by_template: true, ..Self::default() }
+    }
+
+    /// Whether a block that was taken to be open never closed, and so was the answer.
+    pub fn was_mistaken(&self) -> bool {
+        self.is_opened_by_template && !self.has_closed
+    }
+
+    pub fn push(&mut self, text: &str) -> Split {
+        let mut split = Split::default();
+        if self.state == State::Answer {
+            split.answer = text.into();
+        } else {
+            text.chars().for_each(|c| self.advance(c, &mut split));
+        }
+        split
+    }
+
+    /// What is still held back.
+    pub fn finish(&mut self) -> Split {
+        let held = take(&mut self.held);
         match self.state {
-            State::Answer => (String::new(), text.into()),
-            State::JustClosed => (String::new(), self.begin_answer(text).into()),
+            State::Inside { .. } => Split { thought: held, ..Split::default() },
+            _ => Split { answer: held, ..Split::default() },
+        }
+    }
+
+    fn advance(&mut self, c: char, split: &mut Split) {
+        match self.state {
+            State::Answer => split.answer.push(c),
+            State::Undecided => self.decide(c, split),
             State::Inside { close } => {
-                let text = take(&mut self.held) + text;
-                self.inside(&text, close)
-            }
-            State::Undecided => {
-                let text = take(&mut self.held) + text;
-                let start = text.trim_start();
-                for (open, close) in TAGS {
-                    if let Some(rest) = start.strip_prefix(open) {
-                        self.state = State::Inside { close };
-                        return self.inside(rest, close);
-                    }
+                if self.completes(close, c, &mut split.thought) {
+                    self.close();
                 }
-                if text.len() < MAX_LEAD_BYTES
-                    && TAGS.iter().any(|(open, _)| open.starts_with(start))
-                {
-                    self.held = text;
-                    return Default::default();
-                }
-                self.state = State::Answer;
-                (String::new(), text.into())
             }
+            State::Doubtful => self.watch_for_lone_close(c, split),
         }
     }
 
-    /// The thought and the answer still held back.
-    pub fn finish(self) -> (String, String) {
-        match self.state {
-            State::Inside { .. } => (self.held, String::new()),
-            _ => (String::new(), self.held),
+    fn decide(&mut self, c: char, split: &mut Split) {
+        if self.has_closed && self.held.is_empty() && c.is_whitespace() {
+            return;
+        }
+        self.held.push(c);
+        let start = self.held.trim_start();
+        let mut marks = TAGS.iter().map(|(open, _)| *open).chain(HEADERS).chain([CLOSE]);
+        if let Some((_, close)) = TAGS.iter().find(|(open, _)| *open == start) {
+            self.state = State::Inside { close };
+            self.is_opened_by_template = false;
+            self.held.clear();
+        } else if HEADERS.contains(&start) || start == CLOSE {
+            self.close();
+        } else if self.held.len() >= MAX_LEAD_BYTES || !marks.any(|mark| mark.starts_with(start)) {
+            self.state = if self.has_closed {
+                State::Answer
+            } else if self.is_opened_by_template {
+                State::Inside { close: CLOSE }
+            } else {
+                State::Doubtful
+            };
+            take(&mut self.held).chars().for_each(|c| self.advance(c, split));
         }
     }
 
-    fn inside(&mut self, text: &str, close: &str) -> (String, Cow<'static, str>) {
-        if let Some((thought, rest)) = text.split_once(close) {
-            self.state = State::JustClosed;
-            return (thought.into(), self.begin_answer(rest).to_owned().into());
+    /// A tag in code, after a space or after its opening tag is one that the answer speaks of.
+    fn watch_for_lone_close(&mut self, c: char, split: &mut Split) {
+        let is_quoted = self.code.advance(c) || self.recent.ends_with([' ', '"', '\'']);
+        if self.held.is_empty() && is_quoted {
+            split.answer.push(c);
+        } else if self.completes(CLOSE, c, &mut split.answer) {
+            split.before_lone_close = Some(take(&mut split.answer));
+            return self.close();
         }
-        let partial_tag = text.rfind('<').filter(|&at| close.starts_with(text.split_at(at).1));
-        let (thought, held) = text.split_at(partial_tag.unwrap_or(text.len()));
-        self.held = held.into();
-        (thought.into(), "".into())
-    }
-
-    fn begin_answer<'a>(&mut self, text: &'a str) -> &'a str {
-        let text = text.trim_start();
-        if !text.is_empty() {
+        self.recent.push(c);
+        if self.recent.ends_with("<think>") {
+            split.answer.push_str(&take(&mut self.held));
             self.state = State::Answer;
+        } else if self.recent.len() > CLOSE.len() {
+            self.recent.remove(0);
         }
-        text
+    }
+
+    /// Whether `c` completes `tag`. Text that is no part of it goes to `passed`.
+    fn completes(&mut self, tag: &str, c: char, passed: &mut String) -> bool {
+        self.held.push(c);
+        while !tag.starts_with(&self.held) {
+            passed.push(self.held.remove(0));
+        }
+        self.held == tag
+    }
+
+    fn close(&mut self) {
+        self.held.clear();
+        self.has_closed = true;
+        self.state = State::Undecided;
     }
 }

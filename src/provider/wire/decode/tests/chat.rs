@@ -22,7 +22,7 @@ fn check_calls(fragments: &str, expected: &str) {
 
 /// Checks `content` sent in pieces of several sizes.
 #[track_caller]
-fn check_content(content: &str, expected: &str) {
+pub fn check_content(content: &str, expected: &str) {
     let chars: Vec<_> = content.chars().collect();
     for size in [1, 2, 5, 1000] {
         let pieces = chars.chunks(size).map(|piece| json!({ "content": String::from_iter(piece) }));
@@ -91,7 +91,7 @@ fn only_a_leading_think_block_is_thought() {
 #[test]
 fn markup_becomes_calls_to_offered_tools() {
     let json = r#"<tool_call> {"name":"read","arguments":{"n":1}} </tool_call>"#;
-    check_content(&format!("A `b` <{json}\n{json} C"), r#"A `b` <C read({"n":1}) read({"n":1})"#);
+    check_content(&format!("A `b` <{json}\n{json}"), r#"A `b` < read({"n":1}) read({"n":1})"#);
     check_content(
         r#"<tool_call>{"name":"write","arguments":{"path":"</tool_call>"}}"#,
         r#"write({"path":"</tool_call>"})"#,
@@ -105,7 +105,7 @@ fn markup_becomes_calls_to_offered_tools() {
         format!("~~~\n{qwen}\n~~~"),
         format!("Write `{json}`."),
         json.replace("read", "other") + " and on",
-        qwen.replace("\n</function>", ""),
+        qwen.replace("\n</parameter>\n</function>", ""),
         "The <tool_call> tag, and <tool_c".into(),
     ] {
         check_content(&ordinary, &ordinary);

@@ -1,5 +1,6 @@
 mod captured;
 mod chat;
+mod markup;
 mod replay;
 
 use serde_json::json;
