@@ -13,7 +13,8 @@ fn amid_prose() -> Reply {
 #[test]
 fn a_call_written_as_text_runs() {
     let mistral = r#"[TOOL_CALLS]write_file[ARGS]{"path":"made","content":"yes"}"#;
-    for reply in [say(CALL), say(mistral), say("").thinking(&format!("So: {CALL}"))] {
+    let alias = format!("<tool_call>{}</tool_call>", CALL.replace("write_file", "create_file"));
+    for reply in [say(CALL), say(&alias), say(mistral), say("").thinking(&format!("So: {CALL}"))] {
         let world = World::new();
         let (turn, _) = world.exchange(&mut world.session(), reply);
         assert_eq!((world.read("made").as_str(), turn.text().as_str()), ("yes", "Done"));

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{MAX_OPENING_BYTES, Opening, offered};
+use super::{MAX_OPENING_BYTES, Names, Opening};
 use crate::base::text;
 use crate::message::{ToolCall, ToolSpec};
 use crate::provider::wire::decode::arguments;
@@ -33,24 +33,24 @@ pub fn opening(text: &str, tools: &[ToolSpec]) -> Opening {
 }
 
 /// The calls that `reply` consists of, if it has nothing else but a fence around them.
-pub fn whole_reply(reply: &str, tools: &[ToolSpec]) -> Option<Vec<ToolCall>> {
+pub fn whole_reply(reply: &str, names: Names) -> Option<Vec<ToolCall>> {
     let reply = reply.trim();
     let body = match unfenced(reply) {
         Some(body) => body.strip_suffix("```")?,
         None => reply,
     };
-    match calls(body, tools) {
+    match calls(body, names) {
         Some((calls, rest)) => rest.trim().is_empty().then_some(calls),
-        None => Some(vec![mended_call(body, tools)?]),
+        None => Some(vec![mended_call(body, names)?]),
     }
 }
 
 /// The calls at the start of `text`, and what follows them.
-pub fn calls<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(Vec<ToolCall>, &'a str)> {
+pub fn calls<'a>(text: &'a str, names: Names) -> Option<(Vec<ToolCall>, &'a str)> {
     let list = text.trim_start().strip_prefix('[');
     let mut rest = list.unwrap_or(text).trim_start();
     let mut calls = Vec::new();
-    while let Some((call, after)) = json_call(rest, tools).or_else(|| python_call(rest, tools)) {
+    while let Some((call, after)) = json_call(rest, names).or_else(|| python_call(rest, names)) {
         calls.push(call);
         rest = after.trim_start();
         rest = rest.strip_prefix([',', ';']).unwrap_or(rest).trim_start();
@@ -69,15 +69,15 @@ pub fn json(text: &str) -> Option<(Value, &str)> {
 }
 
 /// The call that all of `text` is, once slips of form are mended.
-pub fn mended_call(text: &str, tools: &[ToolSpec]) -> Option<ToolCall> {
-    Some(json_call(&parse_arguments(text).ok()?, tools)?.0)
+pub fn mended_call(text: &str, names: Names) -> Option<ToolCall> {
+    Some(json_call(&parse_arguments(text).ok()?, names)?.0)
 }
 
 fn unfenced(text: &str) -> Option<&str> {
     FENCES.iter().find_map(|fence| text.strip_prefix(fence))
 }
 
-fn json_call<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(ToolCall, &'a str)> {
+fn json_call<'a>(text: &'a str, names: Names) -> Option<(ToolCall, &'a str)> {
     let (value, rest) = json(text)?;
     let call = value.get("function").filter(|inner| inner.is_object()).unwrap_or(&value);
     let given = call.get("arguments").or(call.get("parameters"));
@@ -86,11 +86,11 @@ fn json_call<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(ToolCall, &'a str
         return None;
     }
     let given = arguments(given.unwrap_or(&Value::Null));
-    Some((offered(tools, call["name"].as_str()?, given.into())?, rest))
+    Some((names.call(call["name"].as_str()?, given.into())?, rest))
 }
 
 /// `name(key=value, …)`.
-fn python_call<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(ToolCall, &'a str)> {
+fn python_call<'a>(text: &'a str, names: Names) -> Option<(ToolCall, &'a str)> {
     let (name, rest) = identifier(text)?;
     let mut rest = rest.strip_prefix('(')?.trim_start();
     let mut arguments = Map::new();
@@ -100,7 +100,7 @@ fn python_call<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(ToolCall, &'a s
         rest = after.trim_start();
         rest = rest.strip_prefix(',').unwrap_or(rest).trim_start();
     }
-    Some((offered(tools, name, Value::Object(arguments).to_string())?, rest.strip_prefix(')')?))
+    Some((names.call(name, Value::Object(arguments).to_string())?, rest.strip_prefix(')')?))
 }
 
 pub fn identifier(text: &str) -> Option<(&str, &str)> {

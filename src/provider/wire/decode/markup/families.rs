@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Opening, bare, offered};
+use super::{Names, Opening, bare};
 use crate::message::{ToolCall, ToolSpec};
 use crate::provider::wire::decode::list;
 use crate::provider::wire::parse_arguments;
@@ -85,9 +85,9 @@ impl Parser<'_> {
         } else if let Some(body) = after(FUNCTION) {
             self.function(body)
         } else if let Some(body) = after(MISTRAL) {
-            bare::calls(body, self.tools).or_else(|| self.mistral(body))
+            bare::calls(body, Names::Any).or_else(|| self.mistral(body))
         } else if let Some(body) = after(LLAMA).or_else(|| after(LLAMA_4)) {
-            bare::calls(body, self.tools)
+            bare::calls(body, Names::Any)
         } else if let Some(body) = after(DEEPSEEK) {
             self.deepseek(body)
         } else if let Some(body) = after(DSML) {
@@ -108,9 +108,9 @@ impl Parser<'_> {
         }
         let mended = || {
             let (json, rest) = body.split_once(TOOL_CALL_END)?;
-            Some((vec![bare::mended_call(json, self.tools)?], rest))
+            Some((vec![bare::mended_call(json, Names::Any)?], rest))
         };
-        let parsed = bare::calls(body, self.tools).filter(|(_, rest)| is_at_end(rest));
+        let parsed = bare::calls(body, Names::Any).filter(|(_, rest)| is_at_end(rest));
         parsed.or_else(mended).or_else(|| self.glm(body))
     }
 
@@ -213,7 +213,7 @@ impl Parser<'_> {
                 (parse_arguments(json).ok()?, rest)
             }
         };
-        Some((vec![offered(self.tools, name, arguments)?], rest))
+        Some((vec![Names::Any.call(name, arguments)?], rest))
     }
 
     /// The call, if `end` comes next or the model stopped by itself without it.
@@ -229,7 +229,7 @@ impl Parser<'_> {
             None if !self.is_cut && is_at_end(rest) => rest,
             None => return None,
         };
-        Some((vec![offered(self.tools, name, Value::Object(arguments).to_string())?], rest))
+        Some((vec![Names::Any.call(name, Value::Object(arguments).to_string())?], rest))
     }
 
     fn schema(&self, name: &str, key: &str) -> &Value {

@@ -47,6 +47,14 @@ enum Opening {
     Whole,
 }
 
+/// The names that make some text a call.
+#[derive(Clone, Copy)]
+enum Names<'a> {
+    Of(&'a [ToolSpec]),
+    /// Markup leaves no doubt that a call is meant, and the name may be an alias or a late tool's.
+    Any,
+}
+
 impl Markup {
     pub fn new(tools: &[ToolSpec]) -> Self {
         Self { tools: tools.to_vec(), ..Self::default() }
@@ -77,7 +85,7 @@ impl Markup {
     /// cut off gives only calls whose markup is closed.
     pub fn recover(&mut self, shown: &mut String, is_cut: bool) -> Vec<ToolCall> {
         if self.state == State::HoldingBare
-            && let Some(calls) = bare::whole_reply(&self.held, &self.tools)
+            && let Some(calls) = bare::whole_reply(&self.held, Names::Of(&self.tools))
         {
             self.held.clear();
             return calls;
@@ -108,7 +116,9 @@ impl Markup {
         }
         between.push_str(rest);
         // A model that means a call stops to wait for its result. One that talks on is quoting it.
-        if has_prose_before && !between.split_at(last_call_end).1.trim().is_empty() {
+        let is_unlisted = calls.iter().any(|call| self.tool(&call.name).is_none());
+        if (has_prose_before || is_unlisted) && !between.split_at(last_call_end).1.trim().is_empty()
+        {
             shown.push_str(&held);
             return Vec::new();
         }
@@ -148,7 +158,7 @@ impl Markup {
                 || bare::opening(start, &self.tools) == Opening::Whole
         });
         openings.take(MAX_ATTEMPTS).filter_map(move |start| {
-            parser.calls(start).or_else(|| bare::calls(start, parser.tools))
+            parser.calls(start).or_else(|| bare::calls(start, Names::Of(parser.tools)))
         })
     }
 
@@ -220,10 +230,14 @@ impl Opening {
     }
 }
 
-/// A call, if `name` is on offer.
-fn offered(tools: &[ToolSpec], name: &str, arguments: String) -> Option<ToolCall> {
-    let name = name.trim();
-    let name = name.strip_prefix("functions.").unwrap_or(name);
-    let tool = tools.iter().find(|tool| tool.name == name)?;
-    Some(ToolCall { name: tool.name.clone(), arguments, ..ToolCall::default() })
+impl Names<'_> {
+    fn call(self, name: &str, arguments: String) -> Option<ToolCall> {
+        let name = name.trim();
+        let name = name.strip_prefix("functions.").unwrap_or(name);
+        let is_taken = match self {
+            Self::Of(tools) => tools.iter().any(|tool| tool.name == name),
+            Self::Any => !name.is_empty(),
+        };
+        is_taken.then(|| ToolCall { name: name.into(), arguments, ..ToolCall::default() })
+    }
 }
