@@ -197,3 +197,14 @@ fn a_small_model_reads_a_file_before_it_may_replace_it() {
     assert_eq!(world.read("a"), "precious\n");
     assert_has(&world.model.last().last_user(), &["precious"]);
 }
+
+#[test]
+fn a_small_model_must_ask_twice_to_erase_a_file_s_text() {
+    let world = in_ollama("3B");
+    world.write("a", "one\ntwo\n");
+    let (mut client, _) = once_guided(&world);
+    let rewrite = calling("write_file", json!({ "path": "a", "content": "three\n" }));
+    world.model.script([calling("read_file", json!({ "path": "a" })), rewrite.clone(), rewrite]);
+    assert_eq!(client.prompt("Go").statuses(), ["completed", "failed", "completed"]);
+    assert_eq!(world.read("a"), "three\n");
+}

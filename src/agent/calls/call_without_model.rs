@@ -36,6 +36,7 @@ pub async fn call(
         cx: session.tool_context(MAX_RESULT_BYTES, cancel),
         shared: None,
     };
-    let judged = prepare::judge(CallRequest { call, fault: parsed.err() }, &env).await;
+    let judged =
+        prepare::judge(CallRequest { call, fault: parsed.err(), objection: None }, &env).await;
     super::run(judged, &env).await.tool.call_result()
 }

@@ -45,6 +45,7 @@ pub async fn judge(request: CallRequest, env: &CallEnv<'_>) -> Judged {
         }
         let parsed = match request.fault {
             Some(fault) => Err(explain(fault, &bare.name, &tools)),
+            None if let Some(objection) = request.objection => Err(objection),
             None => {
                 translated.and_then(|notes| Ok((tools.parse(&bare.name, &bare.input, &cx)?, notes)))
             }

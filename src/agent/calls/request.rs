@@ -15,6 +15,8 @@ pub struct CallRequest {
     pub call: ToolCall,
     /// Why its arguments cannot be used. They are stored as `{}`, so they poison no later request.
     pub fault: Option<BadArguments>,
+    /// Why the step holds it back, in words for the model.
+    pub objection: Option<String>,
 }
 
 /// Gives each call of a reply an id of its own, and arguments that any provider will take back.
@@ -40,7 +42,7 @@ pub fn admit(
             wire::parse_arguments(&call.arguments)
         };
         call.arguments = parsed.as_deref().unwrap_or("{}").to_owned();
-        requests.push(CallRequest { call: call.clone(), fault: parsed.err() });
+        requests.push(CallRequest { call: call.clone(), fault: parsed.err(), objection: None });
     }
     requests
 }

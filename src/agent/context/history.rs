@@ -13,6 +13,8 @@ use crate::message::{Assistant, CallKind, Message, Outcome, Part, Todo, ToolCall
 use crate::store::{Briefing, Opening, Record, Seq, Sighting, Timeline, Tool, User};
 use crate::tools::files::SeenFiles;
 
+/// The tools with which a guided model changes files.
+pub const EDITS: [&str; 2] = ["patch", "write_file"];
 /// Each watched file costs every step a look at the disk.
 const MAX_WATCHED: usize = 64;
 
@@ -33,7 +35,7 @@ pub struct History {
     pub seen: Arc<SeenFiles>,
     /// The files that the model saw last and has heard of no change to, oldest first.
     pub watched: Vec<Sighting>,
-    /// The ids of this turn's edits that were allowed but could not be made.
+    /// The ids of this turn's edits that failed. One that the user refused is not among them.
     pub failed_edits: HashSet<String>,
     /// The folders in which calls have read, written or run something.
     pub visited: BTreeSet<PathBuf>,
@@ -204,7 +206,7 @@ impl History {
         if let Some(plan) = tool.plan {
             self.plan = plan;
         }
-        if tool.call.kind == CallKind::Edit && tool.outcome == Outcome::Failed {
+        if EDITS.contains(&&*tool.call.name) && tool.outcome == Outcome::Failed {
             self.failed_edits.insert(tool.call.id);
         }
         let read = tool.seen.first().filter(|_| tool.call.kind == CallKind::Read).cloned();

@@ -190,13 +190,15 @@ impl Step<'_, '_> {
             message.tool_calls.clear();
             message.opaque = None;
         }
-        if config.model.guidance.is_some()
-            && config.model.is_small
-            && let [call] = &mut message.tool_calls[..]
-        {
-            guide::read_before_editing(call, &log.history, &self.session.surroundings().cwd());
+        let cwd = self.session.surroundings().cwd();
+        let needs_care = config.model.guidance.is_some() && config.model.is_small;
+        if needs_care && let [call] = &mut message.tool_calls[..] {
+            guide::read_before_editing(call, &log.history, &cwd);
         }
-        let calls = calls::admit(&mut message.tool_calls, finish, &mut log.history.call_ids);
+        let mut calls = calls::admit(&mut message.tool_calls, finish, &mut log.history.call_ids);
+        if needs_care && let [request] = &mut calls[..] {
+            request.objection = guide::object_to_rewrite(&request.call, &log.history, &cwd).await;
+        }
         let is_empty = message.content.trim().is_empty();
         let has_stray_call = text_calls == Some(TextCalls::AmidProse);
         if purpose == Purpose::Work

@@ -23,6 +23,7 @@ Each reply is one JSON object: a thought of a few words on what to do next, and 
 You then get the tool's result, and reply again.
 The user cannot run tools, and only your tools change files. Text in an answer changes nothing.
 You do not know what a file holds until you have read it.
+To add to a file, write all its old lines and then the new ones.
 Move, rename, delete and run files with shell commands.";
 
 /// How one request is guided.
