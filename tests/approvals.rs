@@ -53,14 +53,14 @@ fn each_mode_does_what_it_says() {
 #[test]
 fn an_option_that_was_never_offered_allows_nothing() {
     let world = World::new();
-    world.model.script([write("a.txt", "a"), say("Done")]);
+    world.model.script([write(".env", "a"), say("Done")]);
     let mut client = world.session();
     client.editor.approve = Approve::Later;
     let pending = client.start("Go");
     let request = client.wait_for_request("session/request_permission");
     client.choose(&request, "allow_always");
     assert_eq!(client.finish(pending).statuses(), ["failed"]);
-    assert!(!world.exists("a.txt"));
+    assert!(!world.exists(".env"));
 }
 
 #[test]
@@ -79,6 +79,7 @@ fn a_grant_names_its_scope_outlives_the_process_and_can_be_revoked() {
     for (command, expected) in [
         ("cargo test -h", "runs"),
         ("cargo test -h && touch x", "asks"),
+        ("cargo test -h | head -1", "runs"),
         ("cargo test $(touch x)", "asks"),
         ("cargo build", "asks"),
         ("sh -c true", "runs"),

@@ -35,6 +35,7 @@ mod past_sessions;
 mod prompts;
 mod protocol;
 mod providers;
+mod questions;
 mod run;
 mod sandbox;
 mod scripts;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::Policy;
 use super::caches::{self, Cache};
-use super::command::survey;
+use super::command::names;
+use super::command::survey::Survey;
 use super::paths::resolve;
 use super::places::{GOVERNING_NAMES, link_and_target};
 use super::repository::Repository;
@@ -197,7 +198,8 @@ impl Policy {
 
 fn named_paths(line: &str, command: &Command) -> Vec<PathBuf> {
     let folder = command.get_current_dir().unwrap_or(Path::new("/"));
-    survey::names(line).iter().map(|name| resolve(&folder.join(&name.text))).collect()
+    let names = [names::pieces(line), Survey::of(line).patterns].concat();
+    names.iter().map(|name| resolve(&folder.join(&name.text))).collect()
 }
 
 /// Adds a setting after any that the environment already gives git.

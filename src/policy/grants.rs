@@ -4,44 +4,20 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::command::options::listed;
 use crate::base::file_lock::FileLock;
 use crate::base::versioned::Format;
 
-const FORMAT: Format = Format { version: 1, if_damaged: "delete it to be asked afresh" };
-
-/// Commands whose further arguments only say what to work on. `_` stands for a name that becomes
-/// part of the grant. Any other command, be it an interpreter or a wrapper, is granted exactly.
-const FAMILIES: &[(&str, &str)] = &[
-    ("cargo", "bench build check clippy doc fmt test tree"),
-    ("go", "build fmt test vet"),
-    ("dotnet", "build test"),
-    ("swift", "build test"),
-    ("mix", "compile format test"),
-    ("git", "add commit"),
-    ("ruff", "check format"),
-    ("npm", "test"),
-    ("pnpm", "test"),
-    ("yarn", "test"),
-    ("npm run", "_"),
-    ("pnpm run", "_"),
-    ("yarn run", "_"),
-    ("", "black ctest eslint jest mkdir mypy prettier pytest rspec touch tsc vitest"),
-];
-
-/// Options by which a member of those families runs a program that the command line chooses.
-const RUNNERS: &str = "config Z exec toolexec vettool ldflags gcflags script-shell node-options \
-    build-and-test test-command python-executable";
+const FORMAT: Format = Format { version: 2, if_damaged: "delete it to be asked afresh" };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Grant {
-    /// One command that starts with these words and names nothing outside the project.
+    /// A command that starts with these words, behind any runner, and names nothing outside the project.
     Prefix {
         project: PathBuf,
         words: Vec<String>,
     },
-    /// This very line, run in this folder.
+    /// This very command or line, run in this folder.
     Exact {
         project: PathBuf,
         folder: PathBuf,
@@ -53,9 +29,29 @@ pub enum Grant {
     Web {
         host: String,
     },
+    /// Reading what is below this folder, other than protected files.
+    Read {
+        project: PathBuf,
+        folder: PathBuf,
+    },
+    /// What a grant for commands covers, with no sandbox around it.
+    OutsideSandbox {
+        command: Box<Grant>,
+    },
+    /// It switches the session's mode, and is never stored.
+    #[serde(skip)]
+    AllEdits,
 }
 
 impl Grant {
+    pub fn outside_sandbox(self) -> Self {
+        Self::OutsideSandbox { command: Box::new(self) }
+    }
+
+    pub fn covers(&self, needed: &Self) -> bool {
+        self == needed || matches!(self, Self::OutsideSandbox { command } if **command == *needed)
+    }
+
     /// Names the scope, to follow "Always allow ".
     pub fn label(&self) -> String {
         match self {
@@ -69,33 +65,30 @@ impl Grant {
             }
             Self::Tool { name } => format!("the tool `{name}` in every project"),
             Self::Web { host } => format!("web access to {host} in every project"),
+            Self::Read { folder, .. } => format!("reading {} in this project", folder.display()),
+            Self::OutsideSandbox { command } => format!("{}, outside the sandbox", command.label()),
+            Self::AllEdits => "all edits in this session".into(),
+        }
+    }
+
+    /// The first version of the file's format that has this kind.
+    fn format_version(&self) -> u64 {
+        match self {
+            Self::Prefix { .. } | Self::Exact { .. } | Self::Tool { .. } | Self::Web { .. } => 1,
+            _ => 2,
         }
     }
 
     fn applies_in(&self, folder: &Path) -> bool {
         match self {
-            Self::Prefix { project, .. } | Self::Exact { project, .. } => project == folder,
+            Self::Prefix { project, .. }
+            | Self::Exact { project, .. }
+            | Self::Read { project, .. } => project == folder,
+            Self::OutsideSandbox { command } => command.applies_in(folder),
+            Self::AllEdits => false,
             Self::Tool { .. } | Self::Web { .. } => true,
         }
     }
-}
-
-/// The words that name the family of `command`, if it has one.
-pub fn family(command: &[String]) -> Option<&[String]> {
-    let chooses_program = |word: &String| {
-        let option = word.trim_start_matches('-').split('=').next();
-        word.starts_with('-') && option.is_some_and(|it| listed(RUNNERS, it))
-    };
-    if command.iter().any(chooses_program) {
-        return None;
-    }
-    FAMILIES.iter().find_map(|(start, members)| {
-        let family = command.get(..=start.split_whitespace().count())?;
-        let (member, before) = family.split_last()?;
-        let is_name = member.starts_with(char::is_alphabetic) && !member.contains(['*', '?', '[']);
-        let is_member = listed(members, member) || *members == "_" && is_name;
-        (is_member && before.iter().eq(start.split_whitespace())).then_some(family)
-    })
 }
 
 /// Read anew at every use, so that all sessions and processes see each other's changes.
@@ -129,7 +122,9 @@ impl GrantFile {
         change(&mut grants);
         grants.sort();
         grants.dedup();
-        FORMAT.write(&self.path(), &Contents { grants })
+        // An older release can go on reading the file for as long as it knows every kind in it.
+        let version = grants.iter().map(Grant::format_version).max().unwrap_or(1);
+        Format { version, ..FORMAT }.write(&self.path(), &Contents { grants })
     }
 
     fn read(&self) -> Result<Vec<Grant>, String> {

@@ -1,10 +1,15 @@
 //! Decides whether an effect happens unasked, needs the user's word or is refused.
 
 mod caches;
+mod case;
 mod command;
 mod confine;
+mod folders;
 mod grants;
+mod irreversible;
+mod limits;
 mod modes;
+mod parts;
 mod paths;
 mod permit;
 mod places;
@@ -20,6 +25,7 @@ use std::sync::Arc;
 
 #[cfg(fuzzing)]
 pub use command::only_reads;
+pub use command::writes_only;
 pub use confine::Confined;
 pub use grants::Grant;
 use grants::GrantFile;
@@ -28,8 +34,9 @@ pub use permit::{Permit, Question};
 use places::Places;
 use rules::{List, Rules};
 
-use crate::config::file::{PermissionsTable, SandboxTable};
+use crate::config::file::{CheckpointsTable, PermissionsTable, SandboxTable};
 use crate::config::{Environment, Mode};
+use crate::workspace::checkpoint::Coverage;
 use crate::workspace::sandbox::{self, Confinement, Sandboxes};
 
 /// One thing that a tool call would do. Paths are absolute but not resolved.
@@ -77,7 +84,7 @@ pub enum Ruling {
         /// For the user, where the mode alone does not explain the question.
         reason: Option<String>,
         /// What "always" would mean, if it is on offer.
-        grant: Option<Grant>,
+        grants: Vec<Grant>,
     },
     /// For the model: the cause and the way out.
     Deny(String),
@@ -98,6 +105,7 @@ pub struct Policy {
     allow: Rules,
     deny: Rules,
     grants: GrantFile,
+    coverage: Coverage,
     has_bash: bool,
     sandbox: Result<(), String>,
     sandboxes: Arc<Sandboxes>,
@@ -121,10 +129,16 @@ impl Policy {
             grants: GrantFile::in_folder(&env.home.config),
             sandbox: sandbox::availability().map(drop),
             sandboxes: Arc::default(),
+            coverage: Coverage::new(&CheckpointsTable::default()),
             project: project.clone(),
             places,
             has_bash,
         })
+    }
+
+    /// Takes note of what checkpoints hold, since destroying anything else needs the user's word.
+    pub fn with_checkpoints(self, limits: &CheckpointsTable) -> Self {
+        Self { coverage: Coverage::new(limits), ..self }
     }
 
     pub fn remove_private_temp(&self) {
@@ -224,7 +238,7 @@ impl Policy {
         {
             Ruling::Allow
         } else {
-            ask(target.is(OUTSIDE))
+            self.ask_to_read(&target)
         }
     }
 
@@ -243,7 +257,7 @@ impl Policy {
         } else if !self.places.is_inside(&target.real) {
             ask(target.is(OUTSIDE))
         } else if mode == Mode::Default {
-            Ruling::Ask { reason: None, grant: None }
+            Ruling::Ask { reason: None, grants: vec![Grant::AllEdits] }
         } else {
             Ruling::Allow
         }
@@ -312,13 +326,14 @@ impl Policy {
             || self.places.is_in_skills(real)
             || real == Path::new("/dev/null")
             || self.allow.reading(real).is_some()
+            || self.is_in_granted_folder(real)
     }
 
     fn ask_unless_granted(&self, grant: Grant, reason: Option<String>) -> Ruling {
         match self.grants() {
             Ok(grants) if grants.contains(&grant) => Ruling::Allow,
-            Ok(_) => Ruling::Ask { reason, grant: Some(grant) },
-            Err(fault) => ask(format!("Saved permissions are not in use: {fault}.")),
+            Ok(_) => Ruling::Ask { reason, grants: vec![grant] },
+            Err(fault) => ask(unusable_grants(&fault)),
         }
     }
 }
@@ -353,7 +368,11 @@ impl Target {
 }
 
 fn ask(reason: String) -> Ruling {
-    Ruling::Ask { reason: Some(reason), grant: None }
+    Ruling::Ask { reason: Some(reason), grants: Vec::new() }
+}
+
+fn unusable_grants(fault: &str) -> String {
+    format!("Saved permissions are not in use: {fault}.")
 }
 
 fn refuse_by_rule(rule: &str) -> Ruling {

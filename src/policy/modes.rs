@@ -10,7 +10,7 @@ pub fn judge_input(mode: Mode, confinement: Confinement) -> Ruling {
             Ruling::Allow
         }
         (Mode::Plan, _) => refuse_in_plan("Running commands cannot be given input"),
-        _ => Ruling::Ask { reason: None, grant: None },
+        _ => Ruling::Ask { reason: None, grants: Vec::new() },
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 /// More than any system follows, so a path that is given up on cannot be opened either.
 const MAX_LINKS: usize = 256;
+const MAX_CASE_PROBES: usize = 32;
 
 /// Resolves symlinks component by component, also where the path or a link's target is missing.
 pub fn resolve(path: &Path) -> PathBuf {
@@ -15,6 +16,45 @@ pub fn resolve(path: &Path) -> PathBuf {
 pub fn resolve_for_child(path: &Path) -> Option<PathBuf> {
     let (real, through_proc) = follow(path);
     (!through_proc).then_some(real)
+}
+
+/// Like [`resolve`], but a link at the very end stays, as it does for a program that removes it.
+pub fn resolve_entry(path: &Path) -> PathBuf {
+    let spelled = path.to_string_lossy();
+    let names_contents = spelled.ends_with('/') || spelled.ends_with("/.");
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) if !names_contents => resolve(parent).join(name),
+        _ => resolve(path),
+    }
+}
+
+/// Whether the file system takes names at or around `path` whatever their letter case.
+pub fn ignores_case(path: &Path) -> bool {
+    // A folder can differ from its parent, so the two nearest that can tell are asked.
+    path.ancestors().filter_map(folder_ignores_case).take(2).any(|ignores| ignores)
+}
+
+/// `None` if the folder has no entry to try.
+fn folder_ignores_case(folder: &Path) -> Option<bool> {
+    let entries = fs::read_dir(folder).ok()?.flatten().take(MAX_CASE_PROBES);
+    entries.into_iter().find_map(|entry| {
+        let name = entry.file_name().into_string().ok()?;
+        let mut spellings = [name.to_ascii_uppercase(), name.to_ascii_lowercase()].into_iter();
+        let other = spellings.find(|other| *other != name)?;
+        Some(is_same_entry(&entry.path(), &folder.join(other)))
+    })
+}
+
+#[cfg(unix)]
+fn is_same_entry(one: &Path, other: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let identity = |path| fs::symlink_metadata(path).map(|it| (it.dev(), it.ino())).ok();
+    identity(one) == identity(other)
+}
+
+#[cfg(not(unix))]
+fn is_same_entry(_one: &Path, other: &Path) -> bool {
+    other.symlink_metadata().is_ok()
 }
 
 /// Removes `.` and `..` by spelling alone.

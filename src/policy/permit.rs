@@ -59,23 +59,22 @@ impl Permit {
 
     pub fn question(&self) -> Option<Question> {
         let mut reasons = Vec::new();
-        let mut grants = Vec::new();
+        let mut offers = Vec::new();
         for (_, verdict) in &self.verdicts {
-            if let Ruling::Ask { reason, grant } = &verdict.ruling {
+            if let Ruling::Ask { reason, grants } = &verdict.ruling {
                 reasons.extend(reason.as_deref());
-                grants.push(grant.clone());
+                offers.push(grants.clone());
             }
         }
-        if grants.is_empty() {
+        if offers.is_empty() {
             return None;
         }
+        let mut grants =
+            if offers.iter().any(Vec::is_empty) { Vec::new() } else { offers.concat() };
         reasons.dedup();
         grants.sort();
         grants.dedup();
-        Some(Question {
-            reason: (!reasons.is_empty()).then(|| reasons.join(" ")),
-            grants: grants.into_iter().collect::<Option<_>>().unwrap_or_default(),
-        })
+        Some(Question { reason: (!reasons.is_empty()).then(|| reasons.join(" ")), grants })
     }
 
     /// Whether the model may hear, unasked, why an edit cannot be made. The reason may quote the file.

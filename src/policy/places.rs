@@ -31,11 +31,11 @@ const CREDENTIALS_IN_HOME: &[&str] = &[
     "Library/Keychains",
 ];
 
-const CREDENTIAL_NAMES: &str = ".env .envrc .ssh .gnupg .aws .netrc _netrc .git-credentials .npmrc \
+pub const CREDENTIAL_NAMES: &str = ".env .envrc .ssh .gnupg .aws .netrc _netrc .git-credentials .npmrc \
     .pypirc .pgpass .htpasswd .dev.vars id_rsa id_dsa id_ecdsa id_ed25519 id_ecdsa_sk \
     id_ed25519_sk credentials.json credentials.toml secrets.json secrets.toml secrets.yaml \
     secrets.yml";
-const CREDENTIAL_EXTENSIONS: &str = "env pem key p12 pfx jks keystore kdbx ppk";
+pub const CREDENTIAL_EXTENSIONS: &str = "env pem key p12 pfx jks keystore kdbx ppk";
 const SAMPLE_MARKS: &str = "example sample template dist defaults";
 
 /// Files and folders from which an editor, a shell or git takes commands to run unasked.

@@ -1,13 +1,14 @@
 //! The `allow` and `deny` lists under `[permissions]`.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 
-use super::command::glob::fits;
-use super::command::survey::program_name;
+use super::command::glob::{Unexpanded, fits, may_match};
+use super::command::scripts::program_name;
 use super::command::syntax;
-use super::paths::{resolve, tidy};
+use super::paths::{ignores_case, resolve, tidy};
 use crate::config::Environment;
 
 const FORMS: &str = "write a rule like command(cargo test *), read(~/notes/**), write(docs/**), \
@@ -38,6 +39,8 @@ struct PathPattern {
     /// The start that has no wildcards: as written, and where that leads.
     bases: [PathBuf; 2],
     rest: Option<GlobMatcher>,
+    /// It denies, on a file system that takes `Locked` for `locked`.
+    ignores_case: bool,
 }
 
 impl Rules {
@@ -71,7 +74,7 @@ impl Rules {
     /// The files and folders that `read` rules name whole, with no pattern.
     pub fn whole_reads(&self) -> Vec<PathBuf> {
         let whole = |(_, rule): &(_, Rule)| match rule {
-            Rule::Read(PathPattern { bases: [_, real], rest: None }) => Some(real.clone()),
+            Rule::Read(PathPattern { bases: [_, real], rest: None, .. }) => Some(real.clone()),
             _ => None,
         };
         self.rules.iter().filter_map(whole).collect()
@@ -112,6 +115,24 @@ impl Rules {
             (Rule::Command(pattern), List::Deny) => resembles(pattern, words),
             _ => false,
         })
+    }
+
+    /// A rule for paths that a glob might match, were it expanded.
+    pub fn may_cover(&self, glob: &Unexpanded) -> Option<&str> {
+        self.find(|rule| matches!(rule, Rule::Read(it) | Rule::Write(it) if it.may_cover(glob)))
+    }
+
+    pub fn any_for_paths(&self) -> Option<&str> {
+        self.find(|rule| matches!(rule, Rule::Read(_) | Rule::Write(_)))
+    }
+
+    /// A rule for commands whose words, options aside, all occur somewhere in `line`.
+    pub fn may_name_command(&self, line: &str) -> Option<&str> {
+        let line = line.replace("\\\n", "").replace(['\'', '"', '\\', '$'], "").to_lowercase();
+        let occurs = |word: &String| {
+            word.starts_with('-') || program_name(word).split('*').all(|it| line.contains(it))
+        };
+        self.find(|rule| matches!(rule, Rule::Command(pattern) if pattern.iter().all(occurs)))
     }
 
     fn find(&self, applies: impl Fn(&Rule) -> bool) -> Option<&str> {
@@ -163,20 +184,44 @@ impl PathPattern {
         // A project must not widen what is allowed by making `docs` a link to somewhere else.
         let stays = list == List::Allow && start.is_relative();
         let real = if stays { base.clone() } else { resolve(&base) };
+        let ignores_case = list == List::Deny && ignores_case(&real);
         let rest = (!rest.is_empty() && rest != "**").then(|| {
-            let glob = GlobBuilder::new(&rest).literal_separator(true).build();
+            let glob = GlobBuilder::new(&rest)
+                .literal_separator(true)
+                .case_insensitive(ignores_case)
+                .build();
             glob.map_err(|error| format!("has a faulty pattern ({})", error.kind()))
         });
-        Ok(Self { bases: [base, real], rest: rest.transpose()?.map(|glob| glob.compile_matcher()) })
+        let rest = rest.transpose()?.map(|glob| glob.compile_matcher());
+        Ok(Self { bases: [base, real], rest, ignores_case })
     }
 
     /// A rule for a folder covers all that is in it.
     fn covers(&self, path: &Path) -> bool {
-        let mut within = self.bases.iter().filter_map(|it| path.strip_prefix(it).ok());
+        let path = self.fold(path);
+        let mut within = self.bases.iter().filter_map(|it| path.strip_prefix(self.fold(it)).ok());
         within.any(|path| match &self.rest {
             Some(rest) => path.ancestors().any(|it| it != Path::new("") && rest.is_match(it)),
             None => true,
         })
+    }
+
+    fn may_cover(&self, glob: &Unexpanded) -> bool {
+        let start = self.fold(&glob.start);
+        self.bases.iter().map(|base| self.fold(base)).any(|base| match base.strip_prefix(&start) {
+            Ok(further) => further.iter().zip(&glob.names).all(|(name, pattern)| {
+                let pattern = self.fold(Path::new(pattern));
+                may_match(&pattern.to_string_lossy(), &name.to_string_lossy())
+            }),
+            Err(_) => start.starts_with(&base),
+        })
+    }
+
+    fn fold<'a>(&self, path: &'a Path) -> Cow<'a, Path> {
+        if self.ignores_case {
+            return Cow::Owned(path.to_string_lossy().to_lowercase().into());
+        }
+        Cow::Borrowed(path)
     }
 }
 

@@ -1,31 +1,20 @@
 //! The ruling on a shell command.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::command::Word;
-use super::command::reach::Reach;
-use super::command::survey::{self, Survey};
-use super::command::syntax::{self, Part};
+use super::case::Case;
+use super::command::steps::{Step, StepKind, steps};
+
+use super::parts::Reliance;
 use super::paths::{resolve, resolve_for_child};
-use super::places::has_credential_extension;
 use super::rules::Rules;
 use super::{Grant, OUTSIDE, Policy, RuleForPath, Ruling, Target, Verdict};
-use super::{ask, grants, refuse_by_rule, refuse_in_plan};
+use super::{ask, refuse_by_rule, refuse_in_plan, unusable_grants, writes_only};
 use crate::config::Mode;
 use crate::workspace::sandbox::Confinement;
 
-/// A command line and what could be made of it.
-struct Case<'a> {
-    line: &'a str,
-    cwd: &'a Path,
-    /// Present if its syntax is understood.
-    parts: Option<Vec<Part>>,
-    /// All that it reads, if it is known to do nothing else.
-    reads: Option<BTreeSet<PathBuf>>,
-    /// The paths that it reads, or else those that it seems to mention.
-    named: Vec<Target>,
-}
+/// With more grants than this, "always" would be a promise too long to read.
+const MAX_OFFERED: usize = 4;
 
 impl Policy {
     pub(super) fn judge_command(
@@ -35,26 +24,37 @@ impl Policy {
         cwd: &Path,
         outside: Option<&str>,
     ) -> Verdict {
-        let case = self.study(line, cwd);
+        let case = Case::study(self, line, cwd);
         let read_only = case.reads.is_some();
-        // The user is asked about a hidden file, and a yes would be no use inside the sandbox.
-        let reads_hidden = read_only && case.named.iter().any(|it| self.places.is_hidden(&it.real));
         let confinement = match mode {
-            _ if self.sandbox.is_err() || outside.is_some() || reads_hidden => Confinement::None,
+            _ if self.sandbox.is_err() || outside.is_some() => Confinement::None,
             Mode::FullAccess => Confinement::None,
             _ if read_only => Confinement::ReadOnly,
             Mode::Auto => Confinement::Workspace,
             _ => Confinement::None,
         };
-        Verdict { ruling: self.rule_on(mode, &case, outside), confinement, read_only }
+        let ruling = self.rule_on(mode, &case, outside, confinement);
+        match ruling {
+            // The user is asked about a protected file, and a yes would be no use in the sandbox.
+            Ruling::Ask { reason: Some(reason), .. }
+                if confinement != Confinement::None && self.sandbox_would_block(&case) =>
+            {
+                let ruling = ask(format!("{reason} It would run outside the sandbox."));
+                Verdict { ruling, confinement: Confinement::None, read_only }
+            }
+            ruling => Verdict { ruling, confinement, read_only },
+        }
     }
 
-    fn rule_on(&self, mode: Mode, case: &Case, outside: Option<&str>) -> Ruling {
+    fn rule_on(
+        &self,
+        mode: Mode,
+        case: &Case,
+        outside: Option<&str>,
+        confinement: Confinement,
+    ) -> Ruling {
         if let Some(rule) = self.denying_rule(case) {
             return refuse_by_rule(rule);
-        }
-        if mode == Mode::FullAccess {
-            return Ruling::Allow;
         }
         if mode == Mode::Plan && case.reads.is_none() {
             return refuse_in_plan(
@@ -62,66 +62,90 @@ impl Policy {
                  and git log, without variables, substitutions or output files) can run",
             );
         }
-        let is_confined = mode == Mode::Auto && self.sandbox.is_ok() && outside.is_none();
-        let protected = self.protected(case, is_confined).map(|(target, what)| target.is(what));
-        if let Some(why) = outside {
-            let also = protected.map(|it| it + " ").unwrap_or_default();
-            return ask(format!(
-                "{also}It would run outside the sandbox. The model's reason: {why}"
-            ));
+        let doubt = self.doubt_about_rules(case);
+        if mode == Mode::FullAccess {
+            return doubt.map_or(Ruling::Allow, ask);
         }
-        if let Some(reason) = protected {
-            return ask(reason);
+        let leaving = outside
+            .map(|why| format!("It would run outside the sandbox. The model's reason: {why}"));
+        if let Some(cause) = doubt.or_else(|| self.protected(case, confinement)) {
+            return ask(sentences([Some(cause), leaving]).unwrap_or_default());
         }
-        let reason = match (mode, &self.sandbox) {
-            (Mode::Auto, Ok(())) => return Ruling::Allow,
-            (Mode::Auto, Err(why)) => Some(format!("It would run without a sandbox: {why}.")),
-            _ => None,
+        let loss = match case.reads {
+            Some(_) => None,
+            None => self.irreversible_loss(&steps(case.line, case.cwd, self.user_home())),
         };
-        let reason = match case.reads.as_ref().map(|paths| self.doubt_about(paths)) {
-            Some(None) => return Ruling::Allow,
-            Some(doubt) => doubt,
-            None => reason,
+        if leaving.is_some() {
+            return self.rule_on_leaving(mode, case, sentences([loss, leaving]));
+        }
+        let reason = match (mode, &self.sandbox, &case.reads) {
+            (Mode::Auto, Ok(()), _) if loss.is_none() => return Ruling::Allow,
+            (_, _, Some(paths)) => match paths.iter().find_map(|it| self.doubt_about_reading(it)) {
+                None => return Ruling::Allow,
+                doubt => doubt,
+            },
+            (Mode::Auto, Err(why), _) => {
+                sentences([loss, Some(format!("It would run without a sandbox: {why}."))])
+            }
+            _ => loss,
         };
-        if self.is_allowed_by_rule(case) {
+        // A rule for one plain command vouches for all of its arguments.
+        if let Some([part]) = case.parts.as_deref()
+            && part.inputs.is_empty()
+            && self.is_allowed_by_rule(part)
+            && self.contains(case.cwd)
+        {
             return Ruling::Allow;
         }
-        match self.grant_for(case) {
-            Some(grant) => self.ask_unless_granted(grant, reason),
-            None => Ruling::Ask { reason, grant: None },
-        }
+        self.ask_unless_covered(case, Reliance::GrantsAndRules, reason, |grant| grant)
     }
 
-    fn study<'a>(&self, line: &'a str, cwd: &'a Path) -> Case<'a> {
-        let parts = self.has_bash.then(|| syntax::parse(line)).flatten();
-        let reach = |parts: &Vec<_>| Reach::of(parts, cwd, self.user_home(), |_| false);
-        let reads = parts.as_ref().and_then(reach).map(|reach| reach.paths);
-        let named = reads.clone().unwrap_or_else(|| self.mentions(line, cwd));
-        let named = named.iter().map(|path| Target::at(path)).collect();
-        Case { line, cwd, parts, reads, named }
+    fn rule_on_leaving(&self, mode: Mode, case: &Case, reason: Option<String>) -> Ruling {
+        if mode == Mode::Plan {
+            return Ruling::Ask { reason, grants: Vec::new() };
+        }
+        // Elsewhere than in `auto`, a command that is granted runs outside the sandbox anyway.
+        let is_never_confined = mode != Mode::Auto || self.sandbox.is_err();
+        if is_never_confined
+            && self.ask_unless_covered(case, Reliance::GrantsOnly, None, |it| it) == Ruling::Allow
+        {
+            return Ruling::Allow;
+        }
+        self.ask_unless_covered(case, Reliance::GrantsOnly, reason, Grant::outside_sandbox)
     }
 
-    fn mentions(&self, line: &str, cwd: &Path) -> BTreeSet<PathBuf> {
-        let mut reach = Reach::new(self.user_home());
-        let mut folders = vec![cwd.to_owned()];
-        let mut words = line.split([' ', '\n', ';', '&', '(']).filter(|it| !it.is_empty());
-        while words.any(|it| it == "cd" || it == "pushd") && folders.len() < 8 {
-            let target = words.next().and_then(Word::expand).and_then(|mut it| it.pop());
-            let target = target.and_then(|it| it.path(self.user_home()));
-            folders.extend(target.zip(folders.last()).map(|(target, from)| from.join(target)));
+    /// Allows a line whose parts are all covered, or that is granted whole. `form` gives the grant
+    /// that is needed for a command.
+    fn ask_unless_covered(
+        &self,
+        case: &Case,
+        reliance: Reliance,
+        reason: Option<String>,
+        form: fn(Grant) -> Grant,
+    ) -> Ruling {
+        let for_parts = self.grants_for_parts(case, reliance);
+        if for_parts.as_ref().is_some_and(Vec::is_empty) {
+            return Ruling::Allow;
         }
-        let names = survey::names(line);
-        for folder in folders {
-            for name in &names {
-                // In a script, `process.env` and `item.key` are not files.
-                let is_code = has_credential_extension(&name.text) && !name.text.contains('/');
-                if !is_code || name.is_glob || folder.join(&name.text).exists() {
-                    reach.add(name, &folder);
-                }
+        let held = match self.grants() {
+            Ok(held) => held,
+            Err(fault) => {
+                return ask(sentences([reason, Some(unusable_grants(&fault))]).unwrap_or_default());
             }
-            reach.paths.insert(folder);
+        };
+        let is_held = |grant: &Grant| held.iter().any(|it| it.covers(grant));
+        let whole = self.grant_for_line(case).map(form);
+        if whole.as_ref().is_some_and(is_held) {
+            return Ruling::Allow;
         }
-        reach.paths
+        let missing = for_parts.map(|grants| {
+            grants.into_iter().map(form).filter(|it| !is_held(it)).collect::<Vec<_>>()
+        });
+        match missing {
+            Some(grants) if grants.is_empty() => Ruling::Allow,
+            Some(grants) if grants.len() <= MAX_OFFERED => Ruling::Ask { reason, grants },
+            _ => Ruling::Ask { reason, grants: Vec::from_iter(whole) },
+        }
     }
 
     fn denying_rule(&self, case: &Case) -> Option<&str> {
@@ -133,94 +157,60 @@ impl Policy {
             None => Rules::writing,
         };
         let by_path = |target: &Target| target.find(|path| rule(&self.deny, path));
-        let survey = Survey::of(case.line);
-        let by_program = survey.invocations().find_map(|it| self.deny.command(it));
+        let by_program = case.survey.invocations().find_map(|it| self.deny.command(it));
         by_program.or_else(|| case.named.iter().find_map(by_path))
     }
 
-    fn protected<'a>(
-        &self,
-        case: &'a Case,
-        is_confined: bool,
-    ) -> Option<(&'a Target, &'static str)> {
+    /// Why the command needs the user's word whatever is granted.
+    fn protected(&self, case: &Case, confinement: Confinement) -> Option<String> {
         let protection = |path: &Path| match case.reads {
             Some(_) => self.places.protection(path),
-            None if is_confined => self.places.confined_protection(path),
+            None if confinement != Confinement::None => self.places.confined_protection(path),
             None => self.places.write_protection(path),
         };
-        case.named.iter().find_map(|target| Some((target, target.find(protection)?)))
+        let named = case.named.iter().find_map(|target| Some(target.is(target.find(protection)?)));
+        named.or_else(|| self.doubt_about_protected(case))
     }
 
-    /// Why a command may not read all of `paths` unasked.
-    fn doubt_about(&self, paths: &BTreeSet<PathBuf>) -> Option<String> {
-        paths.iter().find_map(|path| {
-            let what = match resolve_for_child(path).filter(|real| self.may_read(real)) {
-                None => OUTSIDE,
-                Some(real) if self.sandbox.is_err() && self.places.holds_hidden(&real) => {
-                    "a folder with credentials in it, and there is no sandbox to hide them"
-                }
-                Some(_) => return None,
-            };
-            Some(Target::at(path).is(what))
-        })
-    }
-
-    /// Every part has to be allowed by a rule or known to only read.
-    fn is_allowed_by_rule(&self, case: &Case) -> bool {
-        let is_allowed = |part: &Part| self.allow.command(&part.texts()).is_some();
-        let Some(parts) = case.parts.as_ref().filter(|it| it.iter().any(is_allowed)) else {
-            return false;
-        };
-        let is_plain = |part: &Part| part.inputs.is_empty() && part.outputs.is_empty();
-        if matches!(parts.as_slice(), [part] if is_plain(part)) {
-            return self.contains(case.cwd);
+    /// Whether the command names a file that the sandbox hides, or plainly writes to a protected
+    /// one outside the session's folders.
+    fn sandbox_would_block(&self, case: &Case) -> bool {
+        if case.named.iter().any(|target| self.places.is_hidden(&target.real)) {
+            return true;
         }
-        let reach = Reach::of(parts, case.cwd, self.user_home(), is_allowed);
-        reach.is_some_and(|reach| self.doubt_about(&reach.paths).is_none())
-    }
-
-    /// The one grant that covers this command. There is none for a chain or a substitution.
-    fn grant_for(&self, case: &Case) -> Option<Grant> {
-        let (project, folder) = (self.project.clone(), resolve(case.cwd));
-        let [part] = case.parts.as_deref()? else {
-            return None;
-        };
-        if !self.places.is_inside(&folder) {
-            return None;
-        }
-        let words = part.texts();
-        Some(match grants::family(&words) {
-            Some(family) if self.keeps_inside(case, part) => {
-                Grant::Prefix { project, words: family.to_vec() }
+        let redirected = |step: Step| match step.kind {
+            StepKind::Overwrite(word) | StepKind::Append(word) => {
+                Some(resolve(&step.folder.join(word.path(self.user_home())?)))
             }
-            _ => Grant::Exact {
-                project,
-                folder,
-                line: case.line.trim_matches([' ', '\t', '\n']).to_owned(),
-            },
+            StepKind::Run(_) => None,
+        };
+        let written = writes_only(case.line, case.cwd, self.user_home()).unwrap_or_else(|| {
+            let steps = steps(case.line, case.cwd, self.user_home());
+            steps.into_iter().filter_map(redirected).collect()
+        });
+
+        written.iter().any(|path| {
+            !self.places.is_inside(path) && self.places.write_protection(path).is_some()
         })
     }
 
-    fn keeps_inside(&self, case: &Case, part: &Part) -> bool {
-        let mut reach = Reach::new(self.user_home());
-        let is_plain = |word: &Word| {
-            // A path can be attached to a short option, as in `-o/usr/bin/x`.
-            let hides_path = word.text.starts_with('-')
-                && !word.text.contains('=')
-                && word.text.contains(['/', '.']);
-            !hides_path && reach.add(word, case.cwd).is_some()
+    /// Why a command may not read `path` unasked.
+    pub(super) fn doubt_about_reading(&self, path: &Path) -> Option<String> {
+        let what = match resolve_for_child(path).filter(|real| self.may_read(real)) {
+            None => OUTSIDE,
+            Some(real) if self.sandbox.is_err() && self.places.holds_hidden(&real) => {
+                "a folder with credentials in it, and there is no sandbox to hide them"
+            }
+            Some(_) => return None,
         };
-        let is_inside = |path: &PathBuf| {
-            let real = resolve_for_child(path);
-            real.is_some_and(|it| self.places.is_inside(&it) || it == Path::new("/dev/null"))
-        };
-        part.outputs.is_empty()
-            && part.words.iter().chain(&part.inputs).all(is_plain)
-            && reach.paths.iter().all(is_inside)
-            && case.named.iter().map(|it| &it.real).all(is_inside)
+        Some(Target::at(path).is(what))
     }
 
-    fn user_home(&self) -> Option<&Path> {
+    pub(super) fn user_home(&self) -> Option<&Path> {
         self.places.user_home.as_deref()
     }
+}
+
+fn sentences(sentences: [Option<String>; 2]) -> Option<String> {
+    sentences.into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
 }

@@ -8,7 +8,7 @@ use futures_util::stream::FuturesOrdered;
 use tokio_util::sync::CancellationToken;
 
 use super::prepare::{self, Judged};
-use super::{CallEnv, CallRequest, finish};
+use super::{CallEnv, CallRequest, Questions, finish};
 use crate::agent::Error;
 use crate::agent::session::{Log, Session};
 use crate::agent::step::{StepConfig, Trace};
@@ -32,12 +32,13 @@ pub async fn run_all(
     let mut seen = Arc::clone(&log.history.seen);
     let mut trace = blake3::Hasher::new();
     let mut is_polling = false;
+    let questions = &Questions::default();
     while !waiting.is_empty() {
         let mut cx = session.tool_context(result_cap, cancel);
         cx.files.seen = Arc::clone(&seen);
         cx.subagents =
             Some(Arc::new(Parent { session: Arc::clone(session), shared: shared.clone() }));
-        let env = CallEnv { session, tools: &config.tools, cx, shared: Some(shared) };
+        let env = CallEnv { session, tools: &config.tools, cx, shared: Some(shared), questions };
 
         let batch = next_batch(&mut waiting, &env).await;
         let mut running: FuturesOrdered<_> =

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{CallEnv, CallRequest, prepare};
+use super::{CallEnv, CallRequest, Questions, prepare};
 use crate::agent::session::Session;
 use crate::agent::step::{MAX_RESULT_BYTES, tools_for};
 use crate::message::{CallResult, ToolCall};
@@ -35,6 +35,7 @@ pub async fn call(
         tools,
         cx: session.tool_context(MAX_RESULT_BYTES, cancel),
         shared: None,
+        questions: &Questions::default(),
     };
     let judged =
         prepare::judge(CallRequest { call, fault: parsed.err(), objection: None }, &env).await;

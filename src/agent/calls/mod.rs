@@ -22,6 +22,7 @@ use super::session::Session;
 use super::subagent::TurnShared;
 use crate::message::{Call, Outcome};
 use crate::tools::{Context, Output, Registry};
+use approve::Questions;
 pub use batch::run_all;
 pub use crash::results_after_crash;
 use finish::Finished;
@@ -36,6 +37,7 @@ struct CallEnv<'a> {
     cx: Context,
     /// Absent outside a turn, where there is no log to undo from.
     shared: Option<&'a TurnShared>,
+    questions: &'a Questions,
 }
 
 /// A call that will not run, and what the model is told of that.

@@ -132,6 +132,7 @@ fn policy(
         &file.outputs,
         shell.is_bash,
     )
+    .map(|policy| policy.with_checkpoints(&tables.checkpoints))
     .map_err(|cause| Error::Config(format!("{}: {cause}", config.env.home.config_file().display())))
 }
 

@@ -64,6 +64,15 @@ fn subcommand_reading<'a>(subcommand: &str, args: &'a [Word]) -> Option<Reading<
         ("remote", None | Some(("-v", []))) | ("worktree", Some(("list", []))) => {
             return Some(Reading::default());
         }
+        ("config", _) => {
+            // Other settings can hold a token.
+            let is_plain =
+                |it: &Word| listed("--get --global --local user.name user.email", &it.text);
+            let names = args.iter().filter(|it| !it.text.starts_with('-')).count();
+            let ends_with_name = args.last().is_some_and(|it| !it.text.starts_with('-'));
+            return (args.iter().all(is_plain) && names == 1 && ends_with_name)
+                .then(Reading::default);
+        }
         ("log" | "show" | "diff" | "rev-list", _) => HISTORY,
         ("status", _) => {
             "-bsvz -u? --short --branch --porcelain? --untracked-files? --ignored? --show-stash"

@@ -15,17 +15,22 @@ const MAX_FOLDERS: usize = 16;
 /// Paths are absolute but not resolved.
 pub struct Reach<'a> {
     pub paths: BTreeSet<PathBuf>,
+    /// The globs for which no budget was left, each with the folder that it starts from.
+    pub unexpanded: Vec<(PathBuf, PathBuf)>,
+    /// One of the readers can be trusted only in the sandbox.
+    pub needs_sandbox: bool,
     user_home: Option<&'a Path>,
     budget: usize,
 }
 
 impl<'a> Reach<'a> {
-    /// What `parts` read, if each of them either only reads or is `vouched` for.
+    /// What `parts` read, if each of them either only reads or is vouched for, in every folder that
+    /// it may run in.
     pub fn of(
         parts: &[Part],
         cwd: &Path,
         user_home: Option<&'a Path>,
-        vouched: impl Fn(&Part) -> bool,
+        mut vouches: impl FnMut(&Part, &Path) -> bool,
     ) -> Option<Self> {
         let mut reach = Self::new(user_home);
         // A `cd` can fail or be skipped, so the shell may be in any of several folders.
@@ -35,19 +40,22 @@ impl<'a> Reach<'a> {
             if matches!(part.joint, Joint::Then | Joint::Or) {
                 folders.clone_from(&visited);
             }
-            if !part.outputs.is_empty() || visited.len() > MAX_FOLDERS {
+            if visited.len() > MAX_FOLDERS {
                 return None;
             }
             let reading = reading(&part.words);
+            let only_reads = reading.is_some() && part.outputs.is_empty();
+            reach.needs_sandbox |= reading.as_ref().is_some_and(|it| it.needs_sandbox);
             let mut destinations = BTreeSet::new();
             for folder in &folders {
                 for input in &part.inputs {
                     reach.add(input, folder)?;
                 }
-                match &reading {
-                    Some(reading) => destinations.extend(reach.read(part, reading, folder)?),
-                    None if vouched(part) => drop(reach.paths.insert(folder.clone())),
-                    None => return None,
+                if !only_reads && !vouches(part, folder) {
+                    return None;
+                }
+                if let Some(reading) = &reading {
+                    destinations.extend(reach.read(part, reading, folder)?);
                 }
             }
             if reading.is_some_and(|it| it.moves_shell) {
@@ -63,7 +71,13 @@ impl<'a> Reach<'a> {
     }
 
     pub fn new(user_home: Option<&'a Path>) -> Self {
-        Self { paths: BTreeSet::new(), user_home, budget: MAX_ENTRIES }
+        Self {
+            paths: BTreeSet::new(),
+            unexpanded: Vec::new(),
+            needs_sandbox: false,
+            user_home,
+            budget: MAX_ENTRIES,
+        }
     }
 
     /// Adds the paths that `word` may stand for. Gives up if one would pass for an option.
@@ -107,7 +121,12 @@ impl<'a> Reach<'a> {
         if !word.is_glob {
             return Some(Vec::new());
         }
-        glob::matches(folder, &word.path(self.user_home)?, &mut self.budget)
+        let pattern = word.path(self.user_home)?;
+        let matches = glob::matches(folder, &pattern, &mut self.budget);
+        if matches.is_none() {
+            self.unexpanded.push((folder.to_owned(), pattern));
+        }
+        matches
     }
 }
 

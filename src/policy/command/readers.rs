@@ -4,7 +4,7 @@
 //! the names of files from a file, or never end.
 
 use super::options::{Arguments, is_number, listed};
-use super::{Word, git, sed};
+use super::{Word, git, prefixes, sed, versions};
 
 /// What one read-only command looks at.
 #[derive(Default)]
@@ -19,6 +19,8 @@ pub struct Reading<'a> {
     pub moves_shell: bool,
     /// The program follows the symlinks in any folder among `paths`.
     pub follows_links: bool,
+    /// A file of the project can make it run code, so it only reads while a sandbox sees to that.
+    pub needs_sandbox: bool,
 }
 
 impl<'a> Reading<'a> {
@@ -28,18 +30,23 @@ impl<'a> Reading<'a> {
 }
 
 pub fn reading(words: &[Word]) -> Option<Reading<'_>> {
-    let (program, args) = match words {
-        [locale, rest @ ..] if listed("LC_ALL=C LANG=C", &locale.text) => rest.split_first()?,
-        _ => words.split_first()?,
-    };
+    let command = prefixes::command_behind(words);
+    let (program, args) = command.split_first()?;
     let texts: Vec<&str> = args.iter().map(|it| it.text.as_str()).collect();
+    if let Some(reading) = versions::reading(&program.text, &texts) {
+        return Some(reading);
+    }
     let nothing_if = |is_harmless: bool| is_harmless.then(Reading::default);
     match (program.text.as_str(), texts.as_slice()) {
-        (name, ["--version"]) => nothing_if(listed(HAVE_A_VERSION, name)),
+        (_, ["--version"]) => None,
+        // Behind `timeout` it would not move the shell.
+        ("cd", _) if command.len() < words.len() => None,
         ("cd", [folder]) if !folder.is_empty() && !folder.starts_with('-') => {
             Some(Reading { base: args.first(), moves_shell: true, ..Reading::default() })
         }
-        ("true" | "false" | "whoami" | "nproc" | "date", []) => nothing_if(true),
+        ("true" | "false" | "whoami" | "nproc" | "date" | "hostname" | "uptime" | "arch", []) => {
+            nothing_if(true)
+        }
         ("date", [format] | ["-u", format]) => nothing_if(format.starts_with('+')),
         ("which" | "type", names) | ("command", ["-v", names @ ..]) => nothing_if(
             names.iter().all(|it| *it == "-a" || !it.starts_with('-') && !it.contains('/')),
@@ -63,8 +70,6 @@ pub fn reading(words: &[Word]) -> Option<Reading<'_>> {
         },
     }
 }
-
-const HAVE_A_VERSION: &str = "bash cc clang gcc git grep jq make node python python3 rg sed";
 
 const GREP: &str = "-EFGHILPZabchilnoqrsvwxz -# -e= -m= -A= -B= -C= --regexp= --max-count= \
     --after-context= --before-context= --context? --include= --exclude= --exclude-dir= --color? \
@@ -94,6 +99,7 @@ fn options_for_text(program: &str) -> Option<&'static str> {
     Some(match program {
         "basename" => "-a -s=",
         "dirname" => "",
+        "free" => "-ghm",
         "id" => "-Ggnu",
         "pwd" => "-LP",
         "tr" => "-Ccds",
@@ -115,10 +121,13 @@ fn options_for_files(program: &str) -> Option<&'static str> {
             "-BNabciqrsuwy -U= -x= --brief --recursive --unified? --color? --exclude= --new-file \
              --ignore-all-space --side-by-side --strip-trailing-cr --no-dereference"
         }
+        "df" => "-HTPhik",
         "du" => {
             "-abchkmsx -d= --max-depth= --summarize --human-readable --apparent-size --exclude="
         }
         "file" => "-bi --brief --mime --mime-type --mime-encoding",
+        "fold" => "-s -w=",
+        "hexdump" => "-Ccv -n= -s=",
         "head" | "tail" => "-qv -# -n= -c= --lines= --bytes= --quiet",
         "ls" => {
             "-1ACFGRSUXacdghiklmnoprstuvx --all --almost-all --color? --human-readable --reverse \

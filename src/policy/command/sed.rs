@@ -5,7 +5,17 @@ use super::options::Arguments;
 use super::readers::Reading;
 
 pub fn reading(args: &[Word]) -> Option<Reading<'_>> {
-    let mut arguments = Arguments::parse("-Enr -e= --quiet --regexp-extended", args)?;
+    files(Arguments::parse("-Enr -e= --quiet --regexp-extended", args)?).map(Reading::of)
+}
+
+/// The files of a `sed -i` that keeps no backups, and whose script writes nothing else.
+pub fn edited_in_place(args: &[Word]) -> Option<Vec<&Word>> {
+    let arguments = Arguments::parse("-Enr -e= -i? --in-place --quiet --regexp-extended", args)?;
+    arguments.values(&["i"]).iter().all(|suffix| suffix.is_empty()).then_some(())?;
+    files(arguments)
+}
+
+fn files(mut arguments: Arguments<'_>) -> Option<Vec<&Word>> {
     // With `-e` after an operand, GNU's and BSD's disagree on which is the script.
     if !arguments.late.is_empty() {
         return None;
@@ -20,7 +30,7 @@ pub fn reading(args: &[Word]) -> Option<Reading<'_>> {
             script = after_command(script)?;
         }
     }
-    Some(Reading::of(arguments.operands))
+    Some(arguments.operands)
 }
 
 fn after_command(script: &str) -> Option<&str> {

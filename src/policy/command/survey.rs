@@ -1,186 +1,166 @@
-//! A generous reading of any command line: the programs that it may run and the names in it.
+//! A generous reading of any command line: the programs that it may run, and its globs.
 //!
 //! It serves only to refuse or to ask. A name that is computed at run time escapes it.
 
-use tree_sitter::{Node, Tree};
-
-use super::options::listed;
-use super::{Word, syntax};
+use super::nodes::{self, MAX_WORD};
+use super::{Word, heredoc, names, scripts, syntax};
 
 /// How deep to look into strings that are commands themselves, as in `sh -c "sh -c '…'"`.
-const MAX_NESTING: usize = 4;
-/// How much of a word to keep. Nested substitutions would otherwise cost their length squared.
-const MAX_WORD: usize = 4096;
-
-/// Programs and keywords that run one of their arguments.
-const WRAPPERS: &str = "! { if then elif else while until do time coproc builtin command exec eval \
-    trap env nice nohup ionice chrt taskset setsid stdbuf timeout sudo doas su runuser pkexec \
-    chroot unshare nsenter flock watch xargs parallel find fd strace busybox script ssh npx bunx \
-    uv uvx poetry pipenv bundle sh bash dash zsh ksh fish cmd powershell pwsh";
+pub const MAX_NESTING: usize = 4;
 
 #[derive(Default)]
 pub struct Survey {
     /// The unquoted words of each command.
     commands: Vec<Vec<String>>,
+    /// The words with globs, braces or spaces, which mean something only where a shell reads them.
+    pub patterns: Vec<Word>,
+    /// The line and its scripts, without the here-documents that are only data.
+    pub code: String,
+    /// A bound was reached, so a command may have been missed.
+    pub is_partial: bool,
+}
+
+/// A text that may be run.
+struct Script {
+    text: String,
+    /// Otherwise it is only some argument of a wrapper, in which `*` may mean anything.
+    is_for_shell: bool,
+}
+
+/// What one text holds, without looking into its scripts.
+#[derive(Default)]
+struct Level {
+    commands: Vec<Vec<String>>,
+    /// Here-documents and here-strings.
+    inputs: Vec<String>,
+    /// The sources of its words.
+    words: Vec<String>,
+    is_partial: bool,
 }
 
 impl Survey {
     pub fn of(line: &str) -> Self {
         let mut survey = Self::default();
-        survey.scan(line, MAX_NESTING);
-        if line.contains("\\\n") {
-            survey.scan(&line.replace("\\\n", ""), MAX_NESTING);
-        }
+        survey.scan(&Script::for_shell(line.to_owned()), MAX_NESTING);
+        survey.patterns.sort_unstable();
+        survey.patterns.dedup();
         survey
     }
 
     /// Each run of words that may be a program and its arguments.
     pub fn invocations(&self) -> impl Iterator<Item = &[String]> {
         self.commands.iter().flat_map(|words| {
-            let starts = if wraps(words) { words.len() } else { 1 };
+            let starts = if scripts::wraps(words) { words.len() } else { 1 };
             (0..starts).filter_map(|start| words.get(start..))
         })
     }
 
-    fn scan(&mut self, line: &str, nesting: usize) {
-        let tree = syntax::tree(line);
-        let mut commands = Vec::new();
-        for node in tree.iter().flat_map(nodes) {
-            commands.extend(words_of(node, line));
+    fn scan(&mut self, script: &Script, nesting: usize) {
+        let heredoc::Split { code, bodies } = heredoc::split(&script.text);
+        let mut level = Level::default();
+        level.inputs.extend(bodies.into_iter().map(String::from));
+        level.read(&code);
+        if code.contains("\\\n") {
+            level.read(&code.replace("\\\n", ""));
+        }
+        level.commands.sort_unstable();
+        level.commands.dedup();
+        self.is_partial |= level.is_partial;
+        if script.is_for_shell {
+            self.patterns.extend(level.words.iter().flat_map(|word| names::patterns(word)));
+            self.code.extend([&code, "\n"]);
+        }
+        // Only so much text can be new: the rest is nested, and was seen above.
+        let mut budget = 2 * script.text.len();
+        for inner in level.scripts() {
+            match budget.checked_sub(inner.text.len()).zip(nesting.checked_sub(1)) {
+                Some((left, nesting)) => {
+                    budget = left;
+                    self.scan(&inner, nesting);
+                }
+                None => self.skim(&inner),
+            }
+        }
+        self.commands.extend(level.commands);
+    }
+
+    /// Takes what it can from a script for which no budget is left.
+    fn skim(&mut self, script: &Script) {
+        self.is_partial = true;
+        if script.is_for_shell {
+            let text = nodes::unquote(&script.text);
+            self.patterns.extend(nodes::split_roughly(&text).flatten().flat_map(names::patterns));
+            self.code.extend([&text, "\n"]);
+        }
+    }
+}
+
+impl Script {
+    fn for_shell(text: String) -> Self {
+        Self { text, is_for_shell: true }
+    }
+}
+
+impl Level {
+    fn read(&mut self, code: &str) {
+        let tree = syntax::tree(code);
+        for node in tree.iter().flat_map(nodes::all) {
+            let source = nodes::source(node, code);
+            match node.kind() {
+                "heredoc_body" => self.inputs.extend(code.get(node.byte_range()).map(String::from)),
+                "herestring_redirect" => {
+                    let word = source.split_once("<<<").map_or(source, |(_, word)| word.trim());
+                    self.inputs.extend(nodes::values(&word.replace("\\n", "\n")));
+                }
+                _ if nodes::is_word(node) => self.words.push(source.to_owned()),
+                _ => {}
+            }
+            if nodes::is_word(node) && node.byte_range().len() > MAX_WORD {
+                self.is_partial = true;
+                self.inputs.extend(code.get(node.byte_range()).map(nodes::unquote));
+            }
+            if let Some(words) = nodes::words(node) {
+                self.add_command(words.into_iter().map(|word| nodes::source(word, code)));
+            }
         }
         // Where bash and tree-sitter agree this adds nothing, and where they don't it is right.
-        for part in syntax::parse(line).unwrap_or_default() {
-            commands.push(part.texts());
-        }
-        let is_doubtful = line.contains(['\r', '`']) || line.contains("\n\\");
+        self.commands.extend(syntax::parse(code).iter().flatten().map(syntax::Part::texts));
+        let is_doubtful = code.contains(['\r', '`']) || code.contains("\n\\");
         if is_doubtful || tree.as_ref().is_none_or(|tree| tree.root_node().has_error()) {
-            let pieces = line.split([';', '&', '|', '(', ')', '`', '\n', '\r']);
-            commands.extend(pieces.map(|it| it.split_whitespace().flat_map(values).collect()));
+            nodes::split_roughly(code).for_each(|words| self.add_command(words.into_iter()));
         }
-        commands.sort_unstable();
-        commands.dedup();
-        if let Some(nesting) = nesting.checked_sub(1) {
-            let wrapped = commands.iter().filter(|words| wraps(words)).flatten();
-            let scripts = wrapped.filter(|word| word.contains([' ', '\n', ';', '|', '&']));
-            // Only so much text can be new: the rest is nested, and was seen above.
-            let mut budget = 2 * line.len();
-            for script in scripts {
-                if let Some(left) = budget.checked_sub(script.len()) {
-                    budget = left;
-                    self.scan(script, nesting);
-                }
-            }
-        }
-        self.commands.extend(commands);
-    }
-}
-
-/// A program's name without its folder, as the platform would match it.
-pub fn program_name(word: &str) -> String {
-    let name = word.rsplit(['/', '\\']).next().unwrap_or(word).to_lowercase();
-    name.strip_suffix(".exe").unwrap_or(&name).to_owned()
-}
-
-/// Every piece of `line` that may be the name of a file, except in exclusions.
-pub fn names(line: &str) -> Vec<Word> {
-    let line = line.replace("\\\n", "");
-    let line = line.replace("${HOME}", "~").replace("$HOME", "~");
-    let mut names = Vec::new();
-    // Quotes are ignored here, so that names are also found within scripts.
-    let sources = line.split(|it: char| it.is_whitespace() || ";&|<>()`".contains(it));
-    let mut before = ["", ""];
-    for source in sources.filter(|source| !source.is_empty()) {
-        let text = unquote(source);
-        let is_exclusion = text.starts_with("--exclude")
-            || text.starts_with('!')
-            || matches!(
-                before,
-                [_, "--exclude" | "--exclude-dir"] | ["-not" | "!", "-path" | "-name"]
-            );
-        before = [before[1], source];
-        if !is_exclusion {
-            let separators = ['=', ':', ',', '@', '{', '}', '[', ']', '"', '\''];
-            let pieces = text.split(separators).chain(source.split(separators));
-            names.extend(
-                pieces
-                    .map(|piece| Word { in_home: piece.starts_with("~/"), ..Word::literal(piece) }),
-            );
+        if tree.is_none() {
+            self.is_partial = true;
+            let words = nodes::split_roughly(code).flatten().flat_map(|it| it.split(['<', '>']));
+            self.words.extend(words.map(String::from));
+            self.inputs.push(nodes::unquote(code));
         }
     }
-    // Globs, braces and spaces in a name mean something only in a real word.
-    for node in syntax::tree(&line).iter().flat_map(nodes) {
-        let source = source_of(node, &line);
-        if is_word(node) && source.contains(['*', '?', '[', '{', ' ']) {
-            let words = Word::expand(source).into_iter().flatten();
-            names.extend(words.filter(|it| it.is_glob || !it.text.contains('*')));
+
+    fn add_command<'a>(&mut self, sources: impl Iterator<Item = &'a str>) {
+        let mut words = Vec::new();
+        for source in sources {
+            self.is_partial |= names::has_choices(source) && Word::expand(source).is_none();
+            words.extend(nodes::values(source));
         }
+        self.commands.push(words);
     }
-    names.retain(|name| (1..MAX_WORD).contains(&name.text.len()));
-    names.sort_unstable();
-    names.dedup();
-    names
-}
 
-fn wraps(words: &[String]) -> bool {
-    let runs_more = |first: &String| first.contains('=') || listed(WRAPPERS, &program_name(first));
-    words.first().is_some_and(runs_more)
-}
-
-/// All nodes but the pieces that a word is made of.
-fn nodes(tree: &Tree) -> Vec<Node<'_>> {
-    let (mut nodes, mut pending) = (Vec::new(), vec![(tree.root_node(), false)]);
-    let mut cursor = tree.walk();
-    while let Some((node, is_piece)) = pending.pop() {
-        let has_pieces = node.kind() == "concatenation";
-        pending.extend(node.children(&mut cursor).map(|it| (it, has_pieces)));
-        nodes.extend((!is_piece).then_some(node));
-    }
-    nodes
-}
-
-fn is_word(node: Node) -> bool {
-    matches!(node.kind(), "word" | "string" | "raw_string" | "concatenation")
-}
-
-fn words_of(node: Node, line: &str) -> Option<Vec<String>> {
-    match node.kind() {
-        "command" | "declaration_command" | "unset_command" => {
-            let mut cursor = node.walk();
-            let words = node.children(&mut cursor).filter(|it| !it.kind().ends_with("_redirect"));
-            Some(words.flat_map(|it| values(source_of(it, line))).collect())
+    fn scripts(&self) -> Vec<Script> {
+        let mut found = Vec::new();
+        let mut is_cut = false;
+        for words in self.commands.iter().filter(|words| scripts::wraps(words)) {
+            let is_for_shell = scripts::shell_arguments(words).is_some();
+            is_cut |= is_for_shell && self.is_partial;
+            let texts = words.iter().filter(|word| word.contains([' ', '\n', ';', '|', '&']));
+            found.extend(texts.map(|text| Script { text: text.clone(), is_for_shell }));
         }
-        // tree-sitter takes the arguments after a redirection for more of its targets.
-        "redirected_statement" => {
-            let mut last = node.child_by_field_name("body")?;
-            while matches!(last.kind(), "list" | "pipeline") {
-                last = last.children(&mut last.walk()).last()?;
-            }
-            let mut words = words_of(Some(last).filter(|it| it.kind() == "command")?, line)?;
-            for redirect in node.children_by_field_name("redirect", &mut node.walk()) {
-                let mut cursor = redirect.walk();
-                let targets = redirect.children_by_field_name("destination", &mut cursor);
-                words.extend(targets.skip(1).flat_map(|it| values(source_of(it, line))));
-            }
-            Some(words)
+        // Pipes and descriptors can carry any of the line's texts to that shell.
+        if is_cut || self.commands.iter().any(|words| scripts::takes_script(words)) {
+            let inputs = self.inputs.iter().map(|it| it.replace("\\$", "$").replace("\\`", "`"));
+            let printed = self.commands.iter().filter_map(|words| scripts::printed(words));
+            found.extend(inputs.chain(printed).map(Script::for_shell));
         }
-        _ => None,
+        found
     }
-}
-
-fn source_of<'a>(node: Node, line: &'a str) -> &'a str {
-    let source = line.get(node.byte_range()).unwrap_or_default();
-    let start = source.get(..source.floor_char_boundary(MAX_WORD));
-    start.unwrap_or_default()
-}
-
-fn values(source: &str) -> Vec<String> {
-    match Word::expand(source) {
-        Some(words) => words.into_iter().map(|word| word.text).collect(),
-        None => vec![unquote(source)],
-    }
-}
-
-fn unquote(source: &str) -> String {
-    let source = source.replace("$'", "").replace("$\"", "");
-    source.replace(['\'', '"', '\\'], "")
 }

@@ -21,6 +21,7 @@ const STRUCTURE: &[&str] = &[
     "list",
     "pipeline",
     "command",
+    "declaration_command",
     "redirected_statement",
     "file_redirect",
     "test_command",
@@ -29,6 +30,7 @@ const STRUCTURE: &[&str] = &[
 ];
 const WORDS: &[&str] = &[
     "command_name",
+    "export",
     "word",
     "number",
     "string",
@@ -52,9 +54,19 @@ pub struct Part {
     pub inputs: Vec<Word>,
     /// Files that redirections open for writing, other than `/dev/null`.
     pub outputs: Vec<Word>,
+    /// How each of `words` was written.
+    spellings: Vec<String>,
+    /// How the redirections to and from files were written.
+    redirections: Vec<String>,
 }
 
 impl Part {
+    /// The command from its word at `start` on, in a spelling that means the same.
+    pub fn spelled_from(&self, start: usize) -> String {
+        let pieces = self.spellings.iter().skip(start).chain(&self.redirections);
+        pieces.map(String::as_str).collect::<Vec<_>>().join(" ")
+    }
+
     pub fn texts(&self) -> Vec<String> {
         self.words.iter().map(|word| word.text.clone()).collect()
     }
@@ -144,6 +156,8 @@ struct Reader<'a> {
     part: Part,
     /// A redirection that still lacks its target.
     redirect: Option<&'a str>,
+    /// The number before that redirection, or nothing.
+    descriptor: &'a str,
     is_redirected: bool,
     /// The last token, if no space has come since.
     touching: Option<(&'a str, &'a str)>,
@@ -186,6 +200,10 @@ impl<'a> Reader<'a> {
                     "file_descriptor" => kind.starts_with('&'),
                     _ => is_number(text) || text.ends_with('}'),
                 });
+                self.descriptor = match touched_word {
+                    Some(("file_descriptor", number)) => number,
+                    _ => "",
+                };
                 self.is_redirected = true;
                 (!is_misread && self.redirect.replace(kind).is_none()).then_some(())
             }
@@ -197,11 +215,22 @@ impl<'a> Reader<'a> {
     fn word(&mut self, source: &str) -> Option<()> {
         let words = Word::expand(source)?;
         match self.redirect.take() {
-            None => self.part.words.extend(words),
+            None => {
+                // Braces are expanded only in words that have no quotes.
+                let spell = |word: &Word| {
+                    if words.len() > 1 { word.text.clone() } else { source.to_owned() }
+                };
+                self.part.spellings.extend(words.iter().map(spell));
+                self.part.words.extend(words);
+            }
             Some(">&") => return matches!(source, "1" | "2").then_some(()),
             Some(_) if source == "/dev/null" => {}
-            Some("<") => self.part.inputs.extend(words),
-            Some(_) => self.part.outputs.extend(words),
+            Some(operator) => {
+                self.part.redirections.push(format!("{}{operator} {source}", self.descriptor));
+                let files =
+                    if operator == "<" { &mut self.part.inputs } else { &mut self.part.outputs };
+                files.extend(words);
+            }
         }
         Some(())
     }

@@ -46,6 +46,10 @@ git branch -a && git tag --list 'v*' && git stash list && git remote -v
 git rev-parse --abbrev-ref HEAD
 git grep -n x
 git --version
+git config --get user.email
+NO_COLOR=1 timeout 5 git status
+cargo --version && node -v && go version && python3.12 -V
+python3 -m pip list
 cat .env.example"#;
 
 pub const OTHERS: &str = r#"rm -rf sub
@@ -125,7 +129,10 @@ xargs cat
 env ls
 cd
 cd -
-cargo --version
+cargo --version --verbose
+timeout 5 cd sub
+git config user.name x
+git config remote.origin.url
 git -c core.pager=sh log
 git diff --output=out
 git diff --outp=out

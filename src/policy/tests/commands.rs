@@ -110,7 +110,7 @@ fn leaving_the_sandbox_asks_with_the_reason() {
     let verdict = policy.judge(Mode::Auto, &effect);
     assert_eq!(verdict.confinement, Confinement::None);
     assert!(
-        matches!(verdict.ruling, Ruling::Ask { reason: Some(it), grant: None } if it.contains("needs the network"))
+        matches!(verdict.ruling, Ruling::Ask { reason: Some(it), .. } if it.contains("needs the network"))
     );
     check(&policy, [effect], "n???y");
 }

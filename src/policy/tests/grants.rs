@@ -29,7 +29,7 @@ fn offers_name_their_scope() {
     ] {
         assert_eq!(label(line), Some(format!("{scope} in this project")));
     }
-    for line in ["make && make", "make $(id)", "make $X", "cp .env x"] {
+    for line in ["make &", "make $(id)", "make $X", "cp .env x"] {
         assert_eq!(label(line), None, "{line}");
     }
 }
@@ -43,7 +43,7 @@ fn a_grant_covers_its_scope_and_no_more() {
     world.check_commands(&policy, covered, "nyyyy");
     let others = [
         "cargo run",
-        "cargo test && ls",
+        "cargo test && rm x",
         "cargo test > x",
         "cargo test --manifest-path=../x/Cargo.toml",
         "cargo test --target-dir links/out",
@@ -98,10 +98,41 @@ fn reads_format_1() {
 }
 
 #[test]
+fn reads_format_2() {
+    let world = World::new();
+    let sample = include_str!("../../../tests/fixtures/formats/permissions-v2.json");
+    fs::write(world.base.join("talaria/permissions.json"), sample).unwrap();
+    let grants = world.policy_in("/projects/app", &[], &[]).unwrap().grants();
+    let labels: Vec<_> = grants.unwrap().iter().map(Grant::label).collect();
+    let expected = [
+        "`make test …` in this project",
+        "reading /projects/library/src in this project",
+        "exactly `npm install` in this project, outside the sandbox",
+    ];
+    assert_eq!(labels, expected);
+}
+
+#[test]
+fn the_file_keeps_the_oldest_version_that_holds_its_grants() {
+    let world = World::new();
+    let policy = granting(&world, "cargo test");
+    let version = || {
+        let text = fs::read_to_string(world.base.join("talaria/permissions.json")).unwrap();
+        serde_json::from_str::<serde_json::Value>(&text).unwrap()["version"].as_u64()
+    };
+    assert_eq!(version(), Some(1));
+    let folder = offer(&policy, &Effect::Read(world.path("../elsewhere/deep/x"))).unwrap();
+    policy.remember(&folder).unwrap();
+    assert_eq!(version(), Some(2));
+    policy.revoke(&folder).unwrap();
+    assert_eq!(version(), Some(1));
+}
+
+#[test]
 fn a_newer_or_damaged_file_is_refused_untouched() {
     let world = World::new();
     let (policy, file) = (world.policy(), world.base.join("talaria/permissions.json"));
-    for (text, cause) in [(r#"{"version":2,"grants":{}}"#, "newer"), ("{", "damaged")] {
+    for (text, cause) in [(r#"{"version":3,"grants":{}}"#, "newer"), ("{", "damaged")] {
         fs::write(&file, text).unwrap();
         assert!(policy.grants().unwrap_err().contains(cause));
         assert!(policy.remember(&Grant::Tool { name: "x".into() }).is_err());
@@ -114,10 +145,11 @@ fn a_newer_or_damaged_file_is_refused_untouched() {
 fn nothing_rides_along_with_a_reader_or_a_grant() {
     let world = World::new();
     let policy = granting(&world, "cargo test");
-    let lines = |text: &'static str| select(text.lines().chain(["cargo test"]).collect::<Vec<_>>());
+    let fine = select(READERS.lines().chain(["cargo test"]).collect::<Vec<_>>());
+    let others = select(OTHERS.lines().collect::<Vec<_>>());
     let joints =
         select(&[";", " && ", "||", " | ", " |& ", " & ", "\n", "\r\n", " #\n", " #\\\n"][..]);
-    proptest!(seeded(), |(fine in lines(READERS), joint in joints, other in lines(OTHERS))| {
+    proptest!(seeded(), |(fine in fine, joint in joints, other in others)| {
         for line in [format!("{fine}{joint}{other}"), format!("{other}{joint}{fine}")] {
             let verdict = policy.judge(Mode::AcceptEdits, &world.command(&line));
             prop_assert!(!verdict.read_only, "{}", line);

@@ -5,6 +5,9 @@ mod commands;
 mod confined;
 mod files;
 mod grants;
+mod limits;
+mod losses;
+mod parts;
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -106,8 +109,12 @@ fn check(policy: &Policy, effects: impl IntoIterator<Item = Effect>, expected: &
 }
 
 fn offer(policy: &Policy, effect: &Effect) -> Option<Grant> {
+    offers(policy, effect).pop()
+}
+
+fn offers(policy: &Policy, effect: &Effect) -> Vec<Grant> {
     match policy.judge(Mode::Default, effect).ruling {
-        Ruling::Ask { grant, .. } => grant,
+        Ruling::Ask { grants, .. } => grants,
         other => panic!("{other:?} for {effect:?}"),
     }
 }

@@ -163,7 +163,7 @@ impl Hosts {
             let (reason, grant) = match blocking(move || permit.judge_host(&name)).await {
                 Ruling::Allow => return Ok(()),
                 Ruling::Deny(reason) => return Err(format!("{host} was not reached. {reason}")),
-                Ruling::Ask { reason, grant } => (reason, grant),
+                Ruling::Ask { reason, mut grants } => (reason, grants.pop()),
             };
             if let Some(answer) = self.answer_for(host) {
                 return answer;

@@ -7,7 +7,6 @@ mod apply;
 mod cache;
 mod change;
 mod compare;
-#[expect(dead_code, reason = "the policy does not use it yet")]
 mod coverage;
 mod diff;
 mod parallel;
@@ -32,7 +31,6 @@ use tokio_util::sync::CancellationToken;
 use self::cache::Cache;
 pub use self::change::Change;
 use self::change::State;
-#[expect(unused_imports, reason = "the policy does not use it yet")]
 pub use self::coverage::Coverage;
 pub use self::revert::Reverted;
 use self::rules::RuleBook;

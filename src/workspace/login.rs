@@ -1,0 +1,169 @@
+//! The variables of the user's login shell, for an agent that an editor started without them.
+//!
+//! Only variables are taken, and only into memory. An alias or a function would make a command mean
+//! something other than what the policy judged.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::Command;
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::process::Processes;
+use crate::config::{Config, Environment};
+
+/// How long the start-up files may run.
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+/// For how much of that time a command waits for them.
+const PATIENCE: Duration = Duration::from_secs(3);
+const MAX_BYTES: u64 = 1 << 20;
+
+/// It stands before and after the variables, since start-up files may print anything.
+const MARK: &str = "talaria-login-variables";
+/// Bash reads this file only if it is no login shell, yet that is where version managers go.
+const READ_BASHRC: &str = "[ -f ~/.bashrc ] && . ~/.bashrc; ";
+const SHELLS: [&str; 6] = ["bash", "zsh", "fish", "ksh", "dash", "sh"];
+const SYSTEM_FOLDERS: [&str; 8] = [
+    "/bin",
+    "/sbin",
+    "/usr/bin",
+    "/usr/sbin",
+    "/usr/games",
+    "/usr/local/bin",
+    "/usr/local/sbin",
+    "/usr/local/games",
+];
+/// These describe that one shell, and not the user.
+const TRANSIENT: [&str; 7] = ["_", "PWD", "OLDPWD", "SHLVL", "PS1", "PROMPT_COMMAND", "GPG_TTY"];
+
+type Variables = BTreeMap<OsString, OsString>;
+
+#[derive(Default)]
+pub struct Login(OnceLock<Capture>);
+
+struct Capture {
+    /// An `Err` says why there are none.
+    result: watch::Receiver<Option<Result<Variables, String>>>,
+    patience_ends: Instant,
+}
+
+impl Login {
+    /// Starts the user's shell in the background, once, if its variables are wanted and missing.
+    pub fn start(&self, config: &Config, processes: &Processes) {
+        if self.0.get().is_some() || !config.file.terminal.login_variables {
+            return;
+        }
+        let Some(command) = login_shell(config) else {
+            return;
+        };
+        let (sender, result) = watch::channel(None);
+        let processes = processes.clone();
+        tokio::spawn(async move {
+            let result = match timeout(TIME_LIMIT, capture(command, &processes)).await {
+                Ok(captured) => captured.map_err(|error| error.to_string()),
+                Err(_) => Err(format!("it took over {} s", TIME_LIMIT.as_secs())),
+            };
+            sender.send_replace(Some(result));
+        });
+        let _ = self.0.set(Capture { result, patience_ends: Instant::now() + PATIENCE });
+    }
+
+    /// Waits for the variables, but only in the session's first seconds.
+    pub async fn settle(&self) {
+        if let Some(Capture { result, patience_ends }) = self.0.get() {
+            let mut result = result.clone();
+            drop(timeout_at(*patience_ends, result.wait_for(Option::is_some)).await);
+        }
+    }
+
+    /// Why commands lack the variables, if they were looked for.
+    pub fn failure(&self) -> Option<String> {
+        match &*self.0.get()?.result.borrow() {
+            Some(result) => result.as_ref().err().cloned(),
+            None => Some("it is still starting".into()),
+        }
+    }
+
+    /// What a command inherits: the agent's own variables, and then those that it lacked.
+    pub fn environment(&self, config: &Config) -> Environment {
+        let mut vars = Variables::clone(&config.child_env);
+        if let Some(capture) = self.0.get().filter(|_| config.file.terminal.login_variables)
+            && let Some(Ok(login)) = &*capture.result.borrow()
+        {
+            for (name, value) in login.iter().filter(|(name, value)| config.may_pass_on(name, value)) {
+                match vars.get_mut(name) {
+                    Some(given) if name == "PATH" => *given = merge_paths(given, value),
+                    Some(_) => {}
+                    None => drop(vars.insert(name.clone(), value.clone())),
+                }
+            }
+        }
+        Environment { vars, ..Environment::clone(&config.env) }
+    }
+}
+
+/// The command that prints the variables, unless the agent came from a terminal and so has them.
+fn login_shell(config: &Config) -> Option<Command> {
+    let env = &config.env;
+    let is_from_terminal = env.var("TERM").is_some() && env.var("SHLVL").is_some_and(|it| it != "0");
+    let mut folders = std::env::split_paths(env.var("PATH").unwrap_or("/bin"));
+    let is_bare = folders.all(|folder| is_system_folder(&folder));
+    let shell = match env.var("SHELL") {
+        _ if cfg!(windows) || is_from_terminal && !is_bare => return None,
+        Some(shell) => PathBuf::from(shell),
+        None if is_bare => super::os::find_bash(env)?,
+        None => return None,
+    };
+    let name = shell.file_name()?.to_str().filter(|name| SHELLS.contains(name))?;
+    let first = if name == "bash" { READ_BASHRC } else { "" };
+    let script = format!("{first}printf '\\0{MARK}\\0'; /usr/bin/env -0; printf '{MARK}\\0'");
+    let mut command = Command::new(&shell);
+    // It starts in the home, so that no hook of the shell runs a project's code.
+    command.args(["-l", "-i", "-c", &script]).current_dir(env.user_home.as_ref()?);
+    command.env_clear().envs(config.child_env.iter());
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    shell.is_absolute().then_some(command)
+}
+
+async fn capture(command: Command, processes: &Processes) -> io::Result<Variables> {
+    let (mut child, _group) = processes.spawn(command)?;
+    let output = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    let mut entries = BufReader::new(output.take(MAX_BYTES)).split(b'\0');
+    while entries.next_segment().await?.is_some_and(|entry| entry != MARK.as_bytes()) {}
+    let mut variables = Variables::new();
+    while let Some(entry) = entries.next_segment().await? {
+        if entry == MARK.as_bytes() {
+            return Ok(variables);
+        }
+        if let Some((name, value)) = str::from_utf8(&entry).ok().and_then(|it| it.split_once('='))
+            && !TRANSIENT.contains(&name)
+            && !name.starts_with("TALARIA_")
+        {
+            variables.insert(name.into(), value.into());
+        }
+    }
+    Err(io::Error::other("it ended without printing them"))
+}
+
+/// The editor's own choices come first, such as a project's environment, and the system's last.
+fn merge_paths(given: &OsString, login: &OsString) -> OsString {
+    let chosen = std::env::split_paths(given).filter(|folder| !is_system_folder(folder));
+    let mut folders = Vec::new();
+    for folder in chosen.chain(std::env::split_paths(login)).chain(std::env::split_paths(given)) {
+        if !folders.contains(&folder) {
+            folders.push(folder);
+        }
+    }
+    std::env::join_paths(folders).unwrap_or_else(|_| given.clone())
+}
+
+fn is_system_folder(folder: &Path) -> bool {
+    SYSTEM_FOLDERS.iter().any(|system| folder == Path::new(system))
+}
