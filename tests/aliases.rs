@@ -32,7 +32,11 @@ fn other_agents_reads_and_searches_are_understood() {
         ("terminal<|channel|>commentary", json!({ "command": "ls", "cwd": "src" }), "a.rs"),
         ("Bash", json!({ "command": "ls", "description": "List the files" }), "src"),
         ("shell", json!({ "command": ["echo", "it's", "$HOME"] }), "it's $HOME"),
-        ("terminal", json!({ "command": "true", "run_in_background": true }), "Started in the"),
+        (
+            "terminal",
+            json!({ "command": "sleep 600", "run_in_background": true }),
+            "Started in the",
+        ),
         (
             "update_plan",
             json!({ "plan": [{ "step": "Look", "status": "Completed" }] }),

@@ -49,7 +49,7 @@ impl Paused {
         let mut client = world.session();
         let job = call(
             "terminal",
-            json!({ "command": "until [ -e ../go ]; do sleep 0.01; done", "background": true }),
+            json!({ "command": "echo up; until [ -e ../go ]; do sleep 0.01; done", "background": true }),
         );
         let started = world.exchange(&mut client, job).1;
         let job = started[started.find("job_").unwrap()..][.."job_123456".len()].to_owned();

@@ -41,6 +41,7 @@ mod sandbox;
 mod scripts;
 mod search;
 mod sessions;
+mod shell;
 mod sign_in;
 mod skills;
 mod subagents;

@@ -73,7 +73,8 @@ fn unknown_tools_and_bad_arguments_tell_the_model_what_is_valid() {
 #[test]
 fn reads_run_together_and_their_results_keep_call_order() {
     let world = World::new();
-    let [first, second] = ["first", "second"].map(|name| world.write(world.root.join(name), name));
+    let first = world.write(world.root.join("first"), "first");
+    let second = world.write("second", "second");
     world.model.script([
         call("read_file", json!({ "path": first })).and("read_file", json!({ "path": second })),
         say("Done"),
@@ -81,9 +82,14 @@ fn reads_run_together_and_their_results_keep_call_order() {
     let mut client = world.session();
     client.editor.approve = Approve::Later;
     let pending = client.start("Go");
-    // Both are outside the project, so both ask, and they do so before either is answered.
-    let requests = [(); 2].map(|()| client.wait_for_request("session/request_permission"));
-    requests.iter().rev().for_each(|request| client.choose(request, "allow_once"));
+    // The first is outside the project and asks, and the second starts before that is answered.
+    let request = client.wait_for_request("session/request_permission");
+    let has_started =
+        |frame: &serde_json::Value| frame["params"]["update"]["status"] == "in_progress";
+    if !client.frames.iter().any(has_started) {
+        client.wait_for(has_started);
+    }
+    client.choose(&request, "allow_once");
     client.finish(pending);
     assert_eq!(world.model.last().results(), ["1|first\n", "1|second\n"]);
 }

@@ -140,6 +140,8 @@ pub struct TerminalTable {
     /// For a command that names no timeout of its own.
     pub timeout: Seconds,
     pub use_editor: bool,
+    /// Whether commands get the login shell's variables, if the agent was started without them.
+    pub login_variables: bool,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -259,7 +261,11 @@ impl Default for RetryTable {
 
 impl Default for TerminalTable {
     fn default() -> Self {
-        Self { timeout: Seconds(Duration::from_secs(180)), use_editor: false }
+        Self {
+            timeout: Seconds(Duration::from_secs(180)),
+            use_editor: false,
+            login_variables: true,
+        }
     }
 }
 

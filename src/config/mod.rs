@@ -104,6 +104,12 @@ impl Config {
         self.key_vars.iter().chain(self.service_keys.keys()).map(String::as_str)
     }
 
+    /// Whether a command may have a variable that is not in `child_env`, as it holds no secret.
+    pub fn may_pass_on(&self, name: &std::ffi::OsStr, value: &std::ffi::OsStr) -> bool {
+        !self.secret_vars().any(|secret| env::is_same_variable(name, secret))
+            && !self.secrets.occur_in(&value.to_string_lossy())
+    }
+
     /// The value of a variable that one of the tables names as holding a key.
     pub fn service_key(&self, variable: &str) -> Option<&str> {
         self.service_keys.get(variable).map(String::as_str)

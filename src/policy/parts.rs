@@ -25,8 +25,9 @@ pub enum Reliance {
 #[derive(Default)]
 struct Needs {
     grants: Vec<Grant>,
-    /// Some part does more than wait or prepare.
+    /// Some part does more than read, wait or prepare.
     has_work: bool,
+    waits: bool,
     activates: bool,
     runs_project_code: bool,
 }
@@ -40,11 +41,16 @@ impl Policy {
             self.add_needs(part, &resolve(folder), reliance, &mut needs).is_some()
         })?;
         let only_reads = case.reads.is_some() && reliance == Reliance::GrantsAndRules;
-        if !needs.has_work && !only_reads
-            || needs.activates && !needs.runs_project_code
-            || reach.needs_sandbox && !only_reads
-        {
+        // Beside other commands a reader has no sandbox, and a repository can make git run code.
+        let uses_git = parts.iter().any(|part| program(part) == "git");
+        let may_run_project_code = needs.activates || reach.needs_sandbox || uses_git;
+        if may_run_project_code && !only_reads && !needs.runs_project_code {
             return None;
+        }
+        if !needs.has_work && !only_reads {
+            needs.waits.then_some(())?;
+            let words = vec!["sleep".to_owned()];
+            needs.grants.push(Grant::Prefix { project: self.project.clone(), words });
         }
         for path in reach.paths.iter().filter(|path| self.doubt_about_reading(path).is_some()) {
             let real = resolve_for_child(path).filter(|_| reliance == Reliance::GrantsAndRules)?;
@@ -79,6 +85,7 @@ impl Policy {
         let membership = families::membership(&part.words);
         if part.outputs.is_empty() {
             if prefixes::is_inert(&part.words) {
+                needs.waits |= program(part) == "sleep";
                 return Some(());
             }
             if let Some(script) = families::activation(&part.words) {
@@ -87,8 +94,10 @@ impl Policy {
             }
         }
         needs.has_work = true;
-        needs.runs_project_code |= membership.as_ref().is_none_or(|it| it.runs_project_code);
+        needs.runs_project_code |= families::runs_project_code(&part.words);
         if reliance == Reliance::GrantsAndRules && self.is_allowed_by_rule(part) {
+            // Whoever writes a rule vouches for the command, whatever it runs.
+            needs.runs_project_code = true;
             return Some(());
         }
         // What a program does may depend on what it is fed, as with `sh`.
@@ -105,8 +114,8 @@ impl Policy {
             _ => {
                 let command = prefixes::command_behind(&part.words);
                 let is_variable = |word: &&Word| word.text.contains('=');
-                let program = command.iter().find(|word| !is_variable(word))?;
-                (!listed(CHANGE_THE_SHELL, &program.text)).then_some(())?;
+                let name = command.iter().find(|word| !is_variable(word))?;
+                (!listed(CHANGE_THE_SHELL, &name.text)).then_some(())?;
                 let line = part.spelled_from(part.words.len() - command.len());
                 needs.grants.push(Grant::Exact { project, folder: folder.to_owned(), line });
             }
@@ -140,4 +149,8 @@ impl Policy {
         };
         reach.paths.iter().all(is_inside)
     }
+}
+
+fn program(part: &Part) -> &str {
+    prefixes::command_behind(&part.words).first().map_or("", |word| &word.text)
 }

@@ -83,7 +83,7 @@ impl Rules {
     /// Like `whole_reads`, for `write` rules.
     pub fn whole_writes(&self) -> Vec<PathBuf> {
         let whole = |(_, rule): &(_, Rule)| match rule {
-            Rule::Write(PathPattern { bases: [_, real], rest: None }) => Some(real.clone()),
+            Rule::Write(PathPattern { bases: [_, real], rest: None, .. }) => Some(real.clone()),
             _ => None,
         };
         self.rules.iter().filter_map(whole).collect()

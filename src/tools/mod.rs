@@ -10,6 +10,7 @@ mod delegate_task;
 mod external;
 pub mod files;
 mod image_generate;
+mod job_output;
 mod jobs;
 mod late;
 mod memory;

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::job_output::Pattern;
 use super::jobs::BackgroundJob;
 use super::registry::{BuiltIn, Offer, Parsed};
 use super::sandbox::Watch;
@@ -15,6 +16,9 @@ use super::{Action, Context, Output, Run, Schedule, Toolset};
 use crate::base::text;
 use crate::message::{Call, CallDetail, CallKind, Outcome};
 use crate::policy::{Effect, Permit};
+
+/// How long a write waits for the job's answer, if no pattern is named.
+const ANSWER_WAIT: Duration = Duration::from_secs(1);
 
 /// The aliases are Hermes Agent's words, which its users' skills have.
 #[derive(Deserialize)]
@@ -25,6 +29,7 @@ pub struct Process {
     #[serde(default)]
     data: String,
     timeout: Option<f64>,
+    until: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -48,6 +53,7 @@ struct Control {
     verb: Verb,
     data: String,
     timeout: Duration,
+    until: Option<Pattern>,
 }
 
 impl BuiltIn for Process {
@@ -62,6 +68,7 @@ impl BuiltIn for Process {
                 "id": { "type": "string" },
                 "data": { "type": "string" },
                 "timeout": { "type": "integer", "description": "Seconds to wait" },
+                "until": { "type": "string", "description": "Wait for output that matches this regex" },
             },
             "required": ["action"],
         })
@@ -83,11 +90,13 @@ impl BuiltIn for Process {
         if self.action == Verb::Submit {
             self.data.push('\n');
         }
+        let until = self.until.as_deref().filter(|text| !text.is_empty());
         Ok(Box::new(Control {
             job,
             verb: self.action,
             data: self.data,
             timeout: cx.launcher.time_limit(self.timeout),
+            until: until.map(Pattern::new).transpose()?,
         }))
     }
 }
@@ -104,7 +113,7 @@ impl Action for List {
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
         let describe = |job: &Arc<BackgroundJob>| {
-            format!("{} [{}] {}", job.id, job.status(), text::one_line(&job.line, 200))
+            format!("{} [{}] {}", job.id, job.status().describe(), text::one_line(&job.line, 200))
         };
         let lines: Vec<_> = cx.jobs.all().iter().map(describe).collect();
         Ok(Output::text(if lines.is_empty() {
@@ -145,20 +154,36 @@ impl Action for Control {
         matches!(self.verb, Verb::Read | Verb::Wait)
     }
 
+    async fn preview(&mut self, _: &Context, _: &Permit) -> Result<(), String> {
+        if self.writes() {
+            self.job.check_input().await?;
+        }
+        Ok(())
+    }
+
     async fn run(&mut self, cx: &Context, run: Run<'_>) -> Result<Output, String> {
         let job = &self.job;
         let watch = Watch::new(cx, run, Process::NAME, self.call(), &job.line, job.confinement);
         match self.verb {
-            Verb::List | Verb::Read => drop(watch.wait(Duration::ZERO, async {}).await),
-            Verb::Wait => drop(watch.wait(self.timeout, job.wait()).await),
+            Verb::List | Verb::Read | Verb::Wait => {}
             Verb::Write | Verb::Submit => job.write(&self.data).await?,
             Verb::Close => job.close_input().await,
             Verb::Kill => job.kill().await,
         }
-        // The status first: once it says that the job has ended, all the output is in.
-        let status = job.status();
-        let output = job.read(cx.limit.cap.saturating_sub(NOTE_BYTES));
-        let mut notes = vec![status];
+        match (&self.until, self.verb) {
+            (Some(pattern), _) => watch.wait(self.timeout, job.wait_until(pattern)).await,
+            (None, Verb::Wait) => watch.wait(self.timeout, job.wait()).await,
+            (None, Verb::Write | Verb::Submit) => {
+                watch.wait(ANSWER_WAIT, job.wait_for_pause()).await
+            }
+            (None, _) => watch.wait(Duration::ZERO, async {}).await,
+        };
+        let has_missed = self.until.is_some() && job.is_awaiting();
+        let (output, status) = job.read(cx.limit.cap.saturating_sub(NOTE_BYTES));
+        let mut notes = vec![status.describe()];
+        if has_missed {
+            notes.push("It has not printed what until names.".into());
+        }
         notes.extend(watch.notes(&output, Outcome::Done).await);
         Ok(Output { notes, ..Output::text(output) })
     }

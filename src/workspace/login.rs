@@ -97,7 +97,9 @@ impl Login {
         if let Some(capture) = self.0.get().filter(|_| config.file.terminal.login_variables)
             && let Some(Ok(login)) = &*capture.result.borrow()
         {
-            for (name, value) in login.iter().filter(|(name, value)| config.may_pass_on(name, value)) {
+            for (name, value) in
+                login.iter().filter(|(name, value)| config.may_pass_on(name, value))
+            {
                 match vars.get_mut(name) {
                     Some(given) if name == "PATH" => *given = merge_paths(given, value),
                     Some(_) => {}
@@ -112,7 +114,8 @@ impl Login {
 /// The command that prints the variables, unless the agent came from a terminal and so has them.
 fn login_shell(config: &Config) -> Option<Command> {
     let env = &config.env;
-    let is_from_terminal = env.var("TERM").is_some() && env.var("SHLVL").is_some_and(|it| it != "0");
+    let is_from_terminal =
+        env.var("TERM").is_some() && env.var("SHLVL").is_some_and(|it| it != "0");
     let mut folders = std::env::split_paths(env.var("PATH").unwrap_or("/bin"));
     let is_bare = folders.all(|folder| is_system_folder(&folder));
     let shell = match env.var("SHELL") {

@@ -7,6 +7,7 @@ pub mod git;
 pub mod git_index;
 pub mod image;
 pub mod job_control;
+pub mod login;
 pub mod os;
 pub mod process;
 pub mod sandbox;

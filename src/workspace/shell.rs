@@ -6,11 +6,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdin, Command};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use super::login::Login;
 use super::os;
 use super::process::{Group, Processes};
 use super::sandbox::Sandbox;
@@ -31,6 +32,8 @@ pub const UNATTENDED: &[(&str, &str)] = &[
     ("DEBIAN_FRONTEND", "noninteractive"),
     ("NO_COLOR", "1"),
     ("TERM", "dumb"),
+    // On a pipe Python would hold its output back, and a job would seem silent.
+    ("PYTHONUNBUFFERED", "1"),
 ];
 /// These would make bash run the user's code first, or read a line otherwise than it was judged.
 pub const SHELL_HOOKS: &[&str] = &[
@@ -44,6 +47,11 @@ pub const SHELL_HOOKS: &[&str] = &[
     "GREP_OPTIONS",
 ];
 
+/// Ctrl-D twice: the first ends a line that is unfinished, and the second the input.
+pub const END_OF_INPUT: &str = "\x04\x04";
+/// Linux takes 128 KiB in one argument, and Git's bash on Windows 8 KiB.
+const MAX_ARGUMENT_BYTES: usize = if cfg!(windows) { 7000 } else { 100_000 };
+
 /// How long after the shell's exit its output may still arrive, if something keeps the pipe open.
 const DRAIN: Duration = Duration::from_millis(50);
 const BUFFER_BYTES: usize = 64 << 10;
@@ -53,10 +61,12 @@ pub struct Shell {
     /// What comes before the command line.
     pub args: &'static [&'static str],
     pub is_bash: bool,
+    pub login: Login,
 }
 
 /// A command that has started. Dropping it stops the command and all that it started.
 pub struct Running {
+    pub input: Input,
     child: os::Child,
     group: Group,
     output: os::Output,
@@ -73,6 +83,8 @@ pub struct Running {
 pub enum Input {
     Empty,
     Piped,
+    /// A terminal, which takes its output too.
+    Terminal,
 }
 
 pub enum Progress {
@@ -84,15 +96,30 @@ impl Shell {
     pub fn find(env: &Environment) -> Self {
         let (other, other_args) = os::OTHER_SHELL;
         match os::find_bash(env) {
-            Some(program) => {
-                Self { program, args: &["--noprofile", "--norc", "-c", "--"], is_bash: true }
-            }
-            None => Self { program: other.into(), args: other_args, is_bash: false },
+            Some(program) => Self {
+                program,
+                args: &["--noprofile", "--norc", "-c", "--"],
+                is_bash: true,
+                login: Login::default(),
+            },
+            None => Self {
+                program: other.into(),
+                args: other_args,
+                is_bash: false,
+                login: Login::default(),
+            },
         }
     }
 
     pub fn name(&self) -> String {
         self.program.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// If `line` is too long to be an argument, a line that reads it from stdin and runs it.
+    pub fn reader_of(&self, line: &str) -> Option<String> {
+        let has_eval = self.is_bash || cfg!(unix);
+        (has_eval && line.len() > MAX_ARGUMENT_BYTES)
+            .then(|| format!("eval \"$(head -c {})\"", line.len()))
     }
 
     pub fn command(&self, line: &str, cwd: &Path, env: &BTreeMap<OsString, OsString>) -> Command {
@@ -115,10 +142,10 @@ impl Running {
         processes: &Processes,
     ) -> io::Result<Self> {
         let ((child, output), group) = processes.watch(|watchdog| {
-            os::launch(watchdog, command, input == Input::Piped, sandbox)
-                .map(|started| (started.0.id(), started))
+            os::launch(watchdog, command, input, sandbox).map(|started| (started.0.id(), started))
         })?;
         Ok(Self {
+            input,
             child,
             group,
             output,
@@ -133,6 +160,13 @@ impl Running {
     /// Present once, if the command was given a pipe for input.
     pub fn take_stdin(&mut self) -> Option<ChildStdin> {
         self.child.stdin.take()
+    }
+
+    /// Writes to the command's input. One that has ended says why in its output, so no error is given.
+    pub async fn feed(&mut self, text: &str) {
+        if let Some(stdin) = &mut self.child.stdin {
+            let _ = stdin.write_all(text.as_bytes()).await;
+        }
     }
 
     /// The next output, and after the last of it the shell's exit. Safe to drop and call again.

@@ -4,7 +4,8 @@ use futures_util::future::join_all;
 
 use super::{CommandEnv, CommandResult, bullets, say};
 
-const USAGE: &str = "Use `/jobs stop all`, or `/jobs stop ID` with a running job's id from `/jobs`.";
+const USAGE: &str =
+    "Use `/jobs stop all`, or `/jobs stop ID` with a running job's id from `/jobs`.";
 
 pub async fn jobs(env: CommandEnv<'_, '_>) -> CommandResult {
     let mut jobs = env.session.jobs.all();
@@ -13,7 +14,8 @@ pub async fn jobs(env: CommandEnv<'_, '_>) -> CommandResult {
     }
     let chosen = match env.argument.split_whitespace().collect::<Vec<_>>()[..] {
         [] => {
-            let lines = jobs.iter().map(|job| format!("{}: {}", job.name(), job.status().describe()));
+            let lines =
+                jobs.iter().map(|job| format!("{}: {}", job.name(), job.status().describe()));
             return say(format!("{}\n\nStop one with `/jobs stop ID`.", bullets(lines)));
         }
         ["stop" | "kill", chosen] => chosen,

@@ -1,6 +1,7 @@
 //! Slash commands. They live in the core, so that every entry point has them.
 
 mod choose;
+mod jobs;
 mod mcp;
 mod memory;
 mod permissions;
@@ -121,6 +122,12 @@ const BUILT_IN: &[SlashCommand] = &[
         hint: "revoke NUMBER | revoke all",
         about: "List or revoke what is always allowed",
         run: |env| Box::pin(permissions::permissions(env)),
+    },
+    SlashCommand {
+        name: "jobs",
+        hint: "stop ID | stop all",
+        about: "List or stop the background jobs",
+        run: |env| Box::pin(jobs::jobs(env)),
     },
 ];
 

@@ -52,6 +52,7 @@ impl Surroundings {
 
         let shell = last
             .map_or_else(|| Arc::new(Shell::find(&services.env)), |last| Arc::clone(&last.shell));
+        shell.login.start(&config, &services.processes);
         let policy = policy(&config, &options.folders, file, &shell)?;
         let policy = Arc::new(match last {
             Some(last) => policy.following(&last.policy),

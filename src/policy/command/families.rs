@@ -37,8 +37,8 @@ const BUILDS: &[(&str, &str)] = &[
 ];
 const PYTHON_TOOLS: &str = "black flake8 isort mypy pylint pyright pytest";
 
-/// These run none of the project's code, so no runner or environment may come before them.
-const CHORES: &[(&str, &str)] = &[("git", "add commit"), ("", "mkdir sleep touch")];
+/// No runner may come before these, since they are no tools of the project.
+const CHORES: &[(&str, &str)] = &[("git", "add commit"), ("", "mkdir touch")];
 
 /// Programs whose every operand is a task, with their harmless options. Each task is a family.
 const TASK_RUNNERS: &[(&str, &str)] = &[
@@ -69,6 +69,9 @@ const RUNNERS: &[&str] = &[
 const RUNNER_FLAGS: &str = "-- -q --quiet --frozen --locked --no-sync --offline --dev --all-extras \
     --all-groups --no-install";
 
+const RUN_PROJECT_CODE: &str =
+    "bash cargo flask git go node npm pip pnpm python sh uv uvicorn yarn";
+
 /// Options by which a member of a family runs a program that the command line chooses.
 const CHOOSE_PROGRAM: &str = "config Z exec toolexec vettool ldflags gcflags script-shell \
     node-options build-and-test test-command python-executable init-hook eval import loader";
@@ -78,15 +81,13 @@ pub struct Membership<'a> {
     pub families: Vec<Vec<String>>,
     /// What follows the program's name.
     pub arguments: &'a [Word],
-    /// A grant for it trusts the project's code, so a script of the project may run before it.
-    pub runs_project_code: bool,
 }
 
 pub fn membership(words: &[Word]) -> Option<Membership<'_>> {
     let words = command_behind(words);
     if let Some(family) = family_in(CHORES, &texts(words)) {
         let arguments = words.get(1..)?;
-        return Some(Membership { families: vec![family], arguments, runs_project_code: false });
+        return Some(Membership { families: vec![family], arguments });
     }
     let (program, arguments) = behind_runners(words)?;
     let mut command = vec![program];
@@ -95,7 +96,20 @@ pub fn membership(words: &[Word]) -> Option<Membership<'_>> {
         Some((_, options)) => tasks(program, Arguments::parse(options, arguments)?)?,
         None => vec![family_in(BUILDS, &command)?],
     };
-    Some(Membership { families, arguments, runs_project_code: true })
+    Some(Membership { families, arguments })
+}
+
+/// Whether whoever grants this command trusts the project's code: its tests, scripts or hooks.
+pub fn runs_project_code(words: &[Word]) -> bool {
+    let Some((program, arguments)) = behind_runners(words) else {
+        return false;
+    };
+    let mut command = vec![program];
+    command.extend(texts(arguments));
+    listed(RUN_PROJECT_CODE, program)
+        || program.starts_with("./")
+        || TASK_RUNNERS.iter().any(|(programs, _)| listed(programs, program))
+        || family_in(BUILDS, &command).is_some()
 }
 
 /// The script, if this command activates a Python virtual environment.

@@ -33,6 +33,7 @@ fn a_grant_covers_its_command_in_the_usual_company() {
         "python3.12 -m pytest -k 'a and b'",
         "uv run --frozen pytest",
         "poetry run python -m pytest",
+        "pytest --version && pytest",
         "git diff --stat; sleep 1; pytest || echo failed",
     ];
     world.check_commands(&policy, lines, "nyyyy");
@@ -62,6 +63,7 @@ fn an_ungranted_part_still_asks() {
         "source .venv/bin/activate && touch x",
         "source .venv/bin/activate",
         "uv run touch x",
+        "touch x && git -C sub status",
     ];
     world.check_commands(&policy, lines, "n??yy");
 }
@@ -75,6 +77,7 @@ fn always_is_offered_for_the_parts_that_lack_a_grant() {
         ("npx tsc --noEmit && npm test", &["`npm test …`", "`tsc …`"]),
         ("make -j 4 lint test", &["`make lint …`", "`make test …`"]),
         ("./gradlew :app:test --tests A", &["`gradlew :app:test …`"]),
+        ("sleep 5; tail log", &["`sleep …`"]),
         ("make test CC=other", &["exactly `make test CC=other`"]),
         ("timeout 9 python3 'a b.py' 2>&1 | tail", &["exactly `python3 'a b.py'`"]),
         ("ls && make 2> errors", &["exactly `make 2> errors`"]),

@@ -37,7 +37,9 @@ fn control(text: &str) -> Escape<'_> {
         return Escape::Unfinished;
     };
     match body[end..].chars().next() {
-        Some(letter @ '@'..='~') => Escape::Control { length: end + 3, parameters: &body[..end], letter },
+        Some(letter @ '@'..='~') => {
+            Escape::Control { length: end + 3, parameters: &body[..end], letter }
+        }
         _ => Escape::Broken,
     }
 }

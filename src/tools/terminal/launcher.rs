@@ -48,18 +48,24 @@ impl Launcher {
         input: Input,
         permit: &Permit,
     ) -> io::Result<Running> {
-        let mut command = self.shell.command(line, cwd, &self.config.child_env);
+        let env = self.shell.login.environment(&self.config);
+        let mut command = self.shell.command(line, cwd, &env.vars);
         if permit.only_reads() {
             // It was judged by its programs' names, so the project must not be able to supply them.
-            command.envs(self.config.env.absolute_path().map(|path| ("PATH", path)));
+            command.envs(env.absolute_path().map(|path| ("PATH", path)));
         }
         let sandbox = self.sandbox.confine(command.as_std_mut(), permit, &self.config)?;
         Running::start(command, input, sandbox.as_deref(), &self.processes)
     }
 
+    pub fn shell(&self) -> &Shell {
+        &self.shell
+    }
+
     /// Starts one of the user's hooks, which no sandbox confines.
     pub fn start_hook(&self, line: &str, cwd: &Path) -> io::Result<Running> {
-        let command = self.shell.command(line, cwd, &self.config.child_env);
+        let env = self.shell.login.environment(&self.config);
+        let command = self.shell.command(line, cwd, &env.vars);
         Running::start(command, Input::Piped, None, &self.processes)
     }
 

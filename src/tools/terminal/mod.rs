@@ -1,26 +1,25 @@
 //! `terminal`: runs a shell command to its end, or starts it as a background job.
 
+mod escapes;
 mod launcher;
 mod output;
+mod running;
+mod screen;
 
 use std::num::NonZeroU16;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::time::{sleep_until, timeout};
 
 use super::registry::{BuiltIn, Offer, Parsed};
 use super::sandbox::Watch;
 use super::{Action, Context, Output, Run, Schedule, Toolset};
 use crate::base::text;
-use crate::host;
 use crate::message::{Call, CallDetail, CallKind, Ending, Outcome, ResultDetail};
 use crate::policy::{Effect, Permit};
-use crate::workspace::shell::{Input, Progress, Running};
 pub use launcher::Launcher;
 pub use output::Cleaner;
 use output::Live;
@@ -38,6 +37,8 @@ pub struct Terminal {
     machine_ports: Vec<NonZeroU16>,
     #[serde(default)]
     background: bool,
+    #[serde(default)]
+    pty: bool,
 }
 
 struct Command {
@@ -47,6 +48,7 @@ struct Command {
     outside_sandbox: Option<String>,
     machine_ports: Vec<NonZeroU16>,
     place: Place,
+    has_terminal: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,6 +73,8 @@ impl BuiltIn for Terminal {
         // A job is of use only where `process` is there to follow it.
         if offer.toolsets.contains(&Toolset::Process) {
             properties["background"] = json!({ "type": "boolean", "description": "For servers and watchers: return a job for process" });
+            properties["pty"] =
+                json!({ "type": "boolean", "description": "For interactive programs" });
         }
         json!({ "type": "object", "properties": properties, "required": ["command"] })
     }
@@ -79,6 +83,9 @@ impl BuiltIn for Terminal {
         if self.command.trim().is_empty() || self.command.contains('\0') {
             return Err("command is empty or holds a NUL".into());
         }
+        if self.pty && cx.launcher.shell().reader_of(&self.command).is_some() {
+            return Err("command is too long for a pty; write it to a file and run that".into());
+        }
         Ok(Box::new(Command {
             line: self.command,
             cwd: cx.paths.absolute(self.workdir.as_deref().unwrap_or(".")),
@@ -86,6 +93,7 @@ impl BuiltIn for Terminal {
             outside_sandbox: self.outside_sandbox.filter(|reason| !reason.trim().is_empty()),
             machine_ports: self.machine_ports,
             place: if self.background { Place::Background } else { Place::Foreground },
+            has_terminal: self.pty,
         }))
     }
 }
@@ -99,8 +107,9 @@ pub async fn run_unseen(line: &str, permit: &Permit, cx: &Context) -> Result<Str
         outside_sandbox: None,
         machine_ports: Vec::new(),
         place: Place::Foreground,
+        has_terminal: false,
     };
-    let (output, ending) = command.run_here(cx, permit, Live::new(None), None).await?;
+    let (output, ending) = command.run_here(cx, permit, Live::new(None, cx), None).await?;
     match ending.outcome() {
         Outcome::Done => Ok(output),
         _ => Err(text::one_line(&output, 200)),
@@ -152,6 +161,7 @@ impl Action for Command {
         if cx.launcher.prefers_editor()
             && cx.host.terminal().is_some()
             && permit.allows_editor_terminal()
+            && cx.launcher.shell().reader_of(&self.line).is_none()
         {
             self.place = Place::EditorTerminal;
         }
@@ -163,91 +173,31 @@ impl Action for Command {
         let started = SystemTime::now();
         let watch = Watch::new(cx, run, Terminal::NAME, self.call(), &self.line, confinement);
         let (printed, ending) = match (self.place, cx.host.terminal()) {
-            (Place::Background, _) => {
-                let running = self.start(cx, Input::Piped, run.permit)?;
-                let job = cx.jobs.add(&self.line, confinement, running, Arc::clone(&cx.secrets));
-                let started = format!("Started in the background as {}.", job.id);
-                cx.launcher.sandbox().follow_job(async move { job.wait().await });
-                return Ok(Output::text(started));
-            }
+            (Place::Background, _) => return self.start_job(cx, run.permit, &watch).await,
             (Place::EditorTerminal, Some(terminal)) => {
                 self.run_in_editor(terminal, cx, run.call_id).await?
             }
-            _ => self.run_here(cx, run.permit, Live::new(Some(run.call_id)), Some(&watch)).await?,
+            _ => {
+                self.run_here(cx, run.permit, Live::new(Some(run.call_id), cx), Some(&watch))
+                    .await?
+            }
         };
         cx.files.buffers.command_ran(started..SystemTime::now());
         let outcome = ending.outcome();
         let mut notes = vec![ending.describe()];
         notes.extend(watch.notes(&printed, outcome).await);
+        notes.extend(missing_login(ending, cx));
         let detail = Some(ResultDetail::Command { ending, printed_bytes: printed.len() });
         Ok(Output { notes, detail, ..Output::new(outcome, printed) })
     }
 }
 
-impl Command {
-    fn start(&self, cx: &Context, input: Input, permit: &Permit) -> Result<Running, String> {
-        let started = cx.launcher.start(&self.line, &self.cwd, input, permit);
-        started.map_err(|error| format!("The command did not start: {error}."))
+/// A likely cause, if the shell found no such program and the login shell's PATH is not in use.
+fn missing_login(ending: Ending, cx: &Context) -> Option<String> {
+    const NOT_FOUND: i32 = 127;
+    if !matches!(ending, Ending::Exited(exit) if exit.code == Some(NOT_FOUND)) {
+        return None;
     }
-
-    async fn run_here(
-        &self,
-        cx: &Context,
-        permit: &Permit,
-        mut live: Live<'_>,
-        watch: Option<&Watch<'_>>,
-    ) -> Result<(String, Ending), String> {
-        let mut running = self.start(cx, Input::Empty, permit)?;
-        let limit = cx.limit.with_cap(cx.limit.cap.saturating_sub(NOTE_BYTES));
-        let mut bounded = limit.stream();
-        let mut cleaner = Cleaner::new(&cx.secrets);
-        let follow = async {
-            loop {
-                tokio::select! {
-                    progress = running.next() => match progress {
-                        Progress::Exited(exit) => break Ending::Exited(exit),
-                        Progress::Output(text) => {
-                            let text = cleaner.push(&text);
-                            bounded.push(&text);
-                            live.push(&text);
-                        }
-                    },
-                    () = sleep_until(live.due), if !live.pending.is_empty() => live.show(cx).await,
-                }
-            }
-        };
-        let in_time = async {
-            match watch {
-                Some(watch) => watch.wait_in_foreground(self.timeout, follow).await,
-                None => timeout(self.timeout, follow).await.ok(),
-            }
-        };
-        let ending = match cx.cancel.run_until_cancelled(in_time).await {
-            Some(ending) => ending.unwrap_or(Ending::TimedOut(self.timeout)),
-            None => Ending::Cancelled,
-        };
-        match ending {
-            Ending::Exited(_) => cx.launcher.release(running),
-            Ending::TimedOut(_) | Ending::Cancelled => running.stop().await,
-        }
-        let held = cleaner.finish();
-        bounded.push(&held);
-        if live.has_begun {
-            live.push(&held);
-            live.show(cx).await;
-        }
-        Ok((bounded.finish(), ending))
-    }
-
-    async fn run_in_editor(
-        &self,
-        terminal: &dyn host::Terminal,
-        cx: &Context,
-        call_id: &str,
-    ) -> Result<(String, Ending), String> {
-        let command = cx.launcher.for_editor(call_id, &self.line, &self.cwd, self.timeout);
-        let ran = terminal.run(command, &cx.cancel).await;
-        let ran = ran.map_err(|cause| format!("The editor's terminal failed: {cause}"))?;
-        Ok((anstream::adapter::strip_str(ran.output.trim_end()).to_string(), ran.ending))
-    }
+    let cause = cx.launcher.shell().login.failure()?;
+    Some(format!("PATH may be incomplete: the user's login shell gave no variables ({cause})."))
 }

@@ -1,11 +1,12 @@
 //! A command's output on its way to people and models.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use anstream::adapter::StripStr;
 use tokio::time::Instant;
 
-use crate::base::secrets::{Scrubber, Secrets};
+use super::screen::Screen;
+use crate::base::secrets::Secrets;
 use crate::base::text;
 use crate::host::Event;
 use crate::tools::Context;
@@ -14,61 +15,112 @@ use crate::tools::Context;
 const LIVE_INTERVAL: Duration = Duration::from_millis(100);
 const LIVE_BYTES: usize = 16 << 10;
 
-/// Takes out terminal codes and secrets, wherever the pieces split them.
-pub struct Cleaner<'a>(StripStr, Scrubber<'a>);
+/// Shows output as a terminal would, and takes out secrets, wherever the pieces split them.
+pub struct Cleaner {
+    screen: Screen,
+    secrets: Arc<Secrets>,
+    /// An ending at which a secret could have started.
+    held: String,
+}
 
 /// Output that waits to be shown.
 pub struct Live<'a> {
     call_id: Option<&'a str>,
-    pub pending: String,
+    cleaner: Cleaner,
+    pending: String,
+    pub has_news: bool,
     pub due: Instant,
-    pub has_begun: bool,
+    has_begun: bool,
 }
 
-impl<'a> Cleaner<'a> {
-    pub fn new(secrets: &'a Secrets) -> Self {
-        Self(StripStr::new(), secrets.scrubber())
+impl Cleaner {
+    pub fn new(secrets: &Arc<Secrets>) -> Self {
+        Self { screen: Screen::default(), secrets: Arc::clone(secrets), held: String::new() }
     }
 
+    /// Returns the text that later output can no longer change.
     pub fn push(&mut self, piece: &str) -> String {
-        self.1.push(&self.0.strip_next(piece).collect::<String>())
+        let settled = self.screen.push(piece);
+        self.scrub(&settled)
     }
 
-    /// What was held back because a secret could have started there.
-    pub fn finish(self) -> String {
-        self.1.finish()
+    /// The rest as it is now, with its secrets, and so not to be shown.
+    pub fn peek(&self) -> String {
+        self.screen.unseen()
+    }
+
+    /// Returns the rest as it is now.
+    pub fn take(&mut self) -> String {
+        let rest = self.screen.take();
+        self.scrub(&rest)
+    }
+
+    pub fn finish(&mut self) -> String {
+        let rest = self.screen.finish();
+        self.scrub(&rest) + &std::mem::take(&mut self.held)
+    }
+
+    fn scrub(&mut self, text: &str) -> String {
+        let mut scrubber = self.secrets.scrubber();
+        let safe = scrubber.push(&(std::mem::take(&mut self.held) + text));
+        self.held = scrubber.finish();
+        safe
     }
 }
 
 impl<'a> Live<'a> {
-    pub fn new(call_id: Option<&'a str>) -> Self {
+    /// With no call, nothing is shown.
+    pub fn new(call_id: Option<&'a str>, cx: &Context) -> Self {
         Self {
             call_id,
+            cleaner: Cleaner::new(&cx.secrets),
             pending: String::new(),
+            has_news: false,
             due: Instant::now() + LIVE_INTERVAL,
             has_begun: false,
         }
     }
 
-    pub fn push(&mut self, text: &str) {
+    pub fn push(&mut self, piece: &str) {
         if self.call_id.is_some() {
-            self.pending.push_str(text);
+            let settled = self.cleaner.push(piece);
+            self.add(&settled);
+            self.has_news = true;
         }
+    }
+
+    pub async fn show(&mut self, cx: &Context) {
+        // What has been shown cannot be replaced, so each frame would be a line of its own.
+        if !self.cleaner.screen.only_redraws() {
+            let rest = self.cleaner.take();
+            self.add(&rest);
+        }
+        self.emit(cx).await;
+        self.has_news = false;
+        self.due = Instant::now() + LIVE_INTERVAL;
+    }
+
+    /// Shows the rest, unless the command was so quick that its result shows all.
+    pub async fn finish(mut self, cx: &Context) {
+        if self.has_begun {
+            let rest = self.cleaner.finish();
+            self.add(&rest);
+            self.emit(cx).await;
+        }
+    }
+
+    fn add(&mut self, text: &str) {
+        self.pending.push_str(text);
         if self.pending.len() > LIVE_BYTES {
             self.pending = format!("[…]\n{}", text::tail(&self.pending, LIVE_BYTES / 2));
         }
     }
 
-    pub async fn show(&mut self, cx: &Context) {
+    async fn emit(&mut self, cx: &Context) {
         if let Some(id) = self.call_id.filter(|_| !self.pending.is_empty()) {
             self.has_begun = true;
-            cx.host
-                .emit(Event::ToolProgress {
-                    id: id.to_owned(),
-                    text: std::mem::take(&mut self.pending),
-                })
-                .await;
+            let text = std::mem::take(&mut self.pending);
+            cx.host.emit(Event::ToolProgress { id: id.to_owned(), text }).await;
         }
-        self.due = Instant::now() + LIVE_INTERVAL;
     }
 }

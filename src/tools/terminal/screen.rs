@@ -207,7 +207,8 @@ mod tests {
     fn check(output: &str, shown: &str) {
         for (cut, _) in output.char_indices() {
             let mut screen = Screen::default();
-            let text = screen.push(&output[..cut]) + &screen.push(&output[cut..]) + &screen.finish();
+            let text =
+                screen.push(&output[..cut]) + &screen.push(&output[cut..]) + &screen.finish();
             assert_eq!(text, shown, "{output:?} cut at {cut}");
         }
     }

@@ -7,7 +7,7 @@ use std::convert::Infallible;
 use std::ffi::{CString, OsStr, c_char, c_int, c_void};
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -17,8 +17,10 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 use tokio::process::{ChildStdin, Command};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::pty::Pty;
 use super::{Output, Watchdog};
 use crate::workspace::sandbox::Sandbox;
+use crate::workspace::shell::Input;
 
 const STACK_BYTES: usize = 128 << 10;
 
@@ -37,11 +39,19 @@ struct Start<'a> {
     failure: Option<io::Error>,
 }
 
+/// The child's ends of its streams, and ours.
+struct Streams {
+    read: OwnedFd,
+    written: OwnedFd,
+    stdin: Option<ChildStdin>,
+    output: Output,
+}
+
 /// `command` has a full path, a folder and its whole environment.
 pub fn launch(
     watchdog: &mut Watchdog,
     command: Command,
-    has_input: bool,
+    input: Input,
     sandbox: Option<&Sandbox>,
 ) -> io::Result<(Child, Output)> {
     let command = command.as_std();
@@ -55,29 +65,47 @@ pub fn launch(
     let folder = c_string(&[command.get_current_dir().map_or(".".as_ref(), AsRef::as_ref)])?;
     let (argv, envp) = (pointers(&words), pointers(&vars));
 
-    let (output, written) = io::pipe()?;
-    let (input, stdin): (OwnedFd, _) = match has_input.then(io::pipe).transpose()? {
-        Some((read, write)) => {
-            (read.into(), Some(ChildStdin::from_std(OwnedFd::from(write).into())?))
-        }
-        None => (std::fs::File::open("/dev/null")?.into(), None),
-    };
-    let (output, exits) = (Output::from_owned_fd(output.into())?, signal(SignalKind::child())?);
+    let streams = Streams::open(input)?;
+    let exits = signal(SignalKind::child())?;
     let announce = watchdog.announcer();
     let started = start(0, &|| {
         announce()?;
-        rustix::stdio::dup2_stdin(input.as_fd())?;
-        rustix::stdio::dup2_stdout(written.as_fd())?;
-        rustix::stdio::dup2_stderr(written.as_fd())?;
+        if input == Input::Terminal {
+            rustix::process::ioctl_tiocsctty(&streams.read)?;
+        }
+        rustix::stdio::dup2_stdin(&streams.read)?;
+        rustix::stdio::dup2_stdout(&streams.written)?;
+        rustix::stdio::dup2_stderr(&streams.written)?;
         rustix::process::chdir(folder.as_c_str())?;
         sandbox.map_or(Ok(()), Sandbox::enter)?;
         // SAFETY: the strings and both lists end in null, and outlive the call.
         unsafe { libc::execve(program.as_ptr(), argv.as_ptr(), envp.as_ptr()) };
         Err(io::Error::last_os_error())
     });
+    let Streams { stdin, output, .. } = streams;
     let child = started.map(|id| Child { stdin, id, status: None, exits: Some(exits) });
     watchdog.confirm(child.as_ref().ok().and_then(Child::id));
     Ok((child?, output))
+}
+
+impl Streams {
+    fn open(input: Input) -> io::Result<Self> {
+        let (read, stdin) = match input {
+            Input::Empty => (std::fs::File::open("/dev/null")?.into(), None),
+            Input::Piped => {
+                let (read, write) = io::pipe()?;
+                (read.into(), Some(ChildStdin::from_std(OwnedFd::from(write).into())?))
+            }
+            Input::Terminal => {
+                let Pty { device, keyboard, output } = Pty::open()?;
+                let read = device.try_clone()?;
+                return Ok(Self { read, written: device, stdin: Some(keyboard), output });
+            }
+        };
+        let (output, written) = io::pipe()?;
+        let output = Output::from_owned_fd(output.into())?;
+        Ok(Self { read, written: written.into(), stdin, output })
+    }
 }
 
 impl Child {

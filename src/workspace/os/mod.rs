@@ -7,6 +7,8 @@ mod jobs;
 #[cfg_attr(not(target_os = "linux"), path = "launch_plain.rs")]
 mod launch;
 #[cfg(unix)]
+mod pty;
+#[cfg(unix)]
 mod unix;
 #[cfg(unix)]
 mod watchdog;
