@@ -10,8 +10,8 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::Context;
 use super::job_output::{JobOutput, Pattern};
+use super::{Context, SessionSandbox};
 use crate::base::text;
 use crate::host::{Event, Host};
 use crate::message::Exit;
@@ -108,8 +108,8 @@ impl BackgroundJobs {
     }
 
     /// A note for the model on each job that has ended without its knowing.
-    pub fn take_endings(&self) -> Vec<String> {
-        self.all().iter().filter_map(|job| job.take_ending()).collect()
+    pub fn take_endings(&self, sandbox: &SessionSandbox) -> Vec<String> {
+        self.all().iter().filter_map(|job| job.take_ending(sandbox)).collect()
     }
 }
 
@@ -188,7 +188,7 @@ impl BackgroundJob {
         drop(self.changes.subscribe().wait_for(is_over).await);
     }
 
-    fn take_ending(&self) -> Option<String> {
+    fn take_ending(&self, sandbox: &SessionSandbox) -> Option<String> {
         let mut state = self.state.lock();
         let how = match state.status {
             _ if state.model_knows_end => return None,
@@ -198,10 +198,17 @@ impl BackgroundJob {
         };
         state.model_knows_end = true;
         let news = format!("The background job {} {how}.", self.name());
-        Some(match state.output.tail(LAST_WORDS_BYTES).trim() {
+        let tail = state.output.tail(LAST_WORDS_BYTES);
+        let mut news = match tail.trim() {
             "" => news,
             tail => format!("{news} Its output ends:\n{}", text::fenced("", tail)),
-        })
+        };
+        if self.confinement == Confinement::Workspace {
+            for note in sandbox.notes_on_ended_job(&self.line, tail) {
+                text::push_note(&mut news, &note);
+            }
+        }
+        Some(news)
     }
 
     /// Its id and its command, in Markdown.

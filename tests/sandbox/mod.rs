@@ -73,6 +73,21 @@ fn without_namespaces_there_is_no_network_and_everyone_is_told() {
 }
 
 #[test]
+fn the_news_of_a_jobs_end_says_that_it_was_blocked() {
+    let Some(world) = auto_world() else { return };
+    let mut client = world.session();
+    start_job(&world, &mut client, "echo ready; until [ -e go ]; do sleep 0.05; done; touch ~/out");
+    world.write("go", "");
+    let heard = || world.model.last().user_messages().concat();
+    wait_until("the news", || {
+        world.model.script([say("Hello")]);
+        client.prompt("Go");
+        heard().contains("has ended")
+    });
+    assert_has(&heard(), &["outside_sandbox"]);
+}
+
+#[test]
 fn commands_write_only_inside_and_reach_no_network_or_keys() {
     let Some(world) = auto_world() else { return };
     world.write("../user/.ssh/id_ed25519", "private-key");

@@ -58,7 +58,7 @@ pub struct Session {
     pub side_costs: SideCosts,
     pub jobs: Arc<BackgroundJobs>,
     pub buffers: Arc<Buffers>,
-    sandbox: Arc<SessionSandbox>,
+    pub sandbox: Arc<SessionSandbox>,
     pub file_watch: FileWatch,
     /// Cancelled when the session is closed.
     pub ended: CancellationToken,

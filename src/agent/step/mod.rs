@@ -88,7 +88,7 @@ impl Step<'_, '_> {
     ) -> Result<(), Error> {
         let briefed =
             briefing::brief(self.session, &self.log.history, config, Sighted::JustNow).await;
-        let ended_jobs = self.session.jobs.take_endings();
+        let ended_jobs = self.session.jobs.take_endings(&self.session.sandbox);
         let mut notes = Vec::from_iter(briefed.changes.as_deref());
         notes.extend(ended_jobs.iter().map(String::as_str));
         notes.extend(reminder.map(Reminder::text));

@@ -127,6 +127,28 @@ impl SessionSandbox {
         self.network()?.ports.forwarded(port)
     }
 
+    /// What the model should know of the sandbox's part in the last `output` of a job.
+    pub fn notes_on_ended_job(&self, line: &str, output: &str) -> Vec<String> {
+        let network = self.network();
+        let failures = network.as_ref().map(|network| self.new_failures(network));
+        let mut notes = network.map(|network| network.hosts.take_notes()).unwrap_or_default();
+        if let Some(latest) = &*self.latest.lock() {
+            let evidence = hints::Evidence { line, output, failures, ..Default::default() };
+            notes.extend(hints::for_writer(&evidence, &latest.hidden, latest.has_network));
+        }
+        notes
+    }
+
+    /// The failures since the model last heard of them, so that those of a job count too.
+    fn new_failures(&self, network: &Network) -> Failures {
+        let now = network.ports.loopback.failures();
+        let before = std::mem::replace(&mut *self.failures_seen.lock(), now);
+        Failures {
+            refused: now.refused.saturating_sub(before.refused),
+            unroutable: now.unroutable.saturating_sub(before.unroutable),
+        }
+    }
+
     fn network(&self) -> Option<Network> {
         self.network.lock().clone()
     }

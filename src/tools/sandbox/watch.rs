@@ -13,7 +13,7 @@ use crate::base::blocking;
 use crate::host::{Approval, ApprovalOption, Decision, Event};
 use crate::message::{Call, Outcome};
 use crate::tools::{Context, Run};
-use crate::workspace::sandbox::{self, Confinement, Failures};
+use crate::workspace::sandbox::{self, Confinement};
 
 pub struct Watch<'a> {
     cx: &'a Context,
@@ -86,7 +86,7 @@ impl<'a> Watch<'a> {
             network.ports.refresh().await;
             notes.extend(network.hosts.take_notes());
             notes.extend(network.ports.take_notes());
-            evidence.failures = Some(self.new_failures(network.ports.loopback.failures()));
+            evidence.failures = Some(self.sandbox().new_failures(&network));
             if evidence.failures.is_some_and(|it| it.refused > 0) {
                 let loopback = Arc::clone(&network.ports.loopback);
                 evidence.machine_ports = blocking(move || {
@@ -111,15 +111,6 @@ impl<'a> Watch<'a> {
 
     fn network(&self) -> Option<super::Network> {
         self.sandbox().network().filter(|_| self.confinement == Confinement::Workspace)
-    }
-
-    /// The failures since any call last looked, so that those of a job count too.
-    fn new_failures(&self, now: Failures) -> Failures {
-        let before = std::mem::replace(&mut *self.sandbox().failures_seen.lock(), now);
-        Failures {
-            refused: now.refused.saturating_sub(before.refused),
-            unroutable: now.unroutable.saturating_sub(before.unroutable),
-        }
     }
 
     async fn ask(&self, question: Question, hosts: &Hosts) {
