@@ -14,6 +14,7 @@ mod host;
 mod import;
 mod knowledge;
 mod library;
+mod lsp;
 mod mcp;
 mod message;
 mod net;

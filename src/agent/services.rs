@@ -7,6 +7,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::base::blocking;
 use crate::config::Environment;
+use crate::lsp;
 use crate::net::Http;
 use crate::provider::Providers;
 use crate::store::Store;
@@ -18,6 +19,7 @@ pub struct Services {
     pub http: Http,
     pub providers: Arc<Providers>,
     pub processes: Processes,
+    pub language_servers: lsp::Servers,
     /// Work that goes on after its request is answered, and must finish before we exit.
     pub(super) unfinished: TaskTracker,
     pub(super) has_stored: AtomicBool,
@@ -34,6 +36,7 @@ impl Services {
             http,
             env: Arc::new(env),
             processes,
+            language_servers: lsp::Servers::default(),
             unfinished: TaskTracker::new(),
             has_stored: AtomicBool::new(false),
         })

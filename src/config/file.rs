@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::gateway::GatewayTable;
+use super::language_servers::LanguageServers;
 use super::web::{BrowserTable, ImagesTable, WebTable};
 use super::{ApiMode, Effort, Mode, ToolCalls};
 
@@ -29,6 +30,7 @@ pub struct File {
     pub providers: BTreeMap<String, ProviderTable>,
     pub models: BTreeMap<String, ModelTable>,
     pub mcp_servers: BTreeMap<String, McpTable>,
+    pub language_servers: Option<LanguageServers>,
     pub compaction: CompactionTable,
     pub retry: RetryTable,
     pub network: NetworkTable,

@@ -6,6 +6,7 @@ pub mod dotenv;
 mod env;
 pub mod file;
 pub mod gateway;
+mod language_servers;
 mod parse;
 pub mod presets;
 mod providers;
@@ -21,6 +22,7 @@ use crate::base::secrets::Secrets;
 pub use choices::{ApiMode, Effort, Mode, ToolCalls};
 pub use env::{Environment, Home};
 use file::{File, ModelTable};
+pub use language_servers::LanguageServer;
 pub use providers::{CUSTOM, MANAGED, ModelId, Provider, Selection};
 
 const MAX_ITERATIONS: u32 = 90;

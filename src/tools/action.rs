@@ -77,7 +77,8 @@ pub struct Output {
     /// Remarks for the model. They follow the content, however much of that has to be cut.
     pub notes: Vec<String>,
     pub detail: Option<ResultDetail>,
-    /// Changes to files. The agent makes them, once it has stored what they replace.
+    /// Changes to files. The agent makes them, once it has stored what they replace, and then leaves
+    /// here what was really written.
     pub edit: Option<Edit>,
     pub seen: Vec<Sighting>,
     pub plan: Option<Vec<Todo>>,

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Context;
-use super::files::{EditAction, Loaded, Seen};
+use super::files::{EditAction, Loaded, Seen, dropped_note};
 use super::registry::{BuiltIn, Offer, Parsed};
 use crate::workspace::text::{TextFile, looks_numbered};
 
@@ -61,7 +61,11 @@ impl WriteFile {
         let lines = self.content.lines().count();
         let size = format!("{lines} line{}", if lines == 1 { "" } else { "s" });
         Ok(match current {
-            Some(file) => (file.rewrite(&self.content)?, format!("Replaced {name} ({size}).")),
+            Some(file) => {
+                let mut report = format!("Replaced {name} ({size}).");
+                report.extend(dropped_note(loaded, &self.content).map(|note| format!(" {note}")));
+                (file.rewrite(&self.content)?, report)
+            }
             None => {
                 (TextFile::from_text(self.content.clone()), format!("Created {name} ({size})."))
             }

@@ -12,4 +12,5 @@ pub mod os;
 pub mod process;
 pub mod sandbox;
 pub mod shell;
+pub mod syntax;
 pub mod text;

@@ -37,6 +37,7 @@ pub async fn apply(
         output.content = vec![Part::text(format!("{} {ALTERED}", text_of(&output.content)))];
     }
     output.seen.extend(written.made.changes.iter().filter_map(known_text));
+    output.edit = Some(written.made);
     output
 }
 

@@ -1,7 +1,7 @@
 //! The last stage: the result is bounded and given its notes, hooks run, and all is recorded.
 
-use super::CallEnv;
 use super::execute::Executed;
+use super::{CallEnv, feedback};
 use crate::agent::session::{Log, Session};
 use crate::agent::{Error, hooks};
 use crate::base::text;
@@ -22,8 +22,9 @@ pub struct Finished {
 }
 
 pub async fn finish(executed: Executed<'_>, env: &CallEnv<'_>) -> Finished {
-    let Executed { call, output, mut scope, may_have_written, is_polling } = executed;
+    let Executed { call, mut output, mut scope, may_have_written, is_polling } = executed;
     let cancel = &env.cx.cancel;
+    let edit = output.edit.take();
     let mut finished = Finished { is_polling, ..bound(call, output, &env.cx) };
     let tool = &mut finished.tool;
     if hooks::any(env.session, HookEvent::AfterTool, Some(&tool.call.name))
@@ -40,6 +41,12 @@ pub async fn finish(executed: Executed<'_>, env: &CallEnv<'_>) -> Finished {
         }
     }
     finished.failure = scope.close().await.err();
+    if let Some(edit) = edit {
+        let notes = cancel.run_until_cancelled(feedback::on_edit(edit, env.session)).await;
+        for note in notes.unwrap_or_default() {
+            add_note(&mut finished.tool.result.content, &note);
+        }
+    }
     finished
 }
 

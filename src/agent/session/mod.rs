@@ -25,6 +25,7 @@ use super::{Error, Services};
 use crate::base::blocking;
 use crate::config::{Config, Effort, Mode, ModelId};
 use crate::host::{Event, Host};
+use crate::lsp;
 use crate::provider::{self, Model, WindowSource};
 use crate::store::{SessionFile, SessionOverrides, Store};
 use crate::tools::files::{Buffers, Files};
@@ -55,6 +56,8 @@ pub struct Session {
     pub choices: Choices,
     pub inbox: Inbox,
     pub notices: Notices,
+    /// What language servers have found, and the model has yet to hear.
+    pub new_errors: lsp::Mailbox,
     pub side_costs: SideCosts,
     pub jobs: Arc<BackgroundJobs>,
     pub buffers: Arc<Buffers>,
@@ -108,6 +111,7 @@ impl Session {
             choices: Choices::new(file.clone(), overrides),
             inbox: Inbox::default(),
             notices: Notices::new(host.clone()),
+            new_errors: lsp::Mailbox::default(),
             side_costs: SideCosts::default(),
             file_watch: FileWatch::default(),
             jobs: Arc::new(BackgroundJobs::new(ended.clone())),

@@ -91,6 +91,8 @@ impl Step<'_, '_> {
         let ended_jobs = self.session.jobs.take_endings(&self.session.sandbox);
         let mut notes = Vec::from_iter(briefed.changes.as_deref());
         notes.extend(ended_jobs.iter().map(String::as_str));
+        let late_errors = calls::late_errors(self.session).await;
+        notes.extend(late_errors.as_deref());
         notes.extend(reminder.map(Reminder::text));
         if notes.is_empty() {
             return Ok(());

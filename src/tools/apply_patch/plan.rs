@@ -1,7 +1,7 @@
 //! Plays a patch's steps on files in memory, and makes one edit of the outcome.
 
 use super::parse::Change;
-use crate::tools::files::{Content, Edit, Loaded};
+use crate::tools::files::{Content, Edit, Loaded, dropped_note};
 use crate::tools::write_file::WriteFile;
 use crate::workspace::document::notebook::{self, Notebook};
 use crate::workspace::text::{Hunk, TextFile};
@@ -53,8 +53,10 @@ fn play(step: Step, drafts: &mut [Draft]) -> Result<String, String> {
     }
     match (change, source.now.take()) {
         (Change::Add(content), _) => {
+            let dropped = dropped_note(&source.before, &content).map(|note| format!(" ({note})"));
             source.now = Some(overwrite(&source.before, content)?);
-            Ok(format!("{} {name}", if source.before.file.is_some() { 'M' } else { 'A' }))
+            let letter = if source.before.file.is_some() { 'M' } else { 'A' };
+            Ok(format!("{letter} {name}{}", dropped.unwrap_or_default()))
         }
         (_, None) => Err(format!("{name} does not exist.")),
         (Change::Delete, Some(_)) => Ok(format!("D {name}")),

@@ -1,6 +1,7 @@
 //! The one route to a file's text: the editor's buffer where that is newer, else the disk.
 
 mod buffers;
+mod dropped;
 mod edit;
 mod edit_action;
 mod seen;
@@ -21,6 +22,7 @@ use crate::host::Host;
 use crate::policy::{self, Policy};
 use crate::workspace::text::TextFile;
 pub use buffers::{Buffer, Buffers};
+pub(super) use dropped::dropped_note;
 pub use edit::{Content, Edit, FileChange};
 pub(super) use edit_action::EditAction;
 pub use seen::{Seen, SeenFiles, sighting};

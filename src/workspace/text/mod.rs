@@ -1,6 +1,7 @@
 //! Text files that survive editing. An edit is worked out on decoded text and then spliced into
 //! the original bytes, so what it does not change is never encoded again.
 
+mod definitions;
 mod encoding;
 mod ends;
 mod hunks;
@@ -11,6 +12,7 @@ mod splice;
 #[cfg(test)]
 mod tests;
 
+pub use definitions::dropped_definitions;
 use encoding::Encoding;
 use ends::Ends;
 pub use hunks::{Hunk, Row};
