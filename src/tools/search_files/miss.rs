@@ -35,7 +35,7 @@ pub fn explain(walk: &Walk, listed: &Findings) -> String {
         let names = list(walk, alike);
         lines = match walk.search.content {
             Some(_) if ignored.files.is_empty() => {
-                vec![format!("No file has that text in it, but it is in the name of: {names}")]
+                vec![format!("No matches in any text, but it is in the name of: {names}")]
             }
             _ => [lines, vec![format!("[Files with a like name: {names}]")]].concat(),
         };

@@ -55,8 +55,9 @@ fn unescaped(content: &str) -> Result<Option<String>, &'static str> {
             }
         }
     }
-    let is_in_regex = content.matches("/\\n").count() == mended.matches('\n').count();
-    if is_in_regex || !mended.contains('\n') {
+    // Here it is in a regex, or a sentence speaks of it.
+    let meant: usize = ["/\\n", "`\\n", " \\n"].iter().map(|it| content.matches(it).count()).sum();
+    if mended.matches('\n').count() <= meant {
         return Ok(None);
     }
     // If its quotes were escaped as well, the text is a JSON string's inside, and has one reading.
@@ -91,7 +92,13 @@ mod tests {
 
     #[test]
     fn a_line_that_means_its_backslashes_is_left_alone() {
-        for sent in [r#"print("a\nb\n")"#, r#"{"a":"\n"}"#, r"C:\new\Users", r"s.split(/\n/)"] {
+        for sent in [
+            r#"print("a\nb\n")"#,
+            r#"{"a":"\n"}"#,
+            r"C:\new\Users",
+            r"s.split(/\n/)",
+            r"End with \n",
+        ] {
             assert_eq!(unescaped(sent), Ok(None), "{sent}");
         }
     }
