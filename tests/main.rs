@@ -16,7 +16,7 @@ mod chat;
 mod clients;
 mod commands;
 mod cron;
-
+mod documents;
 mod durability;
 mod entry_points;
 mod exits;

@@ -1,7 +1,7 @@
 //! `read_file`: a text file by lines, the text of a PDF or a notebook, or an image.
 
 use std::fmt::Write;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::PathBuf;
 
 use async_trait::async_trait;
@@ -15,6 +15,7 @@ use crate::base::{blocking, text};
 use crate::message::{Call, CallKind, Part};
 use crate::policy::{Effect, Permit};
 use crate::workspace::document::notebook::{self, Notebook};
+use crate::workspace::document::pdf;
 use crate::workspace::image;
 use crate::workspace::text::lines;
 
@@ -29,6 +30,9 @@ pub struct ReadFile {
     path: String,
     offset: Option<usize>,
     limit: Option<usize>,
+    /// Of a PDF, like `3` or `3-5`. The model hears of it when it reads a long one.
+    #[serde(alias = "page")]
+    pages: Option<Value>,
 }
 
 #[derive(Clone)]
@@ -37,11 +41,12 @@ struct Read {
     name: String,
     first: usize,
     count: Option<usize>,
+    pages: Option<RangeInclusive<u32>>,
 }
 
 impl BuiltIn for ReadFile {
     const NAME: &str = "read_file";
-    const DESCRIPTION: &str = "Read a text file or view an image. Lines come as `number|text`; the number is not part of the file.";
+    const DESCRIPTION: &str = "Read a text file, PDF or image. Lines come as `number|text`; the number is not part of the file.";
 
     fn parameters(_: &Offer) -> Value {
         json!({
@@ -59,8 +64,9 @@ impl BuiltIn for ReadFile {
         let path = cx.files.to_read(&self.path);
         let first = self.offset.unwrap_or(1).max(1);
         let count = self.limit.filter(|limit| *limit > 0);
+        let pages = self.pages.map(|pages| page_range(&pages).ok_or("pages must be like 3 or 3-5"));
         let name = cx.paths.display(&path);
-        Ok(Box::new(Read { name, path, first, count }))
+        Ok(Box::new(Read { name, path, first, count, pages: pages.transpose()? }))
     }
 }
 
@@ -90,6 +96,7 @@ impl Action for Read {
         let cx = cx.clone();
         blocking(move || match loaded {
             Ok(loaded) => read.text_file(&loaded, &cx),
+            Err(LoadError::Binary(bytes)) if pdf::is_pdf(&bytes) => read.pdf(&bytes, &cx),
             Err(LoadError::Binary(bytes)) if image::is_image(&bytes) => read.image(&bytes),
             Err(error) => Err(error.explain(&read.name)),
         })
@@ -105,6 +112,12 @@ impl Read {
         };
         // What is shown of a PDF or a notebook is none of its lines, so it cannot be replaced whole.
         let glimpsed = || vec![sighting(&loaded.real, file, 0..0)];
+        if pdf::is_pdf(file.bytes()) {
+            return Ok(Output { seen: glimpsed(), ..self.pdf(file.bytes(), cx)? });
+        }
+        if self.pages.is_some() {
+            return Err(format!("{name} is not a PDF, so it has no pages. Use offset and limit."));
+        }
         let mut output = if notebook::is_named_so(&self.path)
             && let Some(notebook) = Notebook::parse(file)
         {
@@ -119,6 +132,17 @@ impl Read {
             output
                 .notes
                 .push("This is the text on disk. The editor has other, unsaved text.".into());
+        }
+        Ok(output)
+    }
+
+    fn pdf(&self, bytes: &[u8], cx: &Context) -> Result<Output, String> {
+        let text = pdf::text(bytes, self.pages.clone().unwrap_or(1..=u32::MAX));
+        let text = text.map_err(|cause| format!("{} {cause}.", self.name))?;
+        let (listing, shown) = self.numbered(&text, cx)?;
+        let mut output = Output::text(listing);
+        if shown.end < lines(&text).count() {
+            output.notes.push("To go to other pages, add an argument like pages: \"7-9\".".into());
         }
         Ok(output)
     }
@@ -175,4 +199,10 @@ impl Read {
         }
         Ok((listing, whole_lines))
     }
+}
+
+fn page_range(pages: &Value) -> Option<RangeInclusive<u32>> {
+    let text = pages.as_str().map_or_else(|| pages.to_string(), String::from);
+    let (first, last) = text.split_once('-').unwrap_or((&text, &text));
+    Some(first.trim().parse().ok()?..=last.trim().parse().ok()?)
 }

@@ -13,6 +13,7 @@ use super::{OutputMode, Search};
 use crate::base::secrets::Secrets;
 use crate::base::text;
 use crate::workspace::document::notebook::{self, Notebook};
+use crate::workspace::document::pdf;
 use crate::workspace::text::TextFile;
 
 const MAX_LINE_BYTES: usize = 300;
@@ -82,7 +83,12 @@ impl<'a> Reader<'a> {
         let mut file = File::open(path)?;
         bytes.clear();
         (&mut file).take(SNIFF_BYTES).read_to_end(bytes)?;
-        if bytes.contains(&0) && TextFile::decode(bytes.clone()).is_err() {
+        let is_pdf = pdf::is_pdf(bytes);
+        // Unpacking every PDF of a project would make each search slow.
+        if is_pdf && path != search.root {
+            return Err(Skip::Pdf);
+        }
+        if !is_pdf && bytes.contains(&0) && TextFile::decode(bytes.clone()).is_err() {
             return Err(Skip::Binary);
         }
         if bytes.len() as u64 == SNIFF_BYTES {
@@ -93,7 +99,7 @@ impl<'a> Reader<'a> {
             file.take(MAX_DECODED_BYTES).read_to_end(bytes)?;
         }
         let is_plain = !bytes.contains(&0) && str::from_utf8(bytes).is_ok();
-        if is_plain && !notebook::is_named_so(path) {
+        if is_plain && !is_pdf && !notebook::is_named_so(path) {
             searcher.search_slice(matcher, bytes, &mut sink)?;
         } else {
             let text = decoded(std::mem::take(bytes), path, secrets)?;
@@ -104,6 +110,9 @@ impl<'a> Reader<'a> {
 }
 
 fn decoded(bytes: Vec<u8>, path: &Path, secrets: &Secrets) -> Result<String, Skip> {
+    if pdf::is_pdf(&bytes) {
+        return pdf::text(&bytes, 1..=u32::MAX).map_err(|_| Skip::Unreadable);
+    }
     let file = TextFile::decode(bytes).map_err(|_| Skip::Binary)?;
     Ok(match notebook::is_named_so(path).then(|| Notebook::parse(&file)) {
         Some(Some(notebook)) => notebook.view(|output| secrets.scrub(output).into_owned()),

@@ -108,6 +108,7 @@ fn describe(skip: Skip) -> &'static str {
         Skip::Protected => "protected files",
         Skip::Unreadable => "what cannot be read",
         Skip::Link => "links that lead elsewhere",
+        Skip::Pdf => "PDFs, which are searched only if given as path",
         Skip::Binary => "binary files",
     }
 }

@@ -45,7 +45,7 @@ pub enum Skip {
     Protected,
     Unreadable,
     Link,
-
+    Pdf,
     Binary,
 }
 
