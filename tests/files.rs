@@ -65,7 +65,9 @@ fn an_edit_keeps_the_mode_and_the_links() {
     symlink("run.sh", world.project.join("soft")).unwrap();
     world.result_of(patch("soft", "one", "two"));
     std::fs::hard_link(&file, world.project.join("hard")).unwrap();
-    world.result_of(write("run.sh", "three\n"));
+    let mut client = world.session();
+    world.exchange(&mut client, read("run.sh"));
+    world.exchange(&mut client, write("run.sh", "three\n"));
 
     assert!(world.project.join("soft").is_symlink());
     assert_eq!(
@@ -138,7 +140,7 @@ fn no_edit_overwrites_a_change_made_during_its_approval() {
     for edit in [patch("a.txt", "one", "two"), write("a.txt", "two\n"), write("new.txt", "two\n")] {
         let world = World::new();
         world.write("a.txt", "one\n");
-        world.model.script([edit, say("Done")]);
+        world.model.script([read("a.txt"), edit, say("Done")]);
         let mut client = world.session();
         client.editor.approve = Approve::Later;
         let pending = client.start("Go");
@@ -148,7 +150,7 @@ fn no_edit_overwrites_a_change_made_during_its_approval() {
             "one\nmore\n",
         );
         client.choose(&request, "allow_once");
-        assert_eq!(client.finish(pending).statuses(), ["failed"]);
+        assert_eq!(client.finish(pending).statuses(), ["completed", "failed"]);
         assert_eq!(world.read(file), "one\nmore\n");
     }
 }

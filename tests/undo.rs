@@ -119,3 +119,21 @@ fn checkpoints_of_format_1_are_restored() {
     client.prompt("/undo");
     assert_eq!(world.read("CHANGELOG.md"), "Old notes\n");
 }
+
+#[test]
+fn the_sample_of_format_2_replays_and_finishes_its_undo() {
+    let world = World::new();
+    let sample = world.write(
+        world.session_file("sample"),
+        include_bytes!("fixtures/formats/session-v2/sample.db"),
+    );
+    let sql = "UPDATE records SET body = replace(body, '/project', ?)";
+    rusqlite::Connection::open(sample).unwrap().execute(sql, [world.project.to_str()]).unwrap();
+    world.write("made", "new\n");
+
+    let (mut client, replay) = world.reload("sample");
+    assert_eq!(replay.statuses(), ["completed"; 3]);
+    assert_has(&client.prompt("/undo").text(), &["now complete", "Removed:\n\n- `made`"]);
+    assert_has(&client.prompt("/diff").text(), &["`dev.db`: removed", "HEAD moved from `main"]);
+    assert!(!world.exists("made"));
+}

@@ -102,6 +102,23 @@ impl ToolCards {
             acp::ToolCallStatus::Completed
         };
         let fields = card.take_back().status(status);
+        if call.command().is_none() || call.locations.is_empty() {
+            return self.close(call, &card, fields, result);
+        }
+        let fields = fields.locations(locations(&call));
+        let is_hosted = matches!(call.detail, Some(CallDetail::Command { hosted: true, .. }));
+        let has_terminal = is_hosted || self.terminal_card(&call).is_some();
+        let changes = has_terminal.then(|| changes_card(&call));
+        self.close(call, &card, fields, result).into_iter().chain(changes).collect()
+    }
+
+    fn close(
+        &self,
+        call: Call,
+        card: &OpenCard,
+        fields: Fields,
+        result: &CallResult,
+    ) -> Vec<Update> {
         if self.terminal_card(&call).is_some() {
             return card.close_terminal(call.id, fields, result);
         }
@@ -149,11 +166,7 @@ impl ToolCards {
         if self.terminal_card(call).is_some() {
             content.push(Content::Terminal(acp::Terminal::new(call.id.clone())));
         }
-        for diff in &call.diffs {
-            content.push(Content::Diff(
-                acp::Diff::new(&diff.path, diff.new_text()).old_text(diff.old.clone()),
-            ));
-        }
+        content.extend(diffs(call));
         content
     }
 }
@@ -194,6 +207,25 @@ impl OpenCard {
 
 pub fn update(id: String, fields: Fields, meta: Option<acp::Meta>) -> Update {
     Update::ToolCallUpdate(acp::ToolCallUpdate::new(id, fields).meta(meta))
+}
+
+/// A card that holds a terminal shows nothing else, so what its command changed gets one of its own.
+fn changes_card(call: &Call) -> Update {
+    let title = match call.locations.len() {
+        1 => "The command changed 1 file".to_owned(),
+        count => format!("The command changed {count} files"),
+    };
+    let card = acp::ToolCall::new(format!("{}-changes", call.id), title)
+        .kind(acp::ToolKind::Edit)
+        .status(acp::ToolCallStatus::Completed);
+    Update::ToolCall(card.content(diffs(call).collect()).locations(locations(call)))
+}
+
+fn diffs(call: &Call) -> impl Iterator<Item = Content> {
+    let diffs = call.diffs.iter();
+    diffs.map(|diff| {
+        Content::Diff(acp::Diff::new(&diff.path, diff.new_text()).old_text(diff.old.clone()))
+    })
 }
 
 fn terminal_output(id: String, data: &str) -> Update {

@@ -88,7 +88,9 @@ impl Turn<'_> {
     }
 
     async fn store_prompt(&mut self, prompt: Prompt) -> Result<(), Error> {
+        commands::finish_reverting(self.session, self.log).await?;
         self.stage = Stage::Prompted;
+
         self.session.model()?;
         // The window decides how much is inlined. Whatever goes wrong in learning it, the prompt is kept.
         let (prepared, opening) =
@@ -194,11 +196,7 @@ impl Turn<'_> {
         let hooked = self.run_end_hooks(&result).await;
         let stored = self.store_leftovers().await;
         self.log.close();
-        if self.shared.has_changed_files()
-            && let Some(checkpoints) = self.session.surroundings().checkpoints.clone()
-        {
-            tokio::task::spawn_blocking(move || checkpoints.prune());
-        }
+
         let result = if self.cancel.is_cancelled() {
             // The answer to a cancel does not wait for the disk, nor tell of errors that it caused.
             Ok(StopReason::Cancelled)
@@ -220,10 +218,10 @@ impl Turn<'_> {
         // What a formatter does to the turn's changes is part of them, for `/undo`.
         let mut scope = UndoScope::new(self.session, Some(&self.shared));
         if self.shared.has_changed_files() && !self.cancel.is_cancelled() {
-            scope.open(self.cancel).await;
+            scope.open(None, self.cancel).await;
         }
         hooks::after_turn(self.session, result, self.cancel).await;
-        Ok(scope.close().await?)
+        Ok(scope.close().await.map(drop)?)
     }
 
     /// A message that came too late for this turn is stored for the next.

@@ -1,5 +1,6 @@
 //! Writes that change a file's content and nothing else about it, wholly or not at all.
 
+mod draft;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
@@ -8,54 +9,106 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+pub use self::draft::{Draft, is_draft, sweep};
 use super::private;
 
 const MAX_LINKS: usize = 40;
 
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    pub expected: Expected<'a>,
+    /// The file, and any folder made for it, is for the owner alone.
+    pub is_private: bool,
+    pub is_synced: bool,
+}
+
+/// What must be at a path for a write to go ahead.
+#[derive(Clone, Copy)]
+pub enum Expected<'a> {
+    Anything,
+    Nothing,
+    Bytes(&'a [u8]),
+}
+
 /// Creates or replaces a file, and syncs it. Links, mode, owner and extended attributes stay.
 pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    write_as(Access::Usual, path, bytes)
+    write_with(path, bytes, Options::default())
 }
 
 /// Like [`write`], but the file, and any folder made for it, is for the owner alone.
 pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    write_as(Access::Private, path, bytes)
+    write_with(path, bytes, Options { is_private: true, ..Options::default() })
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Access {
-    Usual,
-    Private,
-}
-
-fn write_as(access: Access, path: &Path, bytes: &[u8]) -> io::Result<()> {
+pub fn write_with(path: &Path, bytes: &[u8], options: Options) -> io::Result<()> {
     let existing = inspect(path)?;
     let path = follow_links(path)?;
     let folder = path.parent().ok_or(ErrorKind::IsADirectory)?;
     let Some(metadata) = existing else {
-        match access {
-            Access::Usual => fs::create_dir_all(folder)?,
-            Access::Private => private::create_dir(folder)?,
+        if options.is_private {
+            private::create_dir(folder)?
+        } else {
+            fs::create_dir_all(folder)?
         }
-        return swap_in(folder, &path, access, bytes, |_| Ok(()));
+        return swap_in(folder, &path, bytes, options, |_| Ok(()));
     };
-    let restrict = |file: &File| match access {
-        Access::Usual => Ok(()),
-        Access::Private => platform::make_private(file),
-    };
+    let restrict =
+        |file: &File| if options.is_private { platform::make_private(file) } else { Ok(()) };
     if !platform::has_other_names(&metadata) {
         // The copy stays private until it has the original's permissions.
-        let swapped = swap_in(folder, &path, Access::Private, bytes, |copy| {
-            platform::copy_properties(&path, &metadata, copy)?;
-            restrict(copy)
-        });
+        let swapped =
+            swap_in(folder, &path, bytes, Options { is_private: true, ..options }, |copy| {
+                platform::copy_properties(&path, &metadata, copy)?;
+                restrict(copy)
+            });
         if !swapped.as_ref().is_err_and(forbids_swapping) {
             return swapped;
         }
     }
     let mut file = File::options().write(true).open(&path)?;
     restrict(&file)?;
-    overwrite(&mut file, &fs::read(&path)?, bytes)
+    let old = fs::read(&path)?;
+    if !options.expected.allows(Some(&old)) {
+        return Err(changed_meanwhile());
+    }
+    overwrite(&mut file, &old, bytes)
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self { expected: Expected::Anything, is_private: false, is_synced: true }
+    }
+}
+
+impl<'a> From<Option<&'a [u8]>> for Expected<'a> {
+    fn from(bytes: Option<&'a [u8]>) -> Self {
+        bytes.map_or(Self::Nothing, Self::Bytes)
+    }
+}
+
+impl Expected<'_> {
+    pub fn check(self, path: &Path) -> io::Result<()> {
+        if matches!(self, Self::Anything) {
+            return Ok(());
+        }
+        let found = match fs::read(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            other => Some(other?),
+        };
+        if self.allows(found.as_deref()) { Ok(()) } else { Err(changed_meanwhile()) }
+    }
+
+    fn allows(self, found: Option<&[u8]>) -> bool {
+        match self {
+            Self::Anything => true,
+            Self::Nothing => found.is_none(),
+            Self::Bytes(bytes) => found == Some(bytes),
+        }
+    }
+}
+
+fn changed_meanwhile() -> io::Error {
+    io::Error::other("another program changed it at the same moment")
 }
 
 /// The file's metadata if it exists, or the reason why it must not be written.
@@ -98,24 +151,21 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
 fn swap_in(
     folder: &Path,
     path: &Path,
-    access: Access,
     bytes: &[u8],
+    options: Options,
     prepare: impl FnOnce(&File) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut options = match access {
-        Access::Usual => File::options(),
-        Access::Private => private::file(),
-    };
-    options.write(true).create_new(true);
-    // The name does not include the file's own, which may be as long as a name can be.
-    let mut copy =
-        tempfile::Builder::new().prefix(".talaria-").make_in(folder, |path| options.open(path))?;
-    copy.as_file_mut().write_all(bytes)?;
-    prepare(copy.as_file())?;
-    copy.as_file().sync_all()?;
-    copy.persist(path).map_err(|failure| failure.error)?;
-    // Not every system can sync a folder, and the file is in place either way.
-    let _ = File::open(folder).and_then(|folder| folder.sync_all());
+    let mut draft = Draft::create(folder, options.is_private)?;
+    draft.file.write_all(bytes)?;
+    prepare(&draft.file)?;
+    if options.is_synced {
+        draft.file.sync_all()?;
+    }
+    draft.put(path, options.expected)?;
+    if options.is_synced {
+        // Not every system can sync a folder, and the file is in place either way.
+        let _ = File::open(folder).and_then(|folder| folder.sync_all());
+    }
     Ok(())
 }
 

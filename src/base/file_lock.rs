@@ -1,16 +1,42 @@
 //! Locks that hold among processes.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use super::private;
 
-/// An exclusive lock on a file that exists only to be locked. The system lets go of it when its
-/// process dies.
+const FOLDER_PATIENCE: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(1);
+
+/// An exclusive lock. The system lets go of it when its process dies.
 pub struct FileLock(File);
 
 impl FileLock {
+    /// The right, among Talaria's processes, to check and then change the files of a folder. It is
+    /// `None` where the folder is missing or cannot be locked.
+    pub fn on_folder(folder: &Path) -> io::Result<Option<Self>> {
+        let Ok(file) = open_folder(folder) else {
+            return Ok(None);
+        };
+        let deadline = Instant::now() + FOLDER_PATIENCE;
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(Self(file))),
+                Err(TryLockError::Error(_)) => return Ok(None),
+                Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
+                    std::thread::sleep(POLL)
+                }
+                Err(TryLockError::WouldBlock) => {
+                    return Err(io::Error::other(
+                        "another session or program keeps its folder locked",
+                    ));
+                }
+            }
+        }
+    }
+
     pub fn wait_for(path: &Path) -> Result<Self, String> {
         let file = open(path).map_err(|error| explain(path, &error))?;
         file.lock().map_err(|error| explain(path, &error))?;
@@ -40,6 +66,18 @@ fn open(path: &Path) -> io::Result<File> {
         private::create_dir(folder)?;
     }
     private::file().write(true).create(true).open(path)
+}
+
+#[cfg(unix)]
+fn open_folder(folder: &Path) -> io::Result<File> {
+    File::open(folder)
+}
+
+/// Windows locks no folders, so one of a few files stands in.
+#[cfg(not(unix))]
+fn open_folder(folder: &Path) -> io::Result<File> {
+    let digest = super::text::digest(&folder.to_string_lossy().to_lowercase());
+    open(&std::env::temp_dir().join("talaria-locks").join(&digest[..3]))
 }
 
 fn explain(path: &Path, error: &io::Error) -> String {

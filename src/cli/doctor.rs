@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::console::{self, Palette, Tone};
 use super::{Failure, Status, check};
 use crate::agent::{self, SMALL_WINDOW, Services};
+use crate::base::disk::Space;
 use crate::base::private;
 use crate::config::{Config, ModelId};
 use crate::mcp::{self, State};
@@ -14,6 +15,7 @@ use crate::provider::{ErrorKind, WindowSource};
 use crate::workspace::sandbox;
 use crate::workspace::shell::Shell;
 
+const LOW_SPACE_BYTES: u64 = 500 << 20;
 const TOOL_ADVICE: &str = "choose a model that calls tools; llama-server needs --jinja, and vLLM --enable-auto-tool-choice and --tool-call-parser";
 
 const WITHOUT_NAMESPACES: &str = "none, so sandboxed commands have no localhost, cannot ask for a host, fill cargo's cache or commit in a worktree, and can change git's hooks and the editor's settings";
@@ -68,7 +70,12 @@ impl Report {
     fn machine(&mut self, services: &Services) {
         let data = &services.env.home.data;
         match private::create_dir(data).and_then(|()| tempfile::tempfile_in(data)) {
-            Ok(_) => self.ok("storage", &data.display().to_string()),
+            Ok(_) => match Space::at(data).map(|space| (space, format!("{}, with {} MB free", data.display(), space.free >> 20))) {
+                Some((space, place)) if space.spare() == 0 => self.fail("storage", &format!("{place}, which is too little for checkpoints; free some, or run `talaria sessions prune`")),
+                Some((space, place)) if space.free < LOW_SPACE_BYTES => self.warn("storage", &format!("{place}; a larger project will get no checkpoints")),
+                Some((_, place)) => self.ok("storage", &place),
+                None => self.ok("storage", &data.display().to_string()),
+            },
             Err(error) => self.fail(
                 "storage",
                 &format!(

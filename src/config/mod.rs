@@ -12,13 +12,13 @@ pub mod presets;
 mod providers;
 pub mod web;
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
 use std::num::NonZero;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::base::secrets::Secrets;
+use crate::base::secrets::{Secrets, names_secret};
 pub use choices::{ApiMode, Effort, Mode, ToolCalls};
 pub use env::{Environment, Home};
 use file::{File, ModelTable};
@@ -27,6 +27,8 @@ pub use providers::{CUSTOM, MANAGED, ModelId, Provider, Selection};
 
 const MAX_ITERATIONS: u32 = 90;
 const ITERATION_BUDGET: u32 = 270;
+const PROXY_VARS: [&str; 6] =
+    ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
 
 pub struct Config {
     pub env: Arc<Environment>,
@@ -43,6 +45,8 @@ pub struct Config {
     pub key_vars: Vec<String>,
     /// The keys of services other than models, by the name of their variable.
     service_keys: BTreeMap<String, String>,
+    /// The variables from which headers and servers take their keys.
+    referenced_keys: Vec<String>,
     /// What child processes inherit: the environment without keys.
     pub child_env: Arc<BTreeMap<OsString, OsString>>,
 }
@@ -60,7 +64,7 @@ impl Config {
         let vars = Variables { env, dotenv };
         let mut file = parse::load(&env.home.config_file())?;
         let mut secrets = Secrets::default();
-        expand_references(&mut file, &vars, &mut secrets);
+        let referenced_keys = expand_references(&mut file, &vars, &mut secrets);
         let (providers, selection) = providers::resolve(&file, &vars)?;
 
         let mut key_vars = providers::key_vars(&providers);
@@ -80,8 +84,19 @@ impl Config {
             secrets.add_if_named_so(name, value);
         }
         for provider in &providers {
+            provider.key.iter().for_each(|key| secrets.add(key));
             secrets.add_from_url(&provider.base_url);
+            secrets.add_from_fields(&provider.extra_body);
         }
+        file.models.values().for_each(|model| secrets.add_from_fields(&model.extra_body));
+
+        let child_env = Arc::new(child_env(env, &key_vars, &secrets));
+        // Commands need the proxy, so its password is masked but stays with them.
+        PROXY_VARS
+            .iter()
+            .filter_map(|name| env.var(name))
+            .for_each(|url| secrets.add_from_url(url));
+
         let max_iterations = vars.number::<NonZero<u32>>("TALARIA_MAX_ITERATIONS")?;
         Ok(Self {
             env: Arc::clone(env),
@@ -91,9 +106,11 @@ impl Config {
                 .or(file.max_iterations)
                 .map_or(MAX_ITERATIONS, u32::from),
             iteration_budget: file.iteration_budget.map_or(ITERATION_BUDGET, u32::from),
-            child_env: Arc::new(child_env(env, &key_vars, &providers)),
+            child_env,
             key_vars: model_key_vars,
             service_keys,
+            referenced_keys,
+
             file,
             providers,
             selection,
@@ -103,13 +120,26 @@ impl Config {
 
     /// The variables that no command may see.
     pub fn secret_vars(&self) -> impl Iterator<Item = &str> {
-        self.key_vars.iter().chain(self.service_keys.keys()).map(String::as_str)
+        let withheld = self.env.vars.keys().filter(|name| !self.child_env.contains_key(*name));
+        let named = self
+            .key_vars
+            .iter()
+            .chain(self.service_keys.keys())
+            .chain(&self.referenced_keys)
+            .map(String::as_str);
+        named.chain(withheld.filter_map(|name| name.to_str())).collect::<BTreeSet<_>>().into_iter()
+    }
+
+    /// Masks these too, and keeps them from child processes.
+    pub fn add_secrets(&mut self, more: &Secrets) {
+        Arc::make_mut(&mut self.secrets).extend(more);
+        Arc::make_mut(&mut self.child_env).retain(|name, value| !holds_secret(name, value, more));
     }
 
     /// Whether a command may have a variable that is not in `child_env`, as it holds no secret.
-    pub fn may_pass_on(&self, name: &std::ffi::OsStr, value: &std::ffi::OsStr) -> bool {
+    pub fn may_pass_on(&self, name: &OsStr, value: &OsStr) -> bool {
         !self.secret_vars().any(|secret| env::is_same_variable(name, secret))
-            && !self.secrets.occur_in(&value.to_string_lossy())
+            && !holds_secret(name, value, &self.secrets)
     }
 
     /// The value of a variable that one of the tables names as holding a key.
@@ -158,37 +188,41 @@ impl Variables<'_> {
 }
 
 /// Headers and server variables may refer to variables, so that keys can stay out of the file.
-fn expand_references(file: &mut File, vars: &Variables, secrets: &mut Secrets) {
+/// Returns the variables among them that are named as secrets.
+fn expand_references(file: &mut File, vars: &Variables, secrets: &mut Secrets) -> Vec<String> {
+    let mut keys = Vec::new();
     let headers = file.providers.values_mut().flat_map(|table| &mut table.headers);
     let servers = file.mcp_servers.values_mut();
     let server_values = servers.flat_map(|table| table.headers.iter_mut().chain(&mut table.env));
     for (name, value) in headers.chain(server_values) {
+        for variable in value.split("${").skip(1).filter_map(|piece| Some(piece.split_once('}')?.0))
+        {
+            secrets.add_if_named_so(variable, vars.get(variable).unwrap_or_default());
+            keys.extend(names_secret(variable).then(|| variable.to_owned()));
+        }
         *value = vars.expand(value);
         secrets.add_if_named_so(name, value);
     }
+    keys
 }
 
 fn child_env(
     env: &Environment,
     key_vars: &[&str],
-    providers: &[Arc<Provider>],
+    secrets: &Secrets,
 ) -> BTreeMap<OsString, OsString> {
-    let mut keys = Secrets::default();
-    for provider in providers {
-        provider.key.iter().for_each(|key| keys.add(key));
-        keys.add_from_url(&provider.base_url);
-        for (name, value) in &provider.headers {
-            keys.add_if_named_so(name, value);
-        }
-    }
     let mut vars = env.vars.clone();
-    // A key copied into a variable of another name is still the key.
     vars.retain(|name, value| {
         !key_vars.iter().any(|key| env::is_same_variable(name, key))
-            && !keys.occur_in(&value.to_string_lossy())
+            && !holds_secret(name, value, secrets)
     });
     if let Some(home) = &env.user_home {
         vars.entry("HOME".into()).or_insert_with(|| home.into());
     }
     vars
+}
+
+/// A key copied into a variable of another name is still the key. No command runs without its `PATH`, though.
+fn holds_secret(name: &OsStr, value: &OsStr, secrets: &Secrets) -> bool {
+    !env::is_same_variable(name, "PATH") && secrets.occur_in(&value.to_string_lossy())
 }

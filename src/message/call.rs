@@ -89,11 +89,17 @@ impl Call {
 
     /// The folders that it works in.
     pub fn folders(&self) -> impl Iterator<Item = &Path> {
-        let cwd = match &self.detail {
-            Some(CallDetail::Command { cwd, .. }) => Some(cwd.as_path()),
+        let cwd = self.command().map(|(_, cwd)| cwd);
+        let places = self.locations.iter().filter(move |_| cwd.is_none());
+        places.filter_map(|place| place.path.parent()).chain(cwd)
+    }
+
+    /// The command line and its folder, if the call is a command.
+    pub fn command(&self) -> Option<(&str, &Path)> {
+        match &self.detail {
+            Some(CallDetail::Command { cwd, .. }) => Some((&self.title, cwd)),
             _ => None,
-        };
-        self.locations.iter().filter_map(|place| place.path.parent()).chain(cwd)
+        }
     }
 
     /// The sign before the call in a list.

@@ -10,7 +10,7 @@ mod view;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use call::{Call, CallDetail, CallKind};
+pub use call::{Call, CallDetail, CallKind, Location};
 pub use file_diff::FileDiff;
 pub use result::{CallResult, Ending, Exit, Outcome, ResultDetail};
 pub use view::{Block, Todo, TodoStatus};

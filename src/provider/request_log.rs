@@ -1,11 +1,10 @@
 //! The opt-in log of what went to a model and what came back: a JSON object a line, without
 //! headers, and with known secrets masked.
 
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use super::{Model, ModelError, Reply};
 use crate::base::logfile;
-use crate::base::secrets::Secrets;
 use crate::config::Config;
 
 const MAX_BYTES: u64 = 50 << 20;
@@ -27,23 +26,11 @@ fn write(config: &Config, model: &Model, key: &str, json: impl FnOnce() -> Strin
     if !config.file.log.requests {
         return;
     }
-    let mut secrets = Secrets::clone(&config.secrets);
-    add_secrets(&model.extra_body, &mut secrets);
+
     let (time, model) = (jiff::Timestamp::now(), json!(model.id.to_string()));
     let line = format!("{{\"time\":\"{time}\",\"model\":{model},\"{key}\":{}}}\n", json());
     let path = config.env.home.logs().join("requests.jsonl");
-    if let Err(error) = logfile::append(&path, secrets.scrub(&line).as_bytes(), MAX_BYTES) {
+    if let Err(error) = logfile::append(&path, config.secrets.scrub(&line).as_bytes(), MAX_BYTES) {
         tracing::warn!("{} cannot be written: {error}", path.display());
-    }
-}
-
-/// Some gateways take an upstream key in the body.
-fn add_secrets(fields: &Map<String, Value>, secrets: &mut Secrets) {
-    for (name, value) in fields {
-        match value {
-            Value::String(text) => secrets.add_if_named_so(name, text),
-            Value::Object(inner) => add_secrets(inner, secrets),
-            _ => {}
-        }
     }
 }

@@ -8,6 +8,7 @@ use rusqlite_migration::{M, Migrations};
 use serde_json::{Map, Value};
 
 use super::{OnFile, Record, Seq, SessionOverrides, StoreError, version_1};
+use crate::base::disk;
 
 /// The format version is the number of these that have run. Never edit one: append.
 const MIGRATIONS: &[M] = &[M::up(
@@ -30,17 +31,47 @@ impl Database {
         if !path.exists() {
             return Err(StoreError::NotFound);
         }
-        let database = Self::connect(path)?;
-        if database.version()? == 0 {
-            return Err(StoreError::NotFound);
+        let checked = |database: Self| {
+            if database.version()? == 0 { Err(StoreError::NotFound) } else { Ok(database) }
+        };
+        match Self::connect(path).and_then(checked) {
+            Err(error @ StoreError::Unusable { .. }) => Self::connect_without_side_files(path)
+                .and_then(checked)
+                .map_err(|other| match other {
+                    StoreError::Unusable { .. } => error,
+                    other => other,
+                }),
+            opened => opened,
         }
-        Ok(database)
+    }
+
+    /// Even reading a WAL database makes files beside it, which a full or read-only disk refuses.
+    fn connect_without_side_files(path: &Path) -> Result<Self, StoreError> {
+        let has_log = |suffix| {
+            std::fs::metadata(super::side_file(path, suffix)).is_ok_and(|log| log.len() > 0)
+        };
+        if has_log("-wal") || has_log("-journal") {
+            // In this mode SQLite keeps the log's index in memory.
+            let database = Self::connect(path)?;
+            database.pragma("locking_mode", "EXCLUSIVE")?;
+            return Ok(database);
+        }
+        let address = url::Url::from_file_path(path).map_err(|()| StoreError::NotFound)?;
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        let connection =
+            Connection::open_with_flags(format!("{address}?immutable=1"), flags).on(path)?;
+        Ok(Self { connection, path: path.to_owned() })
     }
 
     pub fn connect(path: &Path) -> Result<Self, StoreError> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(path, flags).on(path)?;
         connection.busy_timeout(Duration::from_secs(10)).on(path)?;
+        if cfg!(target_os = "macos") {
+            // There a plain sync leaves the data in the drive's cache.
+            connection.pragma_update(None, "fullfsync", true).on(path)?;
+        }
+
         Ok(Self { connection, path: path.to_owned() })
     }
 
@@ -67,11 +98,22 @@ impl Database {
         }
     }
 
-    /// Where the file system cannot do WAL, the rollback journal serves.
-    pub fn prefer_wal(&self) {
-        if let Err(error) = self.pragma("journal_mode", "WAL") {
-            tracing::warn!("using a rollback journal: {error}");
+    /// WAL needs memory that all readers share, which machines on a network do not. There, and
+    /// wherever else it fails, the rollback journal serves.
+    pub fn choose_journal(&self) {
+        let mode = if disk::is_on_network(&self.path) { "DELETE" } else { "WAL" };
+        if let Err(error) = self.pragma("journal_mode", mode) {
+            tracing::warn!("the journal mode stays as it was: {error}");
         }
+    }
+
+    /// WAL survives a power cut without a sync at each commit, and the rollback journal does not.
+    pub fn sync_as_needed(&self) -> Result<(), StoreError> {
+        let mode: String = self
+            .connection
+            .pragma_query_value(None, "journal_mode", |row| row.get(0))
+            .on(&self.path)?;
+        self.pragma("synchronous", if mode == "wal" { "NORMAL" } else { "FULL" })
     }
 
     pub fn sync_and_close(self) -> Result<(), StoreError> {

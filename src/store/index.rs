@@ -110,8 +110,32 @@ impl Store {
         self.refresh_all(index, differing)
     }
 
-    /// Runs `work`, in a transaction each time, until it gives a value.
+    /// Runs `work` until it gives a value. A full or read-only home gets an index in memory.
     pub(super) fn with_index<T>(
+        &self,
+        mut work: impl FnMut(&Connection) -> rusqlite::Result<Option<T>>,
+    ) -> Result<T, StoreError> {
+        match self.with_stored_index(&mut work) {
+            Err(error @ StoreError::Unusable { .. }) => {
+                tracing::warn!("indexing in memory: {error}")
+            }
+            result => return result,
+        }
+        let mut in_memory = || {
+            let index = Connection::open_in_memory()?;
+            index.execute_batch(SCHEMA)?;
+            self.refresh_all(&index, self.stored_ids())?;
+            loop {
+                if let Some(value) = work(&index)? {
+                    return Ok::<_, rusqlite::Error>(value);
+                }
+            }
+        };
+        in_memory().on(&self.index_path())
+    }
+
+    /// Each run of `work` is one transaction.
+    fn with_stored_index<T>(
         &self,
         mut work: impl FnMut(&Connection) -> rusqlite::Result<Option<T>>,
     ) -> Result<T, StoreError> {

@@ -23,7 +23,9 @@ use crate::config::Home;
 pub use foreign::Foreign;
 pub use fulltext::SEARCH_TOOL;
 pub use list::{Cursor, Listing};
-pub use record::{Briefing, Opening, Record, Seq, SessionOverrides, Sighting, Tool, User};
+pub use record::{
+    Briefing, Goal, Opening, Record, Reverting, Seq, SessionOverrides, Sighting, Tool, User,
+};
 pub use search::Found;
 pub use session::{SessionFile, Writer};
 pub use timeline::Timeline;
@@ -113,14 +115,18 @@ impl<T> OnFile<T> for rusqlite::Result<T> {
 /// Removes a database and the files that SQLite keeps beside it.
 fn remove_database(path: &Path) -> Result<(), StoreError> {
     for suffix in ["", "-wal", "-shm", "-journal"] {
-        let mut file = path.as_os_str().to_owned();
-        file.push(suffix);
-        match std::fs::remove_file(file) {
+        match std::fs::remove_file(side_file(path, suffix)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             result => result.on(path)?,
         }
     }
     Ok(())
+}
+
+fn side_file(database: &Path, suffix: &str) -> PathBuf {
+    let mut file = database.as_os_str().to_owned();
+    file.push(suffix);
+    file.into()
 }
 
 /// Creates an empty file for the owner alone, unless it exists. SQLite gives its side files the same

@@ -12,7 +12,7 @@ use crate::message::{
     Assistant, Block, Call, CallResult, Outcome, Part, ResultDetail, Todo, ToolResult, Usage,
     text_of,
 };
-use crate::workspace::checkpoint::Change;
+use crate::workspace::checkpoint::{Change, Plan, Recorded};
 
 const MAX_STORED_DIFF_BYTES: usize = 2_000;
 
@@ -44,7 +44,8 @@ pub enum Record {
     },
     /// What a call did to files.
     Changes {
-        changes: Vec<Change>,
+        #[serde(flatten)]
+        recorded: Recorded,
         /// The `Editing` record that this one replaces.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         settles: Option<Seq>,
@@ -66,13 +67,20 @@ pub enum Record {
     Refused {
         from: Seq,
     },
-    /// The turn that starts at `from` is taken back. `applied` is what that did to files.
+    /// What an undo or a redo is about to do to files. If no `Undone`, `Redone` or `Reversed`
+    /// follows, it was cut short.
+    Reverting(Reverting),
+    /// What a `Reverting` that was cut short had done is taken back.
+    Reversed,
+    /// The turns from the one that starts at `from` are taken back. `applied` is what that did to files.
     Undone {
         from: Seq,
         applied: Vec<Change>,
     },
     Redone {
         undo: Seq,
+        #[serde(default)]
+        applied: Vec<Change>,
     },
     /// A request outside the conversation, such as a subagent's.
     Spent {
@@ -116,6 +124,19 @@ pub struct Opening {
     pub date: String,
     pub folder: PathBuf,
     pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reverting {
+    pub goal: Goal,
+    pub plan: Plan,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Goal {
+    Undo { from: Seq },
+    Redo { undo: Seq },
 }
 
 /// A call and its result.
@@ -191,6 +212,15 @@ impl Record {
         if let Self::Tool(tool) = self {
             let diffs = std::mem::take(&mut tool.call.diffs).into_iter();
             tool.call.diffs = diffs.flat_map(|diff| diff.within(MAX_STORED_DIFF_BYTES)).collect();
+        }
+    }
+
+    /// Whether an undo or a redo is under way after this record, given whether one was before.
+    pub fn leaves_reverting(&self, was_reverting: bool) -> bool {
+        match self {
+            Self::Reverting(_) => true,
+            Self::Undone { .. } | Self::Redone { .. } | Self::Reversed => false,
+            _ => was_reverting,
         }
     }
 

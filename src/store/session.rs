@@ -73,10 +73,10 @@ impl SessionFile {
         if is_empty {
             // There is nothing to lose yet, and the end of the turn syncs it all.
             database.pragma("synchronous", "OFF")?;
-            database.prefer_wal();
         }
+        database.choose_journal();
         database.migrate()?;
-        database.pragma("synchronous", "NORMAL")?;
+        database.sync_as_needed()?;
         Ok(Writer { database, created: created || is_empty, _lock: lock })
     }
 
@@ -98,7 +98,7 @@ impl SessionFile {
         database.pragma("synchronous", "OFF")?;
         database.migrate()?;
         database.write(records.iter().map(|(at, record)| (*at, record)), settings)?;
-        database.prefer_wal();
+        database.choose_journal();
         drop(database);
         let file = std::fs::File::options().write(true).open(&draft);
         file.and_then(|file| file.sync_all()).on(&draft)?;

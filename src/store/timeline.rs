@@ -2,21 +2,25 @@
 
 use std::collections::HashSet;
 
-use super::{Record, Seq};
+use super::{Record, Reverting, Seq};
 use crate::workspace::checkpoint::Change;
 
 pub struct Timeline {
     /// The records that count, in order.
     pub live: Vec<(Seq, Record)>,
-    /// What `/redo` would bring back.
-    pub redoable: Option<Redoable>,
+    /// The others, in order: the undone turns, and the records of undoing and redoing.
+    pub taken: Vec<(Seq, Record)>,
+    /// The place of the `Undone` that `/redo` would take back.
+    redoable: Option<Seq>,
 }
 
-pub struct Redoable {
+pub struct Redoable<'a> {
     /// The place of the undo's own record.
     pub undo: Seq,
+    /// The start of the first turn that it took.
+    pub from: Seq,
     /// What the undo did to files.
-    pub applied: Vec<Change>,
+    pub applied: &'a [Change],
 }
 
 /// Which records count, by their places alone.
@@ -32,19 +36,27 @@ struct Fold {
 impl Timeline {
     pub fn new(records: Vec<(Seq, Record)>) -> Self {
         let fold = Fold::of(&records);
-        let last_undo = fold.undos.last().map(|(undo, _)| *undo);
+        let redoable = fold.undos.last().map(|(undo, _)| *undo);
         let counted = fold.counted();
-        let mut timeline = Self { live: Vec::new(), redoable: None };
-        for (seq, record) in records {
-            match record {
-                Record::Undone { applied, .. } if Some(seq) == last_undo => {
-                    timeline.redoable = Some(Redoable { undo: seq, applied });
-                }
-                record if counted.contains(&seq) => timeline.live.push((seq, record)),
-                _ => {}
+        let (live, taken) = records.into_iter().partition(|(seq, _)| counted.contains(seq));
+        Self { live, taken, redoable }
+    }
+
+    pub fn redoable(&self) -> Option<Redoable<'_>> {
+        self.taken.iter().find_map(|(seq, record)| match record {
+            Record::Undone { from, applied } if Some(*seq) == self.redoable => {
+                Some(Redoable { undo: *seq, from: *from, applied })
             }
+            _ => None,
+        })
+    }
+
+    /// The undo or redo that was cut short, if there is one.
+    pub fn unfinished(&self) -> Option<&Reverting> {
+        match self.taken.last()? {
+            (_, Record::Reverting(reverting)) => Some(reverting),
+            _ => None,
         }
-        timeline
     }
 
     /// The places of the records that count, for a caller that keeps the others too.
@@ -56,6 +68,16 @@ impl Timeline {
     pub fn last_turn(&self) -> &[(Seq, Record)] {
         let start = self.live.iter().rposition(|(_, record)| record.starts_turn());
         &self.live[start.unwrap_or(self.live.len())..]
+    }
+
+    /// The records of each turn, from its prompt on.
+    pub fn turns(&self) -> impl Iterator<Item = &[(Seq, Record)]> {
+        let turns = self.live.chunk_by(|_, (_, next)| !next.starts_turn());
+        turns.filter(|turn| turn.first().is_some_and(|(_, record)| record.starts_turn()))
+    }
+
+    pub fn live_from(&self, from: Seq) -> &[(Seq, Record)] {
+        &self.live[self.live.partition_point(|(seq, _)| *seq < from)..]
     }
 }
 
@@ -74,11 +96,12 @@ impl Fold {
                 let taken = self.live.split_off(self.live.partition_point(|live| live < from));
                 self.undos.push((seq, taken));
             }
-            Record::Redone { undo } => {
+            Record::Redone { undo, .. } => {
                 if let Some((_, taken)) = self.undos.pop_if(|(last, _)| last == undo) {
                     self.live.extend(taken);
                 }
             }
+            Record::Reverting(_) | Record::Reversed => {}
             Record::SlashCommand { .. } | Record::Spent { .. } => self.lasting.push(seq),
             // The conversation has moved on, and an undone turn would no longer fit.
             _ => {
@@ -110,7 +133,7 @@ mod tests {
     fn fold(records: impl IntoIterator<Item = Record>) -> (Vec<Seq>, Option<Seq>) {
         let timeline = Timeline::new((1..).zip(records).collect());
         let live = timeline.live.iter().map(|(seq, _)| *seq).collect();
-        (live, timeline.redoable.map(|redoable| redoable.undo))
+        (live, timeline.redoable().map(|redoable| redoable.undo))
     }
 
     #[test]
@@ -124,7 +147,8 @@ mod tests {
 
     #[test]
     fn turns_are_redone_in_the_reverse_order_of_their_undoing() {
-        let records = [prompt(), prompt(), undo(2), undo(1), Record::Redone { undo: 4 }];
+        let records =
+            [prompt(), prompt(), undo(2), undo(1), Record::Redone { undo: 4, applied: Vec::new() }];
         assert_eq!(fold(records), (vec![1], Some(3)));
     }
 

@@ -12,6 +12,7 @@ pub mod files;
 mod image_generate;
 mod job_output;
 mod jobs;
+mod kept_output;
 mod late;
 mod memory;
 mod patch;

@@ -1,15 +1,12 @@
 //! Keeps a result within the model's cap, in bounded memory, and the whole of it in a file.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tempfile::NamedTempFile;
-
+use super::kept_output::KeptOutput;
 use crate::base::secrets::Secrets;
-use crate::base::{private, text};
-
-const MAX_KEPT: u64 = 20_000_000;
+use crate::base::text;
 
 #[derive(Clone)]
 pub struct ResultLimit {
@@ -26,12 +23,7 @@ pub struct Bounded<'a> {
     head: String,
     tail: String,
     total: u64,
-    kept: Option<io::Result<Kept>>,
-}
-
-struct Kept {
-    file: NamedTempFile,
-    digest: blake3::Hasher,
+    kept: Option<io::Result<KeptOutput>>,
 }
 
 impl ResultLimit {
@@ -71,7 +63,7 @@ impl Bounded<'_> {
             return;
         }
         if self.kept.is_none() {
-            self.kept = Some(Kept::create(self.folder));
+            self.kept = Some(KeptOutput::create(self.folder));
             self.tail = std::mem::take(&mut self.head);
             self.keep(&self.tail.clone());
             self.head =
@@ -87,9 +79,8 @@ impl Bounded<'_> {
         let Some(kept) = self.kept else {
             return self.head;
         };
-        let part = if self.total > MAX_KEPT { "first 20 MB are" } else { "whole output is" };
-        let note = match kept.and_then(|kept| kept.persist(self.folder)) {
-            Ok(path) => format!("\n[The {part} in {}]", path.display()),
+        let note = match kept.and_then(|kept| kept.finish(self.folder, self.total)) {
+            Ok(place) => format!("\n[{place}]"),
             Err(error) => format!("\n[The whole output could not be kept: {error}]"),
         };
         text::join_ends(&self.head, &self.tail, self.total, self.cap.saturating_sub(note.len()))
@@ -97,26 +88,10 @@ impl Bounded<'_> {
     }
 
     fn keep(&mut self, text: &str) {
-        if let Some(Ok(kept)) = &mut self.kept {
-            let text = text::head(text, MAX_KEPT.saturating_sub(kept.digest.count()) as usize);
-            kept.digest.update(text.as_bytes());
-            if let Err(error) = kept.file.write_all(text.as_bytes()) {
-                self.kept = Some(Err(error));
-            }
+        if let Some(Ok(kept)) = &mut self.kept
+            && let Err(error) = kept.push(text)
+        {
+            self.kept = Some(Err(error));
         }
-    }
-}
-
-impl Kept {
-    fn create(folder: &Path) -> io::Result<Self> {
-        private::create_dir(folder)?;
-        Ok(Self { file: NamedTempFile::new_in(folder)?, digest: blake3::Hasher::new() })
-    }
-
-    /// Named by its content, so that the same output makes the same result.
-    fn persist(self, folder: &Path) -> io::Result<PathBuf> {
-        let path = folder.join(format!("{}.txt", &self.digest.finalize().to_hex()[..12]));
-        self.file.persist(&path)?;
-        Ok(path)
     }
 }

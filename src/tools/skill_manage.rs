@@ -97,7 +97,7 @@ impl SkillManage {
         let path = self.file_path;
         if self.action != Verb::Patch {
             let content = self.content.ok_or("content is needed")?;
-            return Ok(Rewrite::Whole(WriteFile { path, content }));
+            return Ok(Rewrite::Whole(WriteFile { path, content, append: false }));
         }
         Ok(Rewrite::Part(Replacement {
             old_string: self.old_string.ok_or("old_string is needed")?,

@@ -35,7 +35,6 @@ impl UndoPause {
 }
 
 impl UndoPause {
-    #[expect(dead_code, reason = "the undo scope does not read them yet")]
     pub fn waits(&self) -> Vec<Range<SystemTime>> {
         self.0
             .lock()

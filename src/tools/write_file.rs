@@ -1,4 +1,4 @@
-//! `write_file`: creates or replaces a whole file.
+//! `write_file`: creates or replaces a whole file, or adds to its end.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -6,23 +6,25 @@ use serde_json::{Value, json};
 use super::Context;
 use super::files::{EditAction, Loaded, Seen, dropped_note};
 use super::registry::{BuiltIn, Offer, Parsed};
+
 use crate::workspace::text::{TextFile, looks_numbered};
 
 #[derive(Deserialize)]
 pub struct WriteFile {
     pub path: String,
     pub content: String,
+    #[serde(default)]
+    pub append: bool,
 }
 
 impl BuiltIn for WriteFile {
     const NAME: &str = "write_file";
-    const DESCRIPTION: &str =
-        "Create a file, or replace all of one. To change part of a file, use patch.";
+    const DESCRIPTION: &str = "Create a file, append to one, or replace all of one that you have read. To change part of a file, use patch.";
 
     fn parameters(_: &Offer) -> Value {
         json!({
             "type": "object",
-            "properties": { "path": { "type": "string" }, "content": { "type": "string" } },
+            "properties": { "path": { "type": "string" }, "content": { "type": "string" }, "append": { "type": "boolean" } },
             "required": ["path", "content"],
         })
     }
@@ -34,8 +36,18 @@ impl BuiltIn for WriteFile {
             );
         }
         let path = cx.paths.absolute(&self.path);
-        let title = format!("Write {}", cx.paths.display(&path));
-        Ok(Box::new(EditAction::rewrite(title, path, move |current| self.apply(current))))
+        let title = format!(
+            "{} {}",
+            if self.append { "Append to" } else { "Write" },
+            cx.paths.display(&path)
+        );
+
+        Ok(Box::new(EditAction::rewrite(title, path, move |current| {
+            if !self.append {
+                refuse_unseen(current)?;
+            }
+            self.apply(current)
+        })))
     }
 }
 
@@ -44,16 +56,6 @@ impl WriteFile {
     pub fn apply(&self, loaded: &Loaded) -> Result<(TextFile, String), String> {
         let name = &loaded.name;
         let current = loaded.file.as_ref();
-        if loaded.seen == Seen::Outdated {
-            return Err(format!(
-                "{name} has changed since you read it, so nothing was written. Read all of it again first, or use patch."
-            ));
-        }
-        if loaded.seen == Seen::Part {
-            return Err(format!(
-                "You have seen only part of {name}, so nothing was written. Read the rest first, or use patch."
-            ));
-        }
         if looks_numbered(&self.content) && !current.is_some_and(|file| looks_numbered(file.text()))
         {
             return Err("The content has read_file's line numbers in it, so nothing was written. Send it without them; if they belong there, use the terminal.".into());
@@ -61,6 +63,10 @@ impl WriteFile {
         let lines = self.content.lines().count();
         let size = format!("{lines} line{}", if lines == 1 { "" } else { "s" });
         Ok(match current {
+            Some(file) if self.append => (
+                file.rewrite(&[file.text(), &self.content].concat())?,
+                format!("Appended {size} to {name}."),
+            ),
             Some(file) => {
                 let mut report = format!("Replaced {name} ({size}).");
                 report.extend(dropped_note(loaded, &self.content).map(|note| format!(" {note}")));
@@ -71,4 +77,25 @@ impl WriteFile {
             }
         })
     }
+}
+
+pub fn refuse_unseen(loaded: &Loaded) -> Result<(), String> {
+    let name = &loaded.name;
+    let text = loaded.file.as_ref().map_or("", TextFile::text);
+    Err(match loaded.seen {
+        _ if text.trim().is_empty() => return Ok(()),
+        _ if loaded.has_hidden_text => format!(
+            "{name} holds a secret that is hidden from you, so nothing was written. Use patch around it."
+        ),
+        Seen::Whole => return Ok(()),
+        Seen::Part => format!(
+            "You have seen only part of {name}, so nothing was written. Read the rest first, or use patch."
+        ),
+        Seen::Outdated => format!(
+            "{name} has changed since you read it, so nothing was written. Read all of it again first, or use patch."
+        ),
+        Seen::Never => format!(
+            "{name} exists and you have not read it, so nothing was written. Read it with read_file first, or use patch or append."
+        ),
+    })
 }

@@ -10,6 +10,7 @@ use crate::agent::step::{MAX_RESULT_BYTES, tools_for};
 use crate::message::{CallResult, ToolCall};
 use crate::provider::wire;
 use crate::tools::Registry;
+use crate::tools::files::SeenFiles;
 
 pub async fn tools(session: &Session) -> Registry {
     let surroundings = session.surroundings();
@@ -30,13 +31,9 @@ pub async fn call(
     let arguments = parsed.as_ref().cloned().unwrap_or_default();
     let call = ToolCall { id: "call".into(), name: name.into(), arguments, extra: None };
     let tools = &Arc::new(tools(session).await);
-    let env = CallEnv {
-        session,
-        tools,
-        cx: session.tool_context(MAX_RESULT_BYTES, cancel),
-        shared: None,
-        questions: &Questions::default(),
-    };
+    let mut cx = session.tool_context(MAX_RESULT_BYTES, cancel);
+    cx.files.seen = Arc::new(SeenFiles::without_model());
+    let env = CallEnv { session, tools, cx, shared: None, questions: &Questions::default() };
     let judged =
         prepare::judge(CallRequest { call, fault: parsed.err(), objection: None }, &env).await;
     super::run(judged, &env).await.tool.call_result()

@@ -5,7 +5,7 @@ use super::{CallEnv, NotRun, UndoScope, edit, unless_panicked};
 use crate::host::Event;
 use crate::message::{Call, Outcome};
 use crate::policy::Permit;
-use crate::tools::{Output, Run, Schedule, UndoPause};
+use crate::tools::{Output, Run, Schedule};
 
 const INTERRUPTED: &str = "Interrupted: the user cancelled the turn while this call was running.";
 
@@ -28,7 +28,7 @@ pub async fn execute<'a>(
     let mut scope = UndoScope::new(env.session, env.shared);
     let is_waiting = call.schedule() == Schedule::Waiting;
     if call.permit.may_write_anywhere() && !is_waiting {
-        scope.open(cancel).await;
+        scope.open(Some(&call.card()), cancel).await;
     }
     if cancel.is_cancelled() {
         return Err(NotRun::cancelled(call.card()));
@@ -36,7 +36,7 @@ pub async fn execute<'a>(
 
     let id = call.bare().id.clone();
     env.session.emit(Event::ToolStarted { id: id.clone() }).await;
-    let undo_pause = UndoPause::default();
+    let undo_pause = scope.pause();
     let stops_itself = call.action.stops_itself();
     let running = unless_panicked(call.action.run(
         &env.cx,

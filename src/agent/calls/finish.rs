@@ -1,7 +1,7 @@
 //! The last stage: the result is bounded and given its notes, hooks run, and all is recorded.
 
 use super::execute::Executed;
-use super::{CallEnv, feedback};
+use super::{CallEnv, feedback, review, sightings};
 use crate::agent::session::{Log, Session};
 use crate::agent::{Error, hooks};
 use crate::base::text;
@@ -27,12 +27,15 @@ pub async fn finish(executed: Executed<'_>, env: &CallEnv<'_>) -> Finished {
     let edit = output.edit.take();
     let mut finished = Finished { is_polling, ..bound(call, output, &env.cx) };
     let tool = &mut finished.tool;
+    let shown = sightings::of_command(tool, &env.cx).await;
+    tool.seen.extend(shown);
+
     if hooks::any(env.session, HookEvent::AfterTool, Some(&tool.call.name))
         && !cancel.is_cancelled()
     {
         if may_have_written {
             // What a formatter does to an edit is part of that edit, for `/undo`.
-            scope.open(cancel).await;
+            scope.open(None, cancel).await;
         }
         if let Err(complaint) =
             hooks::after_tool(env.session, &tool.call, &tool.call_result(), cancel).await
@@ -40,7 +43,10 @@ pub async fn finish(executed: Executed<'_>, env: &CallEnv<'_>) -> Finished {
             add_note(&mut tool.result.content, &complaint);
         }
     }
-    finished.failure = scope.close().await.err();
+    match scope.close().await {
+        Ok(changes) => review::show(changes, &mut tool.call, env.session).await,
+        Err(error) => finished.failure = Some(error),
+    }
     if let Some(edit) = edit {
         let notes = cancel.run_until_cancelled(feedback::on_edit(edit, env.session)).await;
         for note in notes.unwrap_or_default() {

@@ -10,8 +10,11 @@ mod edit;
 mod execute;
 mod feedback;
 mod finish;
+mod named_paths;
 mod prepare;
 mod request;
+mod review;
+mod sightings;
 mod undo_scope;
 
 use std::panic::AssertUnwindSafe;

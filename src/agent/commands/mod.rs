@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
+pub use self::undo::finish_reverting;
 use super::context::briefing::skill_warning;
 use super::session::{Log, Session, replay};
 use super::step::TurnModel;
@@ -108,8 +109,20 @@ const BUILT_IN: &[SlashCommand] = &[
     SlashCommand {
         name: "redo",
         hint: "",
-        about: "Bring back what /undo took",
+        about: "Bring back what /undo or /rewind took",
         run: |env| Box::pin(undo::redo(env)),
+    },
+    SlashCommand {
+        name: "rewind",
+        hint: "turn",
+        about: "List the turns, or take files and conversation back to before one",
+        run: |env| Box::pin(undo::rewind(env)),
+    },
+    SlashCommand {
+        name: "recover",
+        hint: "number",
+        about: "Get copies of what an undo removed or overwrote",
+        run: |env| Box::pin(undo::recover(env)),
     },
     SlashCommand {
         name: "diff",

@@ -40,6 +40,7 @@ pub struct Recorder {
 struct Tally {
     last: Seq,
     totals: Totals,
+    is_reverting: bool,
 }
 
 impl Log {
@@ -129,6 +130,11 @@ impl Log {
         self.recorder.tally.lock().last + 1
     }
 
+    /// An undo or a redo was begun, and has not ended.
+    pub fn is_reverting(&self) -> bool {
+        self.recorder.tally.lock().is_reverting
+    }
+
     pub fn totals(&self) -> Totals {
         self.recorder.tally.lock().totals
     }
@@ -160,8 +166,13 @@ impl Log {
     }
 
     async fn refold(&mut self, records: Vec<(Seq, Record)>) {
-        let tally =
-            Tally { last: records.last().map_or(0, |(seq, _)| *seq), totals: Totals::of(&records) };
+        let tally = Tally {
+            last: records.last().map_or(0, |(seq, _)| *seq),
+            totals: Totals::of(&records),
+            is_reverting: records
+                .iter()
+                .fold(false, |was, (_, record)| record.leaves_reverting(was)),
+        };
         self.history = blocking(move || History::from_records(records)).await;
         *self.recorder.tally.lock() = tally;
     }
@@ -187,6 +198,7 @@ impl Recorder {
         for (seq, record) in places.iter().zip(records) {
             tally.last = *seq;
             tally.totals.add(record);
+            tally.is_reverting = record.leaves_reverting(tally.is_reverting);
         }
         Ok(places)
     }

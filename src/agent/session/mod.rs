@@ -179,6 +179,17 @@ impl Session {
         self.current.get()
     }
 
+    /// Keeps the checkpoints within their bounds, without holding up the turn.
+    pub(super) fn prune_checkpoints(&self) {
+        if let Some(checkpoints) = self.surroundings().checkpoints.clone() {
+            self.services.unfinished.spawn_blocking(move || {
+                if let Err(error) = checkpoints.prune() {
+                    tracing::warn!("the checkpoints were not pruned: {error}");
+                }
+            });
+        }
+    }
+
     pub fn config(&self) -> Arc<Config> {
         Arc::clone(&self.surroundings().config)
     }
@@ -230,6 +241,7 @@ impl Session {
                 Arc::clone(&self.host),
                 Arc::clone(&surroundings.policy),
                 Arc::clone(&self.buffers),
+                Arc::clone(&config.secrets),
             ),
             launcher: self.launcher(),
             jobs: Arc::clone(&self.jobs),

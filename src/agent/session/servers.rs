@@ -58,16 +58,18 @@ pub fn configured_servers(config: &Config) -> Vec<ServerSpec> {
 pub fn secrets_of(specs: &[ServerSpec]) -> Secrets {
     let mut secrets = Secrets::default();
     for spec in specs {
-        let (named, urls) = match &spec.transport {
-            Transport::Stdio { env, args, .. } => (env, args.as_slice()),
-            Transport::Http { headers, url } => (headers, std::slice::from_ref(url)),
+        let named = match &spec.transport {
+            Transport::Stdio { env, args, .. } => {
+                secrets.add_from_arguments(args);
+                env
+            }
+            Transport::Http { headers, url } => {
+                secrets.add_from_url(url);
+                headers
+            }
             Transport::Unsupported(_) => continue,
         };
-        for (name, value) in named {
-            secrets.add_if_named_so(name, value);
-            secrets.add_from_url(value);
-        }
-        urls.iter().for_each(|url| secrets.add_from_url(url));
+        named.iter().for_each(|(name, value)| secrets.add_if_named_so(name, value));
     }
     secrets
 }

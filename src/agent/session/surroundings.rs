@@ -47,7 +47,7 @@ impl Surroundings {
         }
         let mut config = Config::load(&services.env).map_err(Error::Config)?;
         let specs = servers::for_session(&config, &options.mcp_servers);
-        Arc::make_mut(&mut config.secrets).extend(&servers::secrets_of(&specs));
+        config.add_secrets(&servers::secrets_of(&specs));
         let config = Arc::new(config);
 
         let shell = last
@@ -65,7 +65,7 @@ impl Surroundings {
         };
         let checkpoints = match last {
             Some(last) if last.config.file.checkpoints == config.file.checkpoints => {
-                last.checkpoints.clone()
+                last.checkpoints.clone().inspect(|checkpoints| checkpoints.forget_refusals())
             }
             _ => checkpoints(&config),
         };

@@ -2,7 +2,7 @@
 
 use super::parse::Change;
 use crate::tools::files::{Content, Edit, Loaded, dropped_note};
-use crate::tools::write_file::WriteFile;
+use crate::tools::write_file::{WriteFile, refuse_unseen};
 use crate::workspace::document::notebook::{self, Notebook};
 use crate::workspace::text::{Hunk, TextFile};
 
@@ -82,7 +82,8 @@ fn play(step: Step, drafts: &mut [Draft]) -> Result<String, String> {
 
 /// What `write_file` would make of the file, under its rules.
 fn overwrite(file: &Loaded, content: String) -> Result<TextFile, String> {
-    let (text, _) = WriteFile { path: file.name.clone(), content }.apply(file)?;
+    refuse_unseen(file)?;
+    let (text, _) = WriteFile { path: file.name.clone(), content, append: false }.apply(file)?;
     Ok(text)
 }
 

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use async_trait::async_trait;
 
-use super::{Content, Edit, FileChange, Loaded, write};
+use super::{Content, Edit, FileChange, Loaded, stand_ins, write};
 use crate::base::blocking;
-use crate::base::secrets::MASK;
+
 use crate::message::{Call, CallKind};
 use crate::policy::{Effect, Permit};
 use crate::tools::{Action, Context, Output, Run};
@@ -65,7 +65,7 @@ impl Action for EditAction {
         }
         let (edit, report, diffs) = blocking(move || {
             let (edit, report) = planner(files)?;
-            edit.changes.iter().try_for_each(refuse_masks)?;
+            edit.changes.iter().try_for_each(refuse_stand_ins)?;
             let diffs = edit.diffs();
             Ok::<_, String>((edit, report, diffs))
         })
@@ -84,14 +84,11 @@ impl Action for EditAction {
     }
 }
 
-fn refuse_masks(change: &FileChange) -> Result<(), String> {
-    let masks = |file: Option<&TextFile>| file.map_or(0, |file| file.text().matches(MASK).count());
-    if change.moved_from.is_none()
-        && masks(change.text_after()) > masks(change.before.file.as_ref())
-    {
-        return Err(format!(
-            "`{MASK}` stands for a secret, and writing it would destroy that. Use patch around it."
-        ));
+fn refuse_stand_ins(change: &FileChange) -> Result<(), String> {
+    match change.text_after() {
+        Some(new) if change.moved_from.is_none() => {
+            stand_ins::refuse(change.before.file.as_ref().map(TextFile::text), new.text())
+        }
+        _ => Ok(()),
     }
-    Ok(())
 }

@@ -5,6 +5,7 @@ mod dropped;
 mod edit;
 mod edit_action;
 mod seen;
+mod stand_ins;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
@@ -18,6 +19,7 @@ use std::time::SystemTime;
 
 use super::Paths;
 use crate::base::blocking;
+use crate::base::secrets::Secrets;
 use crate::host::Host;
 use crate::policy::{self, Policy};
 use crate::workspace::text::TextFile;
@@ -40,6 +42,7 @@ pub struct Files {
     paths: Paths,
     host: Arc<dyn Host>,
     policy: Arc<Policy>,
+    secrets: Arc<Secrets>,
 }
 
 /// A file as it is now, or the place where one could be.
@@ -55,6 +58,9 @@ pub struct Loaded {
     pub file: Option<TextFile>,
     pub buffer: Buffer,
     pub seen: Seen,
+    /// It holds a secret, in whose place the model sees a mask.
+    pub has_hidden_text: bool,
+
     /// Why the file on disk would not survive the editor.
     hazard: Option<&'static str>,
     permissions: Option<Permissions>,
@@ -77,8 +83,9 @@ impl Files {
         host: Arc<dyn Host>,
         policy: Arc<Policy>,
         buffers: Arc<Buffers>,
+        secrets: Arc<Secrets>,
     ) -> Self {
-        Self { buffers, seen: Arc::default(), paths, host, policy }
+        Self { buffers, seen: Arc::default(), paths, host, policy, secrets }
     }
 
     /// A path from the model, which may name a file that a sandboxed command put in a package cache.
@@ -95,7 +102,7 @@ impl Files {
             None
         };
         let buffers = Arc::clone(&self.buffers);
-        let seen = Arc::clone(&self.seen);
+        let (seen, secrets) = (Arc::clone(&self.seen), Arc::clone(&self.secrets));
         Ok(blocking(move || {
             if let Some(buffer) = &buffer {
                 loaded.buffer = buffers.judge(&loaded.real, buffer, disk.as_ref());
@@ -106,6 +113,7 @@ impl Files {
             };
             if let Some(file) = &loaded.file {
                 loaded.seen = seen.of(&loaded.real, file);
+                loaded.has_hidden_text = !seen.is_without_model() && secrets.occur_in(file.text());
             }
             loaded
         })
@@ -146,6 +154,7 @@ impl Files {
                     file: None,
                     buffer: Buffer::Clean,
                     seen: Seen::Never,
+                    has_hidden_text: false,
                     hazard,
                     permissions,
                 },

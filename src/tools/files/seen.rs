@@ -9,7 +9,11 @@ use crate::store::Sighting;
 use crate::workspace::text::{TextFile, lines};
 
 #[derive(Clone, Default)]
-pub struct SeenFiles(HashMap<PathBuf, SeenFile>);
+pub struct SeenFiles {
+    files: HashMap<PathBuf, SeenFile>,
+    /// The calls come from a person, who is trusted to know what they replace.
+    is_without_model: bool,
+}
 
 /// How much the model has seen of a file's current text.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,18 +34,27 @@ struct SeenFile {
 }
 
 impl SeenFiles {
+    pub fn without_model() -> Self {
+        Self { is_without_model: true, ..Self::default() }
+    }
+
+    pub fn is_without_model(&self) -> bool {
+        self.is_without_model
+    }
+
     pub fn add(&mut self, sighting: Sighting) {
         let Sighting { path, digest, lines, total_lines } = sighting;
-        let mut ranges = match self.0.remove(&path) {
+        let mut ranges = match self.files.remove(&path) {
             Some(earlier) if earlier.digest == digest => earlier.ranges,
             _ => Vec::new(),
         };
         ranges.insert(ranges.partition_point(|range| range.start < lines.start), lines);
-        self.0.insert(path, SeenFile { digest, ranges, total_lines });
+        self.files.insert(path, SeenFile { digest, ranges, total_lines });
     }
 
     pub fn of(&self, real: &Path, file: &TextFile) -> Seen {
-        match self.0.get(real) {
+        match self.files.get(real) {
+            _ if self.is_without_model => Seen::Whole,
             None => Seen::Never,
             Some(seen) if seen.digest != digest(file) => Seen::Outdated,
             Some(seen) if seen.is_whole() => Seen::Whole,

@@ -36,6 +36,7 @@ async fn edit_in(root: &Path) -> (Files, Edit) {
         Arc::new(NoEditor),
         Arc::new(policy),
         Arc::default(),
+        Arc::default(),
     );
     let load = async |name: &str| files.load_text(&root.join(name)).await.unwrap();
     let text = |text: &str| TextFile::from_text(text.into());

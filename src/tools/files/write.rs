@@ -1,11 +1,15 @@
 //! Makes an edit's changes, through the editor where that is safe and otherwise on disk.
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::{fs, io};
 
 use tokio_util::sync::CancellationToken;
 
 use super::{Buffer, Content, Edit, FileChange, Files};
-use crate::base::{atomic, blocking};
+use crate::base::atomic::{self, Expected, Options};
+use crate::base::blocking;
+use crate::base::file_lock::FileLock;
 use crate::workspace::text::TextFile;
 
 /// What came of an edit.
@@ -34,11 +38,14 @@ pub(super) enum Route {
 /// Writes every change or none, and only over the text that the edit was planned on.
 pub async fn write(files: &Files, edit: Edit, cancel: &CancellationToken) -> Written {
     let mut written = Written::default();
-    let checked = cancel.run_until_cancelled(check(files, edit)).await;
-    let changes = match checked.unwrap_or(Err("Cancelled before anything was changed.".into())) {
-        Ok(changes) => changes,
-        Err(cause) => return Written { stopped: Some(Stopped::Failed(cause)), ..written },
-    };
+    let checked = cancel
+        .run_until_cancelled(async { Ok((lock_folders(&edit).await?, check(files, edit).await?)) })
+        .await;
+    let (_locks, changes) =
+        match checked.unwrap_or(Err("Cancelled before anything was changed.".into())) {
+            Ok(checked) => checked,
+            Err(cause) => return Written { stopped: Some(Stopped::Failed(cause)), ..written },
+        };
     for mut change in changes {
         match write_one(files, &change, cancel).await {
             Ok(None) => {}
@@ -91,6 +98,22 @@ fn obstacle_to_editor(files: &Files, change: &FileChange) -> Option<String> {
     let takes_it =
         files.host.writes_buffers() && files.editor_may_have(&change.before.path, Some(next));
     (!takes_it).then(|| "this editor cannot take the write".into())
+}
+
+/// Makes checking and writing one step among Talaria's sessions. All take their locks in one order.
+async fn lock_folders(edit: &Edit) -> Result<Vec<FileLock>, String> {
+    let paths: Vec<_> = edit.changes.iter().map(|change| change.before.real.clone()).collect();
+    blocking(move || {
+        let folders: BTreeSet<_> = paths
+            .iter()
+            .filter_map(|path| path.ancestors().skip(1).find(|folder| folder.is_dir()))
+            .collect();
+        let lock =
+            |folder| FileLock::on_folder(folder).inspect(|_| atomic::sweep(folder)).transpose();
+        folders.into_iter().filter_map(lock).collect::<io::Result<_>>()
+    })
+    .await
+    .map_err(|error| format!("Nothing was written: {error}. Try again."))
 }
 
 /// Loads each file again, since time has passed and the user may have been asked.
@@ -157,11 +180,17 @@ async fn write_one(
 
 fn write_to_disk(change: &FileChange) -> io::Result<()> {
     let real = &change.before.real;
-    match change.bytes_after() {
-        Some(bytes) => atomic::write(real, bytes)?,
-        None => fs::remove_file(real)?,
-    }
+    replace(real, change.bytes_before(), change.bytes_after())?;
     copy_permissions(change)
+}
+
+/// `None` stands for no file. It fails if another program has changed the file from `old`.
+fn replace(path: &Path, old: Option<&[u8]>, new: Option<&[u8]>) -> io::Result<()> {
+    let expected = Expected::from(old);
+    match new {
+        Some(bytes) => atomic::write_with(path, bytes, Options { expected, ..Options::default() }),
+        None => expected.check(path).and_then(|()| fs::remove_file(path)),
+    }
 }
 
 fn copy_permissions(change: &FileChange) -> io::Result<()> {

@@ -3,8 +3,8 @@
 //! On disk it is a checksum, the store's generation, then pairs of a key and a hash.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use blake3::{Hash, Hasher};
 use tokio_util::sync::CancellationToken;
@@ -30,6 +30,13 @@ pub struct Cache {
     unsaved_cost: u64,
 }
 
+/// An undo needs the content from before a call. Of what came after, it needs only the hashes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    Content,
+    Hashes,
+}
+
 impl Cache {
     /// A missing or damaged cache is an empty one.
     pub fn load(store: &Store, roots: &[PathBuf]) -> Self {
@@ -52,19 +59,25 @@ impl Cache {
         }
     }
 
-    /// Gives every unread file of `tree` its hash, and sees that the store has its content.
+    /// Gives every unread file of `tree` its hash, and sees that the store has its content. Without
+    /// room for all of it, none is stored.
     pub fn fill(
         &mut self,
         tree: &mut Tree,
         store: &Store,
         max_file_bytes: u64,
+        need: Need,
         cancel: &CancellationToken,
     ) -> Result<(), Failure> {
         let folders = tree.folders.iter_mut().collect();
         let missed = parallel::try_map(folders, |(folder, entries)| {
             Ok::<_, Failure>(self.look_up(folder, entries))
         })?;
-        let missed = missed.into_iter().flatten().collect();
+        let missed: Vec<_> = missed.into_iter().flatten().collect();
+        let has_room = match check_room(&missed, store, max_file_bytes) {
+            Err(error) if need == Need::Content => return Err(error.into()),
+            room => room.is_ok(),
+        };
         let read = parallel::try_map(missed, |(folder, entry, mode)| {
             // What was read until now is still worth remembering.
             if cancel.is_cancelled() {
@@ -74,9 +87,13 @@ impl Cache {
                 entry.kind = Kind::Seen(State::Uncaptured);
                 return Ok(None);
             };
-            let hash = store.put(&bytes)?;
+            let stored = match has_room.then(|| store.put(&bytes)).transpose() {
+                Err(error) if need == Need::Content => return Err(error.into()),
+                stored => stored.ok().flatten(),
+            };
+            let hash = stored.unwrap_or_else(|| blake3::hash(&bytes));
             entry.kind = Kind::Seen(State::File { hash, mode });
-            Ok(Some((key(folder, entry), hash, entry.identity)))
+            Ok(stored.map(|hash| (key(folder, entry), hash, entry.identity)))
         })?;
         for (key, hash, identity) in read.into_iter().flatten() {
             if tree.began_after(identity.changed) {
@@ -125,6 +142,25 @@ impl Cache {
         let _ = store.write(&self.file, &[blake3::hash(&body).as_slice(), &body].concat());
         self.unsaved_cost = 0;
     }
+}
+
+/// Reads the files only if their sizes alone do not settle it, since the store may have some of them.
+fn check_room(
+    files: &[(&Path, &mut Entry, u32)],
+    store: &Store,
+    max_file_bytes: u64,
+) -> io::Result<()> {
+    let sizes = files.iter().map(|(_, entry, _)| entry.identity.size);
+    store.check_room(sizes).or_else(|_| {
+        let contents = files.iter().flat_map(|(folder, entry, _)| {
+            platform::read(&folder.join(&entry.name), max_file_bytes)
+        });
+        let sizes: HashMap<_, _> =
+            contents.map(|bytes| (blake3::hash(&bytes), bytes.len() as u64)).collect();
+        store.check_room(
+            sizes.into_iter().filter(|(hash, _)| !store.holds(hash)).map(|(_, size)| size),
+        )
+    })
 }
 
 fn key(folder: &Path, entry: &Entry) -> Key {

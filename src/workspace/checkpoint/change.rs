@@ -43,12 +43,32 @@ impl Change {
         Self { path, before, after, linked: false }
     }
 
-    pub(super) fn is_captured(&self) -> bool {
-        self.before != State::Uncaptured && self.after != State::Uncaptured
+    /// Nothing is left at the path.
+    pub fn is_removal(&self) -> bool {
+        self.after.is_absent()
     }
 
-    pub(super) fn hashes(&self) -> impl Iterator<Item = &Hash> {
-        self.before.hash().into_iter().chain(self.after.hash())
+    /// It concerns a file or a link, and not merely a folder.
+    pub fn is_of_file(&self) -> bool {
+        [&self.before, &self.after].iter().any(|state| !state.is_absent() && !state.is_folder())
+    }
+
+    pub fn is_creation(&self) -> bool {
+        self.before.is_absent()
+    }
+
+    /// Content that was at the path no longer is.
+    pub fn displaces_content(&self) -> bool {
+        self.before.hash().is_some_and(|hash| self.after.hash() != Some(hash))
+    }
+
+    /// A file was at the path, and no file that a checkpoint can hold is now.
+    pub(super) fn takes_file_away(&self) -> bool {
+        self.before.hash().is_some() && self.after.hash().is_none()
+    }
+
+    pub(super) fn is_captured(&self) -> bool {
+        self.before != State::Uncaptured && self.after != State::Uncaptured
     }
 }
 
@@ -59,6 +79,14 @@ impl State {
 
     pub fn is_folder(&self) -> bool {
         matches!(self, Self::Folder { .. })
+    }
+
+    /// The same, but perhaps for the mode.
+    pub fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::File { hash, .. }, Self::File { hash: other, .. }) => hash == other,
+            _ => self == other || self.is_folder() && other.is_folder(),
+        }
     }
 
     pub fn hash(&self) -> Option<&Hash> {
@@ -81,7 +109,7 @@ pub(super) fn by_path(changes: &[Change]) -> Histories<'_> {
 }
 
 /// A path as a string, or as its raw units where it is not Unicode.
-mod any_path {
+pub(super) mod any_path {
     use std::ffi::OsString;
     use std::path::{Path, PathBuf};
 

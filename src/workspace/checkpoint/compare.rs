@@ -23,7 +23,7 @@ pub fn changes(before: &Tree, after: &Tree) -> Vec<Change> {
             if let Some(new) = new.filter(|new| new.state().hash().is_some()) {
                 let same_file = old.is_some_and(|old| old.identity.inode == new.identity.inode);
                 change.linked = new.identity.has_other_names && !same_file;
-                if departed.was_uncaptured(path, new, old.is_none(), before) {
+                if departed.was_uncaptured(path, new, !same_file, before) {
                     change.before = State::Uncaptured;
                 }
             }
@@ -51,8 +51,7 @@ struct Difference<'a> {
 struct Departed {
     hashes: HashSet<Hash>,
     captured_inodes: HashSet<u64>,
-    /// With modification times, since a deleted file's inode is soon given to a new one.
-    uncaptured_inodes: HashSet<(u64, i64)>,
+    uncaptured_files: HashSet<(u64, i64)>,
 }
 
 fn differences<'a>(before: &'a Tree, after: &'a Tree) -> Vec<Difference<'a>> {
@@ -114,7 +113,7 @@ impl Departed {
                 departed.hashes.insert(*hash);
                 departed.captured_inodes.insert(file.inode);
             } else if *old.state() == State::Uncaptured && file.inode != 0 {
-                departed.uncaptured_inodes.insert((file.inode, file.modified));
+                departed.uncaptured_files.insert(file.file());
             }
         }
         departed
@@ -127,13 +126,12 @@ impl Departed {
     }
 
     fn has_uncaptured(&self, identity: Identity) -> bool {
-        let Identity { inode, modified, .. } = identity;
-        self.uncaptured_inodes.contains(&(inode, modified))
+        self.uncaptured_files.contains(&identity.file())
     }
 
     /// Whether `file` existed before, somewhere that was not captured, as after `mv .env settings`.
     /// Undo could not put it back there, so it must not remove it here.
-    fn was_uncaptured(&self, path: &Path, file: &Entry, is_new: bool, before: &Tree) -> bool {
+    fn was_uncaptured(&self, path: &Path, file: &Entry, is_newcomer: bool, before: &Tree) -> bool {
         let identity = file.identity;
         let has_copy = file.state().hash().is_some_and(|h| self.hashes.contains(h));
         if has_copy || identity.has_other_names {
@@ -145,6 +143,8 @@ impl Departed {
             born != 0 && before.began_after(born)
         };
         self.has_uncaptured(identity)
-            || is_new && !self.captured_inodes.contains(&identity.inode) && is_older_than_step()
+            || is_newcomer
+                && !self.captured_inodes.contains(&identity.inode)
+                && is_older_than_step()
     }
 }

@@ -60,8 +60,7 @@ impl Coverage {
                 && (is_one_of(name, &HEAVY_FOLDERS)
                     || HEAVY_MARKERS.iter().any(|marker| current.join(marker).exists()));
             let is_uncovered = is_left_out || metadata.len() > self.max_file_bytes;
-            if is_below_root && (is_heavy || is_uncovered && (is_derived(name) || is_scratch(name)))
-            {
+            if is_below_root && (is_heavy || is_uncovered && is_expendable(&current)) {
                 continue;
             }
             if is_folder {
@@ -83,21 +82,19 @@ impl Coverage {
     }
 }
 
-/// Whether something that checkpoints leave out is, by its name, build output or a dependency.
-pub fn is_derived(name: &OsStr) -> bool {
+/// Whether something that checkpoints leave out is, by its name, build output, a dependency or a log.
+pub fn is_expendable(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
     let text = name.to_string_lossy();
     is_one_of(name, &HEAVY_FOLDERS)
         || DERIVED_NAMES.split_whitespace().any(|derived| text == derived)
         || DERIVED_ENDINGS.split_whitespace().any(|ending| text.ends_with(ending))
+        || SCRATCH_ENDINGS.iter().any(|ending| text.ends_with(ending))
         || text.starts_with("cmake-build-")
 }
 
 pub fn is_one_of(name: &OsStr, names: &[&str]) -> bool {
     names.iter().any(|listed| name == *listed)
-}
-
-fn is_scratch(name: &OsStr) -> bool {
-    SCRATCH_ENDINGS.iter().any(|ending| name.to_string_lossy().ends_with(ending))
 }
 
 /// The one entry of `folder` on the way to `goal`, or all of them if the goal has been reached.

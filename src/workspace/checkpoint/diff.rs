@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use similar::TextDiff;
+use similar::{ChangeTag, TextDiff};
 
 use super::change::{self, Change, State};
 use super::store::Store;
@@ -15,6 +15,7 @@ const MAX_BYTES_PER_FILE: usize = 64 * 1024;
 const MAX_TIME: Duration = Duration::from_secs(2);
 /// After this a file's diff is still right, but no longer the shortest.
 const MAX_TIME_PER_FILE: Duration = Duration::from_millis(250);
+const MAX_TIME_PER_COUNT: Duration = Duration::from_millis(20);
 
 pub fn render(store: &Store, changes: &[Change], relative_to: &Path) -> String {
     let started = Instant::now();
@@ -37,7 +38,7 @@ pub fn render(store: &Store, changes: &[Change], relative_to: &Path) -> String {
 }
 
 /// Joins each path's changes, except across a change that somebody else made in between.
-fn net(changes: &[Change]) -> Vec<Change> {
+pub fn net(changes: &[Change]) -> Vec<Change> {
     let mut net = Vec::<Change>::new();
     for change in change::by_path(changes).into_values().flatten() {
         match net.last_mut() {
@@ -49,6 +50,21 @@ fn net(changes: &[Change]) -> Vec<Change> {
     }
     net.retain(|change| change.before != change.after || change.after == State::Uncaptured);
     net
+}
+
+/// The lines that `change` adds and removes, if both of its sides are text that the store has.
+pub fn count_lines(store: &Store, change: &Change) -> Option<[usize; 2]> {
+    let [old, new] = [&change.before, &change.after]
+        .map(|state| content(store, state).filter(|bytes| !bytes.contains(&0)));
+    let (old, new) = (decode(&old?), decode(&new?));
+    let diff = TextDiff::configure().timeout(MAX_TIME_PER_COUNT).diff_lines(&old, &new);
+    let count = |tag| diff.iter_all_changes().filter(|line| line.tag() == tag).count();
+    change.is_captured().then(|| [count(ChangeTag::Insert), count(ChangeTag::Delete)])
+}
+
+/// What is no file counts as an empty one.
+fn content(store: &Store, state: &State) -> Option<Vec<u8>> {
+    state.hash().map_or(Some(Vec::new()), |hash| store.get(hash))
 }
 
 fn is_folder_coming_or_going(change: &Change) -> bool {
@@ -75,13 +91,13 @@ fn describe(store: &Store, change: &Change, path: &Path) -> String {
     if before.hash() == after.hash() {
         return text;
     }
-    let content = |state: &State| state.hash().map_or(Some(Vec::new()), |h| store.get(h));
+
     let verb = match (before.hash(), after.hash()) {
         (None, _) => "created",
         (_, None) => "deleted",
         _ => "changed",
     };
-    text += &match content(before).zip(content(after)) {
+    text += &match content(store, before).zip(content(store, after)) {
         None => note(&format!("{verb}, but the content has expired")),
         Some((old, new)) if old.contains(&0) || new.contains(&0) => {
             note(&format!("binary file {verb}"))

@@ -1,26 +1,33 @@
 //! Records what the agent does to files, so that exactly that can be shown and taken back.
 //!
-//! Commands are bracketed by two scans, whose difference is a list of [`Change`]s. The caller keeps
-//! that list; the store keeps only the content that it names. Every call blocks.
+//! Commands are bracketed by two scans, whose difference is [`Recorded`]. The caller keeps that; the
+//! store keeps only the content that it names. Every call blocks.
 
+mod activity;
 mod apply;
 mod cache;
 mod change;
 mod compare;
 mod coverage;
 mod diff;
+mod head;
+mod holders;
 mod parallel;
+mod plan;
 mod platform;
-mod revert;
+mod recorded;
 mod rules;
 mod scan;
+mod snapshot;
 mod store;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
 mod tree;
+mod uncovered;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
@@ -28,13 +35,22 @@ use std::{fs, io};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use self::cache::Cache;
+pub use self::activity::{Activity, Reach};
+use self::apply::Applier;
+pub use self::apply::{OutOfSpace, Reverted};
+use self::cache::{Cache, Need};
 pub use self::change::Change;
 use self::change::State;
 pub use self::coverage::Coverage;
-pub use self::revert::Reverted;
+pub use self::diff::net;
+pub use self::head::{Head, HeadSpan};
+pub use self::holders::{CallWork, Work};
+use self::plan::Planner;
+pub use self::plan::{Plan, Reason};
+pub use self::recorded::{Fate, Recorded};
 use self::rules::RuleBook;
 use self::scan::{Bounds, Failure, Scan};
+pub use self::snapshot::Snapshot;
 use self::store::{Lease, Store};
 use self::tree::Tree;
 use crate::config::file::CheckpointsTable;
@@ -52,13 +68,6 @@ pub struct Checkpoints {
     /// By roots, as is `too_big`.
     caches: Mutex<HashMap<Vec<PathBuf>, Cache>>,
     too_big: Mutex<HashSet<Vec<PathBuf>>>,
-}
-
-/// The files as they were before a step. Nothing is pruned while one is alive.
-pub struct Snapshot {
-    roots: Vec<PathBuf>,
-    tree: Tree,
-    lease: Lease,
 }
 
 impl Checkpoints {
@@ -80,10 +89,20 @@ impl Checkpoints {
         }
     }
 
-    /// Captures `roots` before the commands of a step.
+    /// Tells other sessions that a call is about to write, so that they do not take its work for theirs.
+    pub fn announce(&self, reach: Reach) -> Activity {
+        let reach = match reach {
+            Reach::Within(folders) => Reach::Within(resolve(&folders)),
+            only => only,
+        };
+        Activity::begin(self.store.folder().join("active"), &reach)
+    }
+
+    /// Captures `roots` before a call. The `named` paths are watched too, wherever they are.
     pub fn snapshot(
         &self,
         roots: &[PathBuf],
+        named: &[PathBuf],
         cancel: &CancellationToken,
     ) -> Result<Snapshot, String> {
         let roots = resolve(roots);
@@ -93,8 +112,8 @@ impl Checkpoints {
         }
         let lease = self.store.lease().map_err(|e| self.explain(e))?;
         let tree = self.scan(&roots, cancel).run();
-        match tree.and_then(|tree| self.fill(tree, &roots, &lease, cancel)) {
-            Ok(tree) => Ok(Snapshot { roots, tree, lease }),
+        match tree.and_then(|tree| self.fill(tree, &roots, &lease, Need::Content, cancel)) {
+            Ok(tree) => Ok(Snapshot::new(roots, tree, lease, named, &resolve(&self.excluded))),
             Err(failure) => {
                 if matches!(failure, Failure::TooBig) {
                     self.too_big.lock().insert(roots);
@@ -104,8 +123,18 @@ impl Checkpoints {
         }
     }
 
-    /// What has changed since `before`, in the order of paths.
-    pub fn changes_since(&self, before: Snapshot) -> Result<Vec<Change>, String> {
+    /// Folders that were too big get another try, since the user may have done something about it.
+    pub fn forget_refusals(&self) {
+        self.too_big.lock().clear();
+    }
+
+    /// What the call of `activity` has done since `before`. During its `waits`, the user was at work.
+    pub fn work_since(
+        &self,
+        before: Snapshot,
+        activity: Activity,
+        waits: &[Range<SystemTime>],
+    ) -> Result<Recorded, String> {
         // What a cancelled command did must be recorded too.
         let never = CancellationToken::new();
         let mut scan = self.scan(&before.roots, &never);
@@ -116,13 +145,15 @@ impl Checkpoints {
             other => other,
         };
         let after = after
-            .and_then(|tree| self.fill(tree, &before.roots, &before.lease, &never))
+            .and_then(|tree| self.fill(tree, &before.roots, &before.lease, Need::Hashes, &never))
             .map_err(|failure| self.explain(failure))?;
-        let changes = compare::changes(&before.tree, &after);
-        for hash in changes.iter().flat_map(Change::hashes) {
-            self.store.touch(hash);
-        }
-        Ok(changes)
+        let recorded = before.compare_with(&after, activity, waits);
+        // The content from before goes last, and so is the last to be pruned.
+        let changes = || recorded.changes.iter();
+        let states =
+            changes().map(|change| &change.after).chain(changes().map(|change| &change.before));
+        states.filter_map(State::hash).for_each(|hash| self.store.touch(hash));
+        Ok(recorded)
     }
 
     /// Stores the text before and after an edit that is about to be made. `None` stands for no file,
@@ -153,7 +184,7 @@ impl Checkpoints {
         &self,
         planned: Vec<Change>,
         written: &HashMap<PathBuf, Option<Vec<u8>>>,
-    ) -> Result<Vec<Change>, String> {
+    ) -> Result<Recorded, String> {
         let _lease = self.store.lease().map_err(|e| self.explain(e))?;
         let mut changes = Vec::new();
         for change in planned {
@@ -165,23 +196,69 @@ impl Checkpoints {
             }
         }
         changes.dedup();
-        Ok(changes)
+        let repositories: BTreeSet<_> =
+            written.keys().filter_map(|path| head::repository_of(path)).collect();
+        let heads = repositories.into_iter().filter_map(HeadSpan::begin).collect();
+        let kept = changes.iter().filter(|change| change.after.hash().is_some());
+        let gaps = kept.filter_map(|change| uncovered::as_written(&change.path)).collect();
+        Ok(Recorded { changes, gaps, heads, no_checkpoint: None })
     }
 
     /// A planned change whose fate was never recorded, if the disk shows that it was made.
     pub fn if_made(&self, change: Change) -> Option<Change> {
-        let now = revert::observe(&self.store, &change.path, self.bounds.file_bytes).ok()?;
-        let is_made = std::mem::discriminant(&now) == std::mem::discriminant(&change.after)
-            && now.hash() == change.after.hash();
+        let (now, _) = apply::look(&change.path, self.bounds.file_bytes).ok()?;
+        let is_made = now.is_like(&change.after);
         is_made.then_some(Change { after: now, ..change })
     }
 
-    /// Takes back `changes`, which are given oldest first. The files in `skip` have unsaved text in
-    /// an editor, and are reported as conflicts.
-    pub fn revert(&self, changes: &[Change], skip: &HashSet<PathBuf>) -> Reverted {
+    /// Works out how to take `work` back, and stores all that this would remove or overwrite.
+    pub fn plan(&self, work: &Work, unsaved: &HashSet<PathBuf>) -> Result<Plan, String> {
         // Without a lease the content can still be read, and each failure is reported by its path.
         let _lease = self.store.lease();
-        revert::revert(&self.store, self.bounds.file_bytes, changes, skip)
+        let changes: Vec<_> = work.changes().cloned().collect();
+        let plan_around = |holders| {
+            let planner = Planner {
+                store: &self.store,
+                max_file_bytes: self.bounds.file_bytes,
+                unsaved,
+                holders,
+                conflicts: BTreeMap::new(),
+            };
+            planner.run(&changes).map_err(|error| self.explain(error))
+        };
+        match plan_around(work.holders(None))? {
+            Plan { unrestored: Some(loss), .. } => plan_around(work.holders(Some(&loss))),
+            plan => Ok(plan),
+        }
+    }
+
+    /// Carries out `plan`, or the rest of it. `progress` is told how many steps are done.
+    pub fn apply(
+        &self,
+        plan: &Plan,
+        mut progress: impl FnMut(usize),
+    ) -> Result<Reverted, OutOfSpace> {
+        let _lease = self.store.lease();
+        let paths = || plan.steps.iter().map(|step| &*step.path);
+        let activity = self.announce(Reach::Only(paths().map(Path::to_owned).collect()));
+        let applied = Applier {
+            store: &self.store,
+            max_file_bytes: self.bounds.file_bytes,
+            progress: &mut progress,
+        }
+        .run(plan);
+        activity.end(paths());
+        applied
+    }
+
+    /// A file's content before and after `change`. Each is `None` if there was none, or it has expired.
+    pub fn contents(&self, change: &Change) -> [Option<Vec<u8>>; 2] {
+        [&change.before, &change.after].map(|state| self.store.get(state.hash()?))
+    }
+
+    /// The lines that `change` adds and removes, if it is one of text.
+    pub fn count_lines(&self, change: &Change) -> Option<[usize; 2]> {
+        diff::count_lines(&self.store, change)
     }
 
     /// A unified diff of `changes`, which leaves out whatever else happened to those files.
@@ -189,7 +266,7 @@ impl Checkpoints {
         diff::render(&self.store, changes, relative_to)
     }
 
-    /// Enforces the store's age and size, unless that was done lately or the store is in use.
+    /// Enforces the store's age and size, unless it is in use. It is quick when there is nothing to do.
     pub fn prune(&self) -> io::Result<()> {
         self.store.prune(SystemTime::now())
     }
@@ -224,12 +301,13 @@ impl Checkpoints {
         mut tree: Tree,
         roots: &[PathBuf],
         lease: &Lease,
+        need: Need,
         cancel: &CancellationToken,
     ) -> Result<Tree, Failure> {
         let mut caches = self.caches.lock();
         let cache = caches.entry(roots.to_vec()).or_insert_with(|| Cache::load(&self.store, roots));
         cache.revalidate(&self.store, lease);
-        cache.fill(&mut tree, &self.store, self.bounds.file_bytes, cancel)?;
+        cache.fill(&mut tree, &self.store, self.bounds.file_bytes, need, cancel)?;
         Ok(tree)
     }
 

@@ -19,6 +19,21 @@ pub struct Identity {
     pub has_other_names: bool,
 }
 
+impl Identity {
+    /// What a file keeps when it is moved. A deleted file's inode alone is soon given to a new one.
+    pub fn file(self) -> (u64, i64) {
+        (self.inode, self.modified)
+    }
+}
+
+/// Whether the file system's clock had ticked past `stamp` by `moment`. If it had not, a write
+/// after that moment could get the very same timestamp.
+pub fn is_clearly_before(stamp: i64, moment: i64) -> bool {
+    const SECOND: i64 = 1_000_000_000;
+    let tick = if stamp % SECOND == 0 { 3 * SECOND } else { SECOND / 50 };
+    stamp.saturating_add(tick) < moment
+}
+
 pub fn nanoseconds(time: SystemTime) -> i64 {
     let since = time.duration_since(UNIX_EPOCH).unwrap_or_default();
     since.as_nanos().try_into().unwrap_or(i64::MAX)

@@ -17,6 +17,7 @@ use super::parallel;
 use super::platform::{self, Identity};
 use super::rules::{RuleBook, Rules};
 use super::tree::{self, Entry, Kind, Tree};
+use crate::base::atomic;
 
 pub struct Scan<'a> {
     pub roots: &'a [PathBuf],
@@ -129,6 +130,10 @@ impl Scan<'_> {
         for (name, item) in found {
             if self.cancel.is_cancelled() {
                 return Err(Failure::Cancelled);
+            }
+            if atomic::is_draft(&name) {
+                atomic::sweep(folder);
+                continue;
             }
             let path = folder.join(&name);
             let Some(mut entry) = self.entry(name, &path, item.metadata()) else {

@@ -6,7 +6,9 @@
 //! caches/…            a stat cache for each set of roots
 //! tmp/…               files on their way in, which a rename completes
 //! lock                shared by those who rely on content, exclusive to pruning
-//! pruned              the limits last enforced; its modification time is when
+//! active/…            the calls that are writing now
+//! usage               sizes that add up to the store's: what pruning left, and each addition since
+//! pruned               the limits last enforced; its modification time is when
 //! ```
 //!
 //! Nothing is synced. Content that a power cut damaged fails its hash, and is never restored.
@@ -20,9 +22,12 @@ use std::time::{Duration, SystemTime};
 use blake3::Hash;
 use uuid::Uuid;
 
-use crate::base::private;
+use crate::base::{disk, private};
 
 const PRUNE_INTERVAL: Duration = Duration::from_secs(60 * 60);
+
+/// The least that a file takes on most disks.
+const BLOCK_BYTES: u64 = 4096;
 
 pub type Generation = [u8; 16];
 
@@ -30,7 +35,8 @@ pub struct Store {
     folder: PathBuf,
     max_bytes: u64,
     max_age: Duration,
-    added_since_prune: AtomicU64,
+    /// The bytes added that `usage` does not list yet.
+    unlisted: AtomicU64,
 }
 
 /// While this lives, no process prunes.
@@ -55,7 +61,7 @@ impl Store {
             folder,
             max_bytes,
             max_age: Duration::from_secs(max_age_days.saturating_mul(24 * 60 * 60)),
-            added_since_prune: AtomicU64::new(0),
+            unlisted: AtomicU64::new(0),
         }
     }
 
@@ -79,12 +85,30 @@ impl Store {
         Ok(Lease { generation, _lock: lock })
     }
 
+    /// Fails if files of these sizes would take the last of the disk. Pruning waits for running
+    /// calls, so the store may pass its own limit meanwhile, but only by as much again.
+    pub fn check_room(&self, sizes: impl Iterator<Item = u64>) -> io::Result<()> {
+        let (bytes, on_disk) = sizes.fold((0, 0), |(bytes, on_disk), size| {
+            (bytes + size, on_disk + size.next_multiple_of(BLOCK_BYTES))
+        });
+        let why = if bytes == 0 {
+            return Ok(());
+        } else if on_disk > disk::spare_bytes(&self.folder) {
+            "that would take the last of the disk's space"
+        } else if self.usage() + bytes > self.max_bytes.saturating_mul(2) {
+            "it is over checkpoints.max_store_mb"
+        } else {
+            return Ok(());
+        };
+        Err(io::Error::new(io::ErrorKind::StorageFull, why))
+    }
+
     pub fn put(&self, bytes: &[u8]) -> io::Result<Hash> {
         let (hash, size) = (blake3::hash(bytes), bytes.len() as u64);
         let path = self.object(&hash);
         if !fs::metadata(&path).is_ok_and(|stored| stored.len() == size) {
             self.write(&path, bytes)?;
-            self.added_since_prune.fetch_add(size, Ordering::Relaxed);
+            self.unlisted.fetch_add(size, Ordering::Relaxed);
         }
         Ok(hash)
     }
@@ -92,9 +116,10 @@ impl Store {
     /// Like `put`, for content that a change names and that may be about to lose its only other
     /// copy: what is stored already is checked and made young.
     pub fn keep(&self, bytes: &[u8]) -> io::Result<Hash> {
-        let hash = self.put(bytes)?;
+        let hash = blake3::hash(bytes);
         if self.get(&hash).is_none() {
-            self.write(&self.object(&hash), bytes)?;
+            self.check_room([bytes.len() as u64].into_iter())?;
+            self.put(bytes)?;
         }
         self.touch(&hash);
         Ok(hash)
@@ -135,12 +160,13 @@ impl Store {
     }
 
     pub fn prune(&self, now: SystemTime) -> io::Result<()> {
+        self.list_additions();
         let age = |time| now.duration_since(time).unwrap_or_else(|e| e.duration());
         let stamp = self.folder.join("pruned");
         let limits = format!("{} {}\n", self.max_bytes, self.max_age.as_secs());
         let last = fs::metadata(&stamp).and_then(|stamp| stamp.modified());
         let done_lately = last.is_ok_and(|time| age(time) < PRUNE_INTERVAL)
-            && self.added_since_prune.load(Ordering::Relaxed) <= self.max_bytes / 10
+            && self.usage() <= self.max_bytes
             && fs::read(&stamp).is_ok_and(|enforced| enforced == limits.as_bytes());
         if done_lately || !self.folder.exists() {
             return Ok(());
@@ -152,7 +178,8 @@ impl Store {
         }
         // Every writer holds a lease, so these were left by processes that died.
         let mut doomed = files_in(&self.folder.join("tmp"));
-        doomed.extend(self.surplus(now));
+        let (surplus, left) = self.surplus(now);
+        doomed.extend(surplus);
         if !doomed.is_empty() {
             // First, so that no cache is left trusted if we die halfway.
             self.retire_generation()?;
@@ -160,25 +187,46 @@ impl Store {
         for file in doomed {
             fs::remove_file(file.path)?;
         }
-        self.added_since_prune.store(0, Ordering::Relaxed);
+        self.write(&self.usage_file(), &left.to_le_bytes())?;
         self.write(&stamp, limits.as_bytes())
     }
 
-    /// What is too old, and then the least recently used until the rest fits.
-    fn surplus(&self, now: SystemTime) -> Vec<Stored> {
+    /// What is too old, and then the least recently used, and the size of the rest. A store that is
+    /// over its limit goes a tenth under it, so that the next call need not prune again.
+    fn surplus(&self, now: SystemTime) -> (Vec<Stored>, u64) {
         let mut files = files_in(&self.folder.join("caches"));
         for shard in fs::read_dir(self.folder.join("objects")).into_iter().flatten().flatten() {
             files.extend(files_in(&shard.path()));
         }
         files.sort_unstable();
         let mut total: u64 = files.iter().map(|file| file.size).sum();
+        let goal = if total > self.max_bytes { self.max_bytes / 10 * 9 } else { total };
         files.retain(|file| {
             let age = now.duration_since(file.used).unwrap_or_default();
-            let goes = age > self.max_age || total > self.max_bytes;
-            total -= file.size;
+            let goes = age > self.max_age || total > goal;
+            total -= if goes { file.size } else { 0 };
             goes
         });
-        files
+        (files, total)
+    }
+
+    fn usage(&self) -> u64 {
+        let listed = fs::read(self.usage_file()).unwrap_or_default();
+        let sizes = listed.as_chunks().0.iter().map(|size| u64::from_le_bytes(*size));
+        sizes.fold(self.unlisted.load(Ordering::Relaxed), u64::saturating_add).min(u64::MAX / 2)
+    }
+
+    fn list_additions(&self) {
+        let added = self.unlisted.swap(0, Ordering::Relaxed);
+        if added > 0 {
+            // Failing only leaves the excess to the hourly pruning.
+            let usage = private::file().append(true).create(true).open(self.usage_file());
+            let _ = usage.and_then(|mut usage| usage.write_all(&added.to_le_bytes()));
+        }
+    }
+
+    fn usage_file(&self) -> PathBuf {
+        self.folder.join("usage")
     }
 
     fn object(&self, hash: &Hash) -> PathBuf {

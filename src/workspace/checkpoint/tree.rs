@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::change::State;
-use super::platform::Identity;
+use super::platform::{self, Identity};
 
 pub struct Tree {
     /// The entries of each folder, by name. The empty path lists the roots, by their whole paths.
@@ -22,7 +22,7 @@ pub struct Entry {
 
 #[derive(PartialEq)]
 pub enum Kind {
-    /// Left out on purpose, so its changes are not worth a word.
+    /// Left out on purpose.
     Ignored,
     /// A file that the cache has yet to turn into `Seen`.
     Unread {
@@ -36,13 +36,32 @@ impl Tree {
         self.folders.get(folder).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether the file system's clock had ticked past `time` when the scan began. If it had not,
-    /// a later write could get the very same timestamp.
-    pub fn began_after(&self, time: i64) -> bool {
-        const SECOND: i64 = 1_000_000_000;
-        let whole_seconds = time % SECOND == 0;
-        let tick = if whole_seconds { 3 * SECOND } else { SECOND / 50 };
-        time.saturating_add(tick) < self.started
+    pub fn began_after(&self, stamp: i64) -> bool {
+        platform::is_clearly_before(stamp, self.started)
+    }
+
+    /// Every entry, with its folder.
+    pub fn paths(&self) -> impl Iterator<Item = (&Path, &Entry)> {
+        self.folders
+            .iter()
+            .flat_map(|(folder, entries)| entries.iter().map(|entry| (&**folder, entry)))
+    }
+
+    pub fn entry(&self, path: &Path) -> Option<&Entry> {
+        find(self.entries(path.parent()?), path.file_name()?)
+    }
+
+    /// Whether `path` is within one of the roots, even if it was left out.
+    pub fn covers_place_of(&self, path: &Path) -> bool {
+        self.roots().any(|root| path.starts_with(root))
+    }
+
+    pub fn has_root_in(&self, folder: &Path) -> bool {
+        self.roots().any(|root| root.starts_with(folder))
+    }
+
+    fn roots(&self) -> impl Iterator<Item = &Path> {
+        self.entries(Path::new("")).iter().map(|root| Path::new(&root.name))
     }
 }
 

@@ -1,3 +1,4 @@
+mod histories;
 mod property;
 mod store;
 mod undo;
@@ -38,14 +39,19 @@ impl World {
 
     fn try_snapshot(&self) -> Result<Snapshot, String> {
         let roots = [self.project.clone()];
-        self.checkpoints.snapshot(&roots, &CancellationToken::new())
+        self.checkpoints.snapshot(&roots, &[], &CancellationToken::new())
     }
 
-    /// The changes come back by way of JSON, as they do from a session log.
     fn record(&self, action: impl FnOnce()) -> Vec<Change> {
         let before = self.try_snapshot().unwrap();
         action();
-        let changes = self.checkpoints.changes_since(before).unwrap();
+        self.changes_since(before)
+    }
+
+    /// The changes come back by way of JSON, as they do from a session log.
+    fn changes_since(&self, before: Snapshot) -> Vec<Change> {
+        let activity = self.checkpoints.announce(Reach::Within(before.roots.clone()));
+        let changes = self.checkpoints.work_since(before, activity, &[]).unwrap().changes;
         serde_json::from_str(&serde_json::to_string(&changes).unwrap()).unwrap()
     }
 
@@ -54,7 +60,7 @@ impl World {
     }
 
     fn revert(&self, changes: &[Change]) -> Reverted {
-        self.checkpoints.revert(changes, &HashSet::new())
+        revert(&self.checkpoints, changes, &HashSet::new())
     }
 
     fn read(&self, name: &str) -> String {
@@ -97,4 +103,11 @@ fn open(top: &Path) -> Checkpoints {
     let limits =
         CheckpointsTable { max_store_mb: 4, max_file_mb: 1, ..CheckpointsTable::default() };
     Checkpoints::new(top.join("store"), &limits, vec![top.join("project/own")])
+}
+
+/// Takes the changes back one by one, with no regard to what else their calls did.
+fn revert(checkpoints: &Checkpoints, changes: &[Change], unsaved: &HashSet<PathBuf>) -> Reverted {
+    let recorded = Recorded { changes: changes.to_vec(), ..Recorded::default() };
+    let work = Work { calls: vec![CallWork { recorded, is_edit: true }], ..Work::default() };
+    checkpoints.apply(&checkpoints.plan(&work, unsaved).unwrap(), |_| {}).unwrap()
 }

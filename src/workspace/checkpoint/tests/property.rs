@@ -102,7 +102,7 @@ proptest! {
 
         let undone = world.revert(&changes);
         let reported: BTreeSet<_> = (undone.conflicts.iter())
-            .map(|(path, _)| path.strip_prefix(&world.top).unwrap().to_owned())
+            .map(|conflict| conflict.path.strip_prefix(&world.top).unwrap().to_owned())
             .collect();
         let related = |a: &PathBuf, b: &PathBuf| a.starts_with(b) || b.starts_with(a);
         let overlap = by_user.iter().any(|u| by_agent.iter().any(|a| related(u, a)));

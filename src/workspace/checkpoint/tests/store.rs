@@ -101,7 +101,7 @@ fn pruning_drops_the_least_recently_used_and_what_a_crash_left() {
     world.run("touch ../store/tmp/left");
     world.checkpoints.prune().unwrap();
     let kept = contents.map(|content| object(&world, &content).exists());
-    assert_eq!(kept, [true, false, false, true, true, true]);
+    assert_eq!(kept, [true, false, false, false, true, true]);
     assert!(!world.top.join("store/tmp/left").exists());
 
     world.run("touch ../store/tmp/left");
@@ -151,11 +151,13 @@ fn refusals_name_their_cause() {
     assert!(!object(&world, &vec![0; 1_000_000]).exists());
     world.run("rm *");
     assert!(refusal(&world).contains("too big"), "it is remembered");
+    world.checkpoints.forget_refusals();
+    assert!(world.try_snapshot().is_ok());
 
     let world = World::new("touch a");
     let (roots, cancel) = ([world.project.clone()], CancellationToken::new());
     cancel.cancel();
-    let cancelled = world.checkpoints.snapshot(&roots, &cancel).err().unwrap();
+    let cancelled = world.checkpoints.snapshot(&roots, &[], &cancel).err().unwrap();
     assert!(cancelled.contains("cancelled") && world.try_snapshot().is_ok());
 }
 

@@ -17,10 +17,10 @@ fn check(setup: &str, turn: &[&str], remains: &str, conflicts: &[&str]) {
         }
     }
     let left = world.contents();
-    let undone = open(&world.top).revert(&changes, &HashSet::new());
+    let undone = revert(&open(&world.top), &changes, &HashSet::new());
     let expected = World::new(&format!("{setup}\n{remains}"));
     assert_eq!(world.contents(), expected.contents(), "{turn:?} {undone:?}");
-    let reported: Vec<_> = undone.conflicts.iter().map(|c| c.0.clone()).collect();
+    let reported: Vec<_> = undone.conflicts.iter().map(|c| c.path.clone()).collect();
     let conflicts: Vec<_> = conflicts.iter().map(|c| world.project.join(c)).collect();
     assert_eq!(reported, conflicts, "{turn:?} {undone:?}");
     assert_eq!(world.revert(&undone.applied).conflicts, [], "{turn:?}");
@@ -122,7 +122,7 @@ fn never_deletes_what_it_did_not_capture() {
 fn keeps_a_file_moved_in_from_outside() {
     let world = World::new("echo only > ../outside/o; echo a > a");
     if fs::metadata(&world.project).unwrap().created().is_err() {
-        return;
+        return crate::base::say_skipped("this file system keeps no birth times");
     }
     world.settle();
     let undone =
@@ -151,9 +151,9 @@ fn covers_each_of_several_roots_once() {
     let world = World::new("echo hidden > .gitignore; mkdir hidden inner; ln -s project ../alias");
     let roots = ["project", "alias", "project/hidden", "project/inner", "outside", "missing"];
     let roots = roots.map(|root| world.top.join(root));
-    let before = world.checkpoints.snapshot(&roots, &CancellationToken::new());
+    let before = world.checkpoints.snapshot(&roots, &[], &CancellationToken::new());
     world.run("touch a hidden/b inner/c ../outside/d");
-    let changes = world.checkpoints.changes_since(before.unwrap()).unwrap();
+    let changes = world.changes_since(before.unwrap());
     let names: Vec<_> = changes.iter().flat_map(|c| c.path.file_name()).collect();
     assert_eq!(names, ["d", "a", "b", "c"]);
 }
@@ -169,8 +169,8 @@ fn an_edit_goes_back_to_the_buffer_and_removes_its_folders() {
     let changes: Vec<_> =
         planned.into_iter().filter_map(|change| world.checkpoints.if_made(change)).collect();
 
-    let undone = world.checkpoints.revert(&changes, &[a.clone()].into());
-    assert_eq!(undone.conflicts, [(a.clone(), "it has unsaved changes in the editor".into())]);
+    let undone = revert(&world.checkpoints, &changes, &[a.clone()].into());
+    assert_eq!(undone.conflicts, [plan::Conflict { path: a.clone(), reason: Reason::Unsaved }]);
     assert_eq!((world.read("a"), x.exists()), ("agent".into(), false));
 
     assert_eq!(world.revert(&changes).conflicts, []);
@@ -225,4 +225,19 @@ fn what_was_unreadable_is_not_taken_for_new() {
     let undone = world.revert(&world.step("chmod 700 a d"));
     assert_eq!((undone.applied.len(), undone.conflicts.len()), (0, 2));
     assert_eq!([world.read("a"), world.read("d/f")], ["a\n", "f\n"]);
+}
+
+#[test]
+fn coverage_names_what_no_checkpoint_holds_and_no_build_makes() {
+    let world = World::new(&format!(
+        "printf '*.db\\n*.log\\nbuild\\n' > .gitignore; mkdir -p src data build node_modules nested/.git
+        echo x | tee src/a src/run.log data/dev.db build/out node_modules/m nested/.git/HEAD >/dev/null; {HUGE} > big"
+    ));
+    let coverage =
+        Coverage::new(&CheckpointsTable { max_file_mb: 1, ..CheckpointsTable::default() });
+    let first = |name| coverage.first_uncovered(&world.project, &world.project.join(name));
+    assert_eq!(["src", "build", "node_modules", "missing"].map(first), [None, None, None, None]);
+    let expected =
+        ["data/dev.db", "big", "nested/.git/HEAD"].map(|name| Some(world.project.join(name)));
+    assert_eq!(["data", "big", "nested"].map(first), expected);
 }

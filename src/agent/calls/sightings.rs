@@ -1,0 +1,50 @@
+//! The files whose whole text a command showed to the model, as `cat` does, or took from it.
+
+use std::fs;
+use std::path::Path;
+
+use super::named_paths::named_paths;
+use crate::base::blocking;
+use crate::message::text_of;
+use crate::store::{Sighting, Tool};
+use crate::tools::Context;
+use crate::tools::files::sighting;
+use crate::workspace::os;
+use crate::workspace::text::TextFile;
+
+const MAX_FILES: usize = 50;
+
+/// `tool` has its result as the model gets it, cut to size.
+pub async fn of_command(tool: &Tool, cx: &Context) -> Vec<Sighting> {
+    let Some((line, cwd)) = tool.call.command().filter(|_| tool.call_result().command().is_some())
+    else {
+        return Vec::new();
+    };
+    let (line, cwd, user_home) = (line.to_owned(), cwd.to_owned(), cx.env.user_home.clone());
+    let output = text_of(&tool.result.content);
+    blocking(move || {
+        let known = [plain(&output), plain(&line), plain(&line.replace(r"\n", "\n"))];
+        let paths = named_paths(&line, &cwd, user_home.as_deref());
+        paths
+            .iter()
+            .filter(|path| path.is_file())
+            .take(MAX_FILES)
+            .filter_map(|path| if_within(path, &known))
+            .collect()
+    })
+    .await
+}
+
+fn if_within(path: &Path, known: &[String]) -> Option<Sighting> {
+    // Line ends and encodings may make a file larger than its text.
+    let most_bytes = known.iter().map(String::len).max()? as u64 * 4;
+    fs::metadata(path).ok().filter(|file| (1..=most_bytes).contains(&file.len()))?;
+    let file = TextFile::decode(fs::read(path).ok()?).ok()?;
+    let text = plain(file.text());
+    known.iter().any(|known| known.contains(&text)).then_some(())?;
+    Some(sighting(&os::canonicalize(path).ok()?, &file, 0..usize::MAX))
+}
+
+fn plain(text: &str) -> String {
+    text.trim().lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
+}
