@@ -116,9 +116,10 @@ fn a_commands_changes_are_shown_as_diffs_live_and_in_replay() {
     );
     let session = client.quit();
     let replay = world.connect(capabilities("zed")).load(&session);
-    for card in [&turn.cards()[0], &replay.cards()[1]] {
+    assert_has(&card_text(&replay.cards()[1]), &["`a``b`"]);
+    for (card, place) in [(&turn.cards()[0], 0), (&replay.cards()[1], 1)] {
         assert_eq!(
-            card["content"][0],
+            card["content"][place],
             json!({ "type": "diff", "path": path, "oldText": "one\n", "newText": "two\n" })
         );
         assert_eq!(card["locations"].as_array().unwrap().len(), 2);

@@ -1,6 +1,7 @@
 //! Tool calls as the client's cards.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use agent_client_protocol_schema::v1::{
     self as acp, SessionUpdate as Update, ToolCallContent as Content,
@@ -11,7 +12,7 @@ use serde_json::json;
 use super::capabilities::{Capabilities, meta};
 use crate::base::text;
 use crate::host::Approval;
-use crate::message::{Call, CallDetail, CallKind, CallResult, Exit};
+use crate::message::{Call, CallDetail, CallKind, CallResult, Exit, FileDiff};
 
 /// The most output that a card shows as text. Some clients crawl with more.
 const MAX_SHOWN_BYTES: usize = 16 << 10;
@@ -149,7 +150,7 @@ impl ToolCards {
     }
 
     /// The command's folder, if it is shown in Zed's terminal card.
-    fn terminal_card<'a>(&self, call: &'a Call) -> Option<&'a std::path::Path> {
+    fn terminal_card<'a>(&self, call: &'a Call) -> Option<&'a Path> {
         match &call.detail {
             Some(CallDetail::Command { cwd, hosted: false }) if self.client.terminal_cards => {
                 Some(cwd)
@@ -166,7 +167,7 @@ impl ToolCards {
         if self.terminal_card(call).is_some() {
             content.push(Content::Terminal(acp::Terminal::new(call.id.clone())));
         }
-        content.extend(diffs(call));
+        content.extend(call.diffs.iter().map(diff_content));
         content
     }
 }
@@ -218,14 +219,21 @@ fn changes_card(call: &Call) -> Update {
     let card = acp::ToolCall::new(format!("{}-changes", call.id), title)
         .kind(acp::ToolKind::Edit)
         .status(acp::ToolCallStatus::Completed);
-    Update::ToolCall(card.content(diffs(call).collect()).locations(locations(call)))
+    // Zed shows a diff without its file's name.
+    let cwd = call.command().map_or(Path::new(""), |(_, cwd)| cwd);
+    let named = |diffs: &[FileDiff]| {
+        let name = diffs
+            .first()
+            .map(|diff| diff.path.strip_prefix(cwd).unwrap_or(&diff.path).to_string_lossy());
+        let name = name.map(|name| Content::from(text::code(&name)));
+        name.into_iter().chain(diffs.iter().map(diff_content)).collect::<Vec<_>>()
+    };
+    let content = call.diffs.chunk_by(|a, b| a.path == b.path).flat_map(named);
+    Update::ToolCall(card.content(content.collect()).locations(locations(call)))
 }
 
-fn diffs(call: &Call) -> impl Iterator<Item = Content> {
-    let diffs = call.diffs.iter();
-    diffs.map(|diff| {
-        Content::Diff(acp::Diff::new(&diff.path, diff.new_text()).old_text(diff.old.clone()))
-    })
+fn diff_content(diff: &FileDiff) -> Content {
+    Content::Diff(acp::Diff::new(&diff.path, diff.new_text()).old_text(diff.old.clone()))
 }
 
 fn terminal_output(id: String, data: &str) -> Update {

@@ -142,8 +142,9 @@ impl Company {
         !self.others.iter().any(|other| {
             let began_later =
                 changed_at.is_some_and(|time| platform::is_clearly_before(time, other.since));
-            let may_be_author = other.has_place_for(path) || other.changed.contains(&key(path));
-            may_be_author && !began_later && (other.is_certain || !self.own.is_certain)
+            // A call's own target is its own, unless the other aims at it too, or has seen it change.
+            let is_rival = other.has_place_for(path) && (other.is_certain || !self.own.is_certain);
+            !began_later && (is_rival || other.changed.contains(&key(path)))
         })
     }
 }

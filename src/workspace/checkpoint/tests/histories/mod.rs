@@ -14,6 +14,8 @@ use self::disk::{Command, Dice, Disk, Files, HUGE_BYTES, lines_in};
 use super::*;
 
 const QUICK_SHARE: u64 = 150;
+/// In these, two sessions' commands write to one file at once.
+const RARE_SEEDS: [u64; 4] = [5549, 5870, 7824, 8324];
 const MAX_FAILURES_SHOWN: usize = 8;
 
 struct History {
@@ -55,7 +57,12 @@ fn no_content_is_lost_and_no_report_is_false() {
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| history.run()));
         outcome.is_err().then(|| format!("history {seed}:\n{}", history.story.join("\n")))
     };
-    let failures: Vec<_> = (0..count).filter_map(failure).take(MAX_FAILURES_SHOWN).collect();
+    let failures: Vec<_> = RARE_SEEDS
+        .into_iter()
+        .chain(0..count)
+        .filter_map(failure)
+        .take(MAX_FAILURES_SHOWN)
+        .collect();
     assert!(failures.is_empty(), "{}", failures.join("\n\n"));
 }
 
