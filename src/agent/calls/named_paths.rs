@@ -40,13 +40,14 @@ fn candidates(path: &Path) -> Vec<PathBuf> {
             part.file_name().is_some_and(|name| name.to_string_lossy().contains(is_wild))
         })
         .last();
-    let path = first_wild.filter(|_| !path.exists()).unwrap_or(path);
+    let path = if path.exists() { path } else { first_wild.unwrap_or(path) };
     let Some((Ok(folder), name)) = path.parent().map(os::canonicalize).zip(path.file_name()) else {
         return Vec::new();
     };
     let pattern = name.to_string_lossy();
-    let Some((start, _)) = pattern.split_once(is_wild).filter(|_| !path.exists()) else {
-        return vec![folder.join(name)];
+    let start = match pattern.split_once(is_wild) {
+        Some((start, _)) if !path.exists() => start,
+        _ => return vec![folder.join(name)],
     };
     let entries = fs::read_dir(folder).into_iter().flatten().flatten().take(MAX_PATHS);
     entries

@@ -13,19 +13,19 @@ const MAX_BYTES_PER_FILE: usize = 32 << 10;
 const MAX_BYTES: usize = 256 << 10;
 
 pub async fn show(changes: Vec<Change>, card: &mut Call, session: &Session) {
-    let surroundings = session.surroundings();
-    let Some(checkpoints) = surroundings
-        .checkpoints
-        .clone()
-        .filter(|_| card.command().is_some() && !changes.is_empty())
-    else {
+    if card.command().is_none() || changes.is_empty() {
+        return;
+    }
+    let Some(checkpoints) = session.surroundings().checkpoints.clone() else {
         return;
     };
     (card.locations, card.diffs) = blocking(move || describe(&changes, &checkpoints)).await;
 }
 
 fn describe(changes: &[Change], checkpoints: &Checkpoints) -> (Vec<Location>, Vec<FileDiff>) {
-    let (mut locations, mut diffs, mut room) = (Vec::new(), Vec::new(), MAX_BYTES);
+    let mut locations = Vec::new();
+    let mut diffs = Vec::new();
+    let mut room = MAX_BYTES;
     // The protocol's paths are text.
     let files =
         changes.iter().filter(|change| change.is_of_file() && change.path.to_str().is_some());
@@ -51,7 +51,8 @@ fn describe(changes: &[Change], checkpoints: &Checkpoints) -> (Vec<Location>, Ve
 fn diff_of(change: &Change, checkpoints: &Checkpoints) -> Option<FileDiff> {
     let [old, new] = checkpoints.contents(change);
     let text = |bytes: Option<Vec<u8>>, is_absent: bool| match bytes {
-        Some(bytes) => String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).map(Some),
+        Some(bytes) if bytes.contains(&0) => None,
+        Some(bytes) => String::from_utf8(bytes).ok().map(Some),
         None => is_absent.then_some(None),
     };
     let (old, new) = (text(old, change.is_creation())?, text(new, change.is_removal())?);

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::named_paths::named_paths;
 use crate::base::blocking;
-use crate::message::text_of;
+use crate::message::{ResultDetail, text_of};
 use crate::store::{Sighting, Tool};
 use crate::tools::Context;
 use crate::tools::files::sighting;
@@ -16,7 +16,8 @@ const MAX_FILES: usize = 50;
 
 /// `tool` has its result as the model gets it, cut to size.
 pub async fn of_command(tool: &Tool, cx: &Context) -> Vec<Sighting> {
-    let Some((line, cwd)) = tool.call.command().filter(|_| tool.call_result().command().is_some())
+    let (Some((line, cwd)), Some(ResultDetail::Command { .. })) =
+        (tool.call.command(), &tool.detail)
     else {
         return Vec::new();
     };
