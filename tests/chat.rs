@@ -190,7 +190,7 @@ fn ctrl_c_cancels_a_command_or_an_approval_and_the_chat_goes_on() {
 #[test]
 fn a_failure_is_shown_and_leaves_the_chat_usable() {
     let world = World::new();
-    let error = Reply::error(400, json!({ "error": { "message": "bad weather" } }));
+    let error = Reply::error(404, json!({ "error": { "message": "bad weather" } }));
     world.model.script([error, say("Fine.")]);
     let mut chat = chat(&world);
     chat.press("One\r");

@@ -167,13 +167,13 @@ fn a_refused_turn_is_left_out_of_later_requests() {
 fn a_provider_failure_is_an_error_and_the_session_goes_on() {
     let world = World::new();
     world.model.script([
-        Reply::error(400, json!({ "error": { "message": "no such\nparameter" } })),
+        Reply::error(404, json!({ "error": { "message": "no such\nmodel" } })),
         say("Back"),
     ]);
     let mut client = world.session();
     let failed = client.prompt("One");
     assert_eq!((failed.error().0, failed.text().as_str()), (-32603, ""));
-    assert_has(failed.error().1, &["400", "no such parameter"]);
+    assert_has(failed.error().1, &["404", "no such model"]);
     assert_eq!(client.prompt("Two").text(), "Back");
     assert_eq!(world.model.last().user_messages(), ["One", "Two"]);
 }

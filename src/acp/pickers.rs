@@ -11,7 +11,7 @@ use super::errors::{from_agent, invalid_params};
 use super::rpc::Request;
 use super::sessions::Open;
 use crate::agent::PickerState;
-use crate::config::{Effort, Mode};
+use crate::config::Mode;
 use crate::store::SessionOverrides;
 
 const MODE: &str = "mode";
@@ -58,7 +58,7 @@ pub fn options(choices: &PickerState) -> Vec<acp::SessionConfigOption> {
         .map(|id| Value::new(id.to_string(), &id.name).description(id.provider.clone()))
         .collect();
     let efforts: Vec<_> =
-        Effort::ALL.iter().map(|effort| Value::new(effort.id(), effort.label())).collect();
+        choices.efforts.iter().map(|effort| Value::new(effort.id(), effort.label())).collect();
     let pickers = [
         Some(Picker::select(MODE, "Mode", choices.mode.id(), modes).category(Category::Mode)),
         choices.model.as_ref().map(|id| {

@@ -26,7 +26,7 @@ pub async fn try_model(
     id: &ModelId,
 ) -> Result<Trial, ModelError> {
     // Someone is waiting for a verdict, and the first failure is one.
-    config.file.retry.max_retries = 0;
+    config.file.retry.max_retries = Some(0);
     let parameters = json!({ "type": "object", "properties": { "path": { "type": "string" } }, "required": ["path"] });
     let ask = ModelRequest {
         system: "You are a coding agent. Use your tools.",

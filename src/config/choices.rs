@@ -97,6 +97,20 @@ choices! {
 }
 
 impl Effort {
+    /// Every level that can be asked for, lowest first.
+    pub(crate) fn levels() -> &'static [Self] {
+        &Self::ALL[1..]
+    }
+
+    /// The one of `levels` that comes closest. Of two that are as close, the higher is taken.
+    pub(crate) fn nearest(self, levels: &[Self]) -> Self {
+        if self == Self::Default {
+            return self;
+        }
+        let distance = |level: &Self| (*level as u8).abs_diff(self as u8);
+        levels.iter().rev().copied().min_by_key(distance).unwrap_or(Self::Default)
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Default => "Default effort",

@@ -84,6 +84,8 @@ pub struct ProviderTable {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelTable {
+    /// The model in the catalogue that this is, if a deployment or a gateway has renamed it.
+    pub same_as: Option<String>,
     pub context_window: Option<NonZero<u64>>,
     pub max_output_tokens: Option<NonZero<u64>>,
     pub compaction_threshold: Option<Share>,
@@ -112,17 +114,18 @@ pub struct McpTable {
     pub timeout: Option<Seconds>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CompactionTable {
     /// The share of the window at which compaction starts.
-    pub threshold: Share,
+    pub threshold: Option<Share>,
 }
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RetryTable {
-    pub max_retries: u32,
+    /// Unset, it depends on the error, and on whether a fallback is ready.
+    pub max_retries: Option<u32>,
     pub initial_delay: Seconds,
     /// Unset, these two are far longer for local servers than for hosted ones.
     pub first_token_timeout: Option<Seconds>,
@@ -222,6 +225,12 @@ impl File {
     }
 }
 
+impl HookEvent {
+    pub fn is_about_tools(self) -> bool {
+        matches!(self, Self::BeforeTool | Self::AfterTool)
+    }
+}
+
 impl TryFrom<f64> for Seconds {
     type Error = String;
 
@@ -244,16 +253,10 @@ impl TryFrom<f64> for Share {
     }
 }
 
-impl Default for CompactionTable {
-    fn default() -> Self {
-        Self { threshold: Share(0.8) }
-    }
-}
-
 impl Default for RetryTable {
     fn default() -> Self {
         Self {
-            max_retries: 4,
+            max_retries: None,
             initial_delay: Seconds(Duration::from_millis(500)),
             first_token_timeout: None,
             stall_timeout: None,

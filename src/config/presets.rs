@@ -1,6 +1,6 @@
 //! The providers that Talaria knows by name.
 
-use super::ApiMode;
+use super::{ApiMode, Effort};
 
 pub struct Preset {
     pub name: &'static str,
@@ -28,8 +28,14 @@ pub struct Quirks {
     pub max_tokens_field: &'static str,
     /// The chat completions field that names a session for the server's cache.
     pub cache_key_field: Option<&'static str>,
-    /// Claude models behind this gateway are cached only on request.
-    pub cache_control: bool,
+    /// One top-level `cache_control` caches Claude models here, so messages need no marks.
+    pub caches_whole_request: bool,
+    /// With no output cap in a request, the server applies a small one of its own.
+    pub needs_output_cap: bool,
+    /// A model whose thinking can be switched off does not think unless it is asked to.
+    pub thinks_on_request: bool,
+    /// The seconds that a reply may take to begin or to go on.
+    pub reply_wait: u64,
     /// Usage comes unasked, and `stream_options` is refused.
     pub usage_unasked: bool,
     /// Call ids are nine letters or digits, and no user message may follow a tool result.
@@ -49,6 +55,8 @@ pub enum AuthStyle {
     Compatible,
     /// A bearer token alone, with the API version of Anthropic's current SDKs.
     Anthropic,
+    /// A bearer token alone, with API version 2023-06-01.
+    Bearer,
     /// The `api-key` header.
     Azure,
 }
@@ -60,10 +68,16 @@ pub enum EffortStyle {
     Flat,
     /// `reasoning_effort`, from low to high, or none.
     ThreeLevels,
+    /// As `ThreeLevels`. Thoughts are shown only on request, which cannot be made beside a level.
+    Gemini,
     /// `reasoning.effort`.
     Nested,
     /// `thinking.type`, and a `reasoning_effort` of low, high or max.
     Switched,
+    /// As `Switched`. Earlier thinking is kept, and calls are streamed, only on request.
+    Zai,
+    /// `enable_thinking`, and `reasoning_effort`.
+    Qwen,
 }
 
 /// Whether earlier reasoning text goes back in chat completions.
@@ -74,6 +88,45 @@ pub enum ReasoningReplay {
     /// As `reasoning_content` on every assistant message, empty if need be.
     Always,
     Never,
+}
+
+impl Preset {
+    /// Users had providers of their own under these names and addresses before they were presets.
+    /// Such a provider keeps its name, its format and its place in detection.
+    pub fn gives_way(&self) -> bool {
+        let names = [
+            "bedrock",
+            "bedrock-openai",
+            "foundry",
+            "zai",
+            "minimax",
+            "qwen",
+            "kimi-code",
+            "cerebras",
+        ];
+        names.contains(&self.name)
+    }
+
+    /// The format at an address that the user gave. These vendors serve Messages under one path only.
+    pub fn api_mode_at(&self, base_url: &str) -> ApiMode {
+        let is_messages = self.api_mode == ApiMode::AnthropicMessages;
+        if is_messages && self.gives_way() && !base_url.contains("/anthropic") {
+            return ApiMode::ChatCompletions;
+        }
+        self.api_mode
+    }
+}
+
+impl EffortStyle {
+    /// The levels to expect of a model of which nothing else is known.
+    pub fn usual_levels(self) -> &'static [Effort] {
+        use Effort::{High, Low, Max, Medium, None};
+        match self {
+            Self::Flat | Self::Nested => Effort::levels(),
+            Self::ThreeLevels | Self::Gemini | Self::Qwen => &[None, Low, Medium, High],
+            Self::Switched | Self::Zai => &[None, Low, High, Max],
+        }
+    }
 }
 
 impl Default for Quirks {
@@ -115,7 +168,7 @@ pub const PRESETS: &[Preset] = &[
         quirks: Quirks {
             effort: EffortStyle::Nested,
             cache_key_field: Some("session_id"),
-            cache_control: true,
+            caches_whole_request: true,
             ..GENERIC
         },
     },
@@ -127,7 +180,7 @@ pub const PRESETS: &[Preset] = &[
         key_vars: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
         default_model: "gemini-3.8-flash",
         local: false,
-        quirks: Quirks { effort: EffortStyle::ThreeLevels, signed_calls: true, ..GENERIC },
+        quirks: Quirks { effort: EffortStyle::Gemini, signed_calls: true, ..GENERIC },
     },
     Preset {
         name: "deepseek",
@@ -156,6 +209,8 @@ pub const PRESETS: &[Preset] = &[
             effort: EffortStyle::ThreeLevels,
             usage_unasked: true,
             mistral_history: true,
+            needs_output_cap: true,
+            thinks_on_request: true,
             ..GENERIC
         },
     },
@@ -171,6 +226,7 @@ pub const PRESETS: &[Preset] = &[
             effort: EffortStyle::ThreeLevels,
             reasoning: ReasoningReplay::Never,
             max_tokens_field: "max_completion_tokens",
+            needs_output_cap: true,
             ..GENERIC
         },
     },
@@ -178,13 +234,15 @@ pub const PRESETS: &[Preset] = &[
         name: "xai",
         label: "xAI",
         base_url: "https://api.x.ai/v1",
-        api_mode: ApiMode::ChatCompletions,
+        api_mode: ApiMode::Responses,
         key_vars: &["XAI_API_KEY"],
         default_model: "grok-4.7",
         local: false,
         quirks: Quirks {
             effort: EffortStyle::ThreeLevels,
             reasoning_counted_apart: true,
+            bare_assistant_text: true,
+            reply_wait: 900,
             ..GENERIC
         },
     },
@@ -196,11 +254,7 @@ pub const PRESETS: &[Preset] = &[
         key_vars: &["MOONSHOT_API_KEY"],
         default_model: "kimi-k3",
         local: false,
-        quirks: Quirks {
-            effort: EffortStyle::Switched,
-            reasoning: ReasoningReplay::Always,
-            ..GENERIC
-        },
+        quirks: MOONSHOT,
     },
     Preset {
         name: "azure",
@@ -211,6 +265,90 @@ pub const PRESETS: &[Preset] = &[
         default_model: "",
         local: false,
         quirks: Quirks { auth: AuthStyle::Azure, ..OPENAI },
+    },
+    Preset {
+        name: "bedrock",
+        label: "Amazon Bedrock (Claude)",
+        base_url: "https://bedrock-mantle.us-east-1.api.aws/anthropic",
+        api_mode: ApiMode::AnthropicMessages,
+        key_vars: &["AWS_BEARER_TOKEN_BEDROCK"],
+        default_model: "anthropic.claude-sonnet-5-5",
+        local: false,
+        quirks: Quirks { auth: AuthStyle::Bearer, ..GENERIC },
+    },
+    Preset {
+        name: "bedrock-openai",
+        label: "Amazon Bedrock (OpenAI)",
+        base_url: "https://bedrock-mantle.us-east-1.api.aws/openai/v1",
+        api_mode: ApiMode::Responses,
+        key_vars: &["AWS_BEARER_TOKEN_BEDROCK"],
+        default_model: "openai.gpt-6-sol",
+        local: false,
+        quirks: OPENAI,
+    },
+    Preset {
+        name: "foundry",
+        label: "Microsoft Foundry (Claude)",
+        base_url: "",
+        api_mode: ApiMode::AnthropicMessages,
+        key_vars: &["ANTHROPIC_FOUNDRY_API_KEY"],
+        default_model: "claude-sonnet-5-5",
+        local: false,
+        quirks: GENERIC,
+    },
+    Preset {
+        name: "zai",
+        label: "Z.ai",
+        base_url: "https://api.z.ai/api/coding/paas/v4",
+        api_mode: ApiMode::ChatCompletions,
+        key_vars: &["ZAI_API_KEY"],
+        default_model: "glm-5.4",
+        local: false,
+        quirks: Quirks { effort: EffortStyle::Zai, ..GENERIC },
+    },
+    Preset {
+        name: "minimax",
+        label: "MiniMax",
+        base_url: "https://api.minimax.io/anthropic",
+        api_mode: ApiMode::AnthropicMessages,
+        key_vars: &["MINIMAX_API_KEY"],
+        default_model: "MiniMax-M4",
+        local: false,
+        quirks: GENERIC,
+    },
+    Preset {
+        name: "qwen",
+        label: "Qwen",
+        base_url: "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+        api_mode: ApiMode::ChatCompletions,
+        key_vars: &["DASHSCOPE_API_KEY"],
+        default_model: "qwen4-max",
+        local: false,
+        quirks: Quirks { effort: EffortStyle::Qwen, ..GENERIC },
+    },
+    Preset {
+        name: "kimi-code",
+        label: "Kimi Code",
+        base_url: "https://api.kimi.com/coding/v1",
+        api_mode: ApiMode::ChatCompletions,
+        key_vars: &["KIMI_API_KEY"],
+        default_model: "kimi-for-coding",
+        local: false,
+        quirks: MOONSHOT,
+    },
+    Preset {
+        name: "cerebras",
+        label: "Cerebras",
+        base_url: "https://api.cerebras.ai/v1",
+        api_mode: ApiMode::ChatCompletions,
+        key_vars: &["CEREBRAS_API_KEY"],
+        default_model: "gpt-oss-120b",
+        local: false,
+        quirks: Quirks {
+            effort: EffortStyle::ThreeLevels,
+            max_tokens_field: "max_completion_tokens",
+            ..GENERIC
+        },
     },
     Preset {
         name: "ollama",
@@ -260,7 +398,10 @@ const GENERIC: Quirks = Quirks {
     reasoning: ReasoningReplay::AsReceived,
     max_tokens_field: "max_tokens",
     cache_key_field: None,
-    cache_control: false,
+    caches_whole_request: false,
+    needs_output_cap: false,
+    thinks_on_request: false,
+    reply_wait: 300,
     usage_unasked: false,
     mistral_history: false,
     signed_calls: false,
@@ -271,6 +412,13 @@ const GENERIC: Quirks = Quirks {
 const OPENAI: Quirks = Quirks {
     bare_assistant_text: true,
     max_tokens_field: "max_completion_tokens",
+    cache_key_field: Some("prompt_cache_key"),
+    ..GENERIC
+};
+
+const MOONSHOT: Quirks = Quirks {
+    effort: EffortStyle::Switched,
+    reasoning: ReasoningReplay::Always,
     cache_key_field: Some("prompt_cache_key"),
     ..GENERIC
 };

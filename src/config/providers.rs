@@ -73,14 +73,21 @@ impl Provider {
                 "{name} has no address: set base_url under [providers.{name}], or run `talaria setup`"
             ));
         }
-        let vendor = self
-            .preset
-            .filter(|preset| !preset.local && same_origin(preset.base_url, &self.base_url));
+        let is_vendors = |preset: &&Preset| {
+            same_origin(preset.base_url, &self.base_url)
+                || self.base_url.starts_with("https://bedrock-mantle.")
+        };
+        let vendor = self.preset.filter(|preset| !preset.local).filter(is_vendors);
         let variable = self
             .key_vars
             .first()
             .filter(|_| vendor.is_some() && self.key.is_none() && self.headers.is_empty())?;
         Some(format!("{name} needs a key: set {variable}, or run `talaria setup`"))
+    }
+
+    /// Whether it is a preset that gives way, and the user has written nothing of it.
+    fn is_bystander(&self, file: &File) -> bool {
+        self.preset.is_some_and(Preset::gives_way) && !file.providers.contains_key(&self.name)
     }
 
     pub fn default_model(&self) -> Option<&str> {
@@ -108,18 +115,20 @@ impl Provider {
             None => own.iter().flat_map(|own| own.key_vars).map(ToString::to_string).collect(),
         };
         let key = key_vars.iter().find_map(|name| vars.get(name)).map(String::from);
-        let base_url = table.base_url.or_else(|| vendor_url(name, vars));
+        let base_url = match table.base_url.or_else(|| vendor_url(name, vars)) {
+            Some(url) => checked_url(&url, &format!("the base URL of {name}"))?,
+            None => own.map_or("", |own| own.base_url).to_owned(),
+        };
+        let usual_mode = match preset {
+            Some(preset) if table.preset.is_some() || base_url.is_empty() => preset.api_mode,
+            Some(preset) => preset.api_mode_at(&base_url),
+            None => ApiMode::ChatCompletions,
+        };
         Ok(Self {
             name: name.to_owned(),
             preset,
-            base_url: match base_url {
-                Some(url) => checked_url(&url, &format!("the base URL of {name}"))?,
-                None => own.map_or("", |own| own.base_url).to_owned(),
-            },
-            api_mode: table
-                .api_mode
-                .or(preset.map(|preset| preset.api_mode))
-                .unwrap_or(ApiMode::ChatCompletions),
+            base_url,
+            api_mode: table.api_mode.unwrap_or(usual_mode),
             configured: has_table || key.is_some(),
             key,
             key_vars,
@@ -174,6 +183,8 @@ pub(super) fn resolve(
     let mut providers = (built_in.clone().chain(own))
         .map(|name| Provider::new(name, file.providers.get(name), vars))
         .collect::<Result<Vec<_>, _>>()?;
+    providers.sort_by_key(|provider| provider.is_bystander(file));
+    let claimants = providers.iter().take_while(|provider| !provider.is_bystander(file)).count();
 
     // What the file says of its provider does not carry over to one that a variable names.
     let implied = implied_by_model(file, vars, &providers);
@@ -207,15 +218,17 @@ pub(super) fn resolve(
         selection.provider = selection.provider.filter(is_at_url);
     }
     let base_url = variable_url.or(stored_url);
-    let has_owner =
-        |url: &String| providers.iter().any(|provider| same_origin(&provider.base_url, url));
+    let has_owner = |url: &String| {
+        providers[..claimants].iter().any(|provider| same_origin(&provider.base_url, url))
+    };
     let custom_has_address =
         file.providers.get(CUSTOM).is_some_and(|table| table.base_url.is_some());
     let is_stranger = selection.provider.is_none()
         && custom_has_address
         && base_url.as_ref().is_some_and(|url| !has_owner(url));
     if selection.provider.is_none() {
-        infer_provider(&mut selection, base_url.as_deref(), &providers);
+        let candidates = if base_url.is_some() { &providers[..claimants] } else { &providers };
+        infer_provider(&mut selection, base_url.as_deref(), candidates);
     }
 
     if let Some(name) = &mut selection.provider {
@@ -282,6 +295,8 @@ fn infer_provider(selection: &mut Selection, base_url: Option<&str>, providers: 
 fn qualified(text: &str, providers: &[impl std::borrow::Borrow<Provider>]) -> Option<ModelId> {
     let is_provider = |name: &str| providers.iter().any(|provider| provider.borrow().name == name);
     match text.split_once(':') {
+        // These are Ollama's names for a model, such as `qwen:7b`.
+        Some(("qwen", tag)) if !tag.starts_with(char::is_alphabetic) || tag == "latest" => None,
         Some((provider, name)) if is_provider(provider) && !name.is_empty() => {
             Some(ModelId::new(provider, name))
         }

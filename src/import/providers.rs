@@ -48,7 +48,7 @@ impl<'a, 'b> Providers<'a, 'b> {
             named: Vec::new(),
             used_vars: Vec::new(),
         };
-        for preset in PRESETS {
+        for preset in shared_presets() {
             if let (Some((theirs, key)), Some(ours)) = (providers.vendor_key(preset), preset.key_vars.first())
                 // A key that Hermes sent to another address is not the vendor's.
                 && providers.vendor_url(preset).is_none_or(|url| origin(&url) == origin(preset.base_url))
@@ -106,12 +106,12 @@ impl<'a, 'b> Providers<'a, 'b> {
         if let Some((.., ours)) = self.named.iter().find(is_meant) {
             return ours.clone().ok_or_else(missing);
         }
-        let owner = PRESETS
-            .iter()
+        let owner = shared_presets()
             .find(|preset| !preset.local && at.is_some() && origin(preset.base_url) == at);
         let preset = match (is_bare, &url) {
             (true, None) => {
-                let mut keyed = ["openrouter"].into_iter().filter_map(preset).chain(PRESETS);
+                let mut keyed =
+                    ["openrouter"].into_iter().filter_map(preset).chain(shared_presets());
                 keyed.find(|preset| self.vendor_key(preset).is_some()).or(preset("openrouter"))
             }
             (true, Some(_)) => owner,
@@ -275,7 +275,12 @@ fn preset(name: &str) -> Option<&'static Preset> {
     let renamed =
         RENAMED.iter().find(|(names, ..)| names.split(' ').any(|theirs| slug(theirs) == name));
     let name = renamed.map_or(name, |(.., ours)| ours);
-    PRESETS.iter().find(|preset| preset.name == name)
+    shared_presets().find(|preset| preset.name == name)
+}
+
+/// The presets that mean the same in Hermes. Its other vendors are reached by other addresses or keys.
+fn shared_presets() -> impl Iterator<Item = &'static Preset> {
+    PRESETS.iter().filter(|preset| !preset.gives_way())
 }
 
 fn variables(preset: &Preset) -> impl Iterator<Item = &'static str> {

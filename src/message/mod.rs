@@ -99,17 +99,6 @@ pub struct Usage {
     pub cost: Option<f64>,
 }
 
-impl Message {
-    pub fn has_images(&self) -> bool {
-        match self {
-            Self::User(parts) | Self::Tool(ToolResult { content: parts, .. }) => {
-                parts.iter().any(|part| matches!(part, Part::Image(_)))
-            }
-            Self::Assistant(_) => false,
-        }
-    }
-}
-
 impl Part {
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text { text: text.into() }

@@ -7,16 +7,17 @@ use reqwest::header::CONTENT_TYPE;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::batches::Batches;
+use super::remedy::Remedy;
 use super::wire::{self, Choices, Decoder, Delta, Guide, ThinkTags};
 use super::{
-    Client, ErrorKind, Model, ModelError, ModelRequest, PartialReply, Reply, http, request_log,
+    Client, ErrorKind, Model, ModelError, ModelRequest, PartialReply, Reply, guidance, http,
+    images, request_log,
 };
 use crate::config::file::Seconds;
-use crate::config::{ApiMode, Config, Effort};
+use crate::config::{ApiMode, Config};
 use crate::host::{Event, EventSink};
 use crate::net::CappedBody;
 
-const HOSTED_WAIT: Duration = Duration::from_secs(300);
 /// Reading a long prompt on a CPU can take this long, and a retry would start it over.
 const LOCAL_WAIT: Duration = Duration::from_secs(3600);
 /// Keep-alives stretch the wait this many times, since a server may be holding back a long call.
@@ -26,6 +27,7 @@ const LOOP_PATIENCE: Duration = Duration::from_secs(5);
 const MAX_ERROR_BODY: usize = 64 << 10;
 const ERROR_BODY_WAIT: Duration = Duration::from_secs(10);
 
+#[derive(Clone, Copy)]
 pub(super) struct Attempt<'a> {
     pub client: &'a Client,
     pub config: &'a Config,
@@ -54,7 +56,12 @@ impl LoopWatch {
 
 impl Attempt<'_> {
     /// Dropping the future closes the connection, which is what stops a local model.
-    pub async fn run(&self, partial: &mut PartialReply) -> Result<Reply, ModelError> {
+    /// `if_accepted` is told to the user once the server has taken the request.
+    pub async fn run(
+        &self,
+        partial: &mut PartialReply,
+        if_accepted: Option<String>,
+    ) -> Result<Reply, ModelError> {
         let api_mode = self.model.provider.api_mode;
         if self.guide().is_some() && api_mode != ApiMode::ChatCompletions {
             let message = format!(
@@ -64,14 +71,14 @@ impl Attempt<'_> {
         }
         let body = bytes::Bytes::from(self.encode());
         request_log::request(self.config, self.model, &body);
-        let mut outcome = self.exchange(body, partial).await;
+        let mut outcome = self.exchange(body, partial, if_accepted).await;
         match &mut outcome {
             Ok(reply) => {
                 reply.message.origin = self.model.origin();
-                self.client.note_calls(self.model, reply);
+                guidance::note_calls(self.client, self.model, reply);
                 self.note_think_tags(reply);
-                if let (Some(usage), Some(price)) = (&mut reply.usage, self.model.price) {
-                    usage.cost = usage.cost.or(Some(price.cost(usage)));
+                if let Some(usage) = &mut reply.usage {
+                    usage.cost = usage.cost.or(self.model.price.cost(usage));
                 }
             }
             // Some servers quote the key that they reject.
@@ -101,22 +108,25 @@ impl Attempt<'_> {
         is_guided.then_some(Guide { tools, is_brief: self.model.is_small, choices })
     }
 
-    fn encode(&self) -> Vec<u8> {
+    pub fn encode(&self) -> Vec<u8> {
         let (model, request) = (self.model, self.request);
         let request = wire::Request {
             model: &model.id.name,
             origin: &model.origin(),
             system: request.system,
-            messages: request.messages,
+            messages: &images::thin_out(request.messages, &model.remedies),
             tools: request.tools,
             allow_tools: request.allow_tools,
-            effort: if model.reasoning == Some(false) { Effort::Default } else { request.effort },
-            max_tokens: model.max_tokens,
+            effort: model.effort_for(request.effort),
+            max_tokens: model.cap_for(request.effort),
             adaptive_thinking: model.adaptive_thinking,
-            reasoning_model: model.reasoning == Some(true),
+            reasoning_model: model.reasons,
             cache_key: &self.client.cache_key,
             vision: model.vision,
-            plain_schemas: model.plain_schemas,
+            plain_schemas: model.remedies.contains(&Remedy::PlainSchemas),
+            is_claude: model.is_claude,
+            left_out: &model.left_out(),
+            template_rules: &model.template_rules(),
             quirks: &model.provider.quirks(),
             extra_body: &model.extra_body,
         };
@@ -139,9 +149,11 @@ impl Attempt<'_> {
         &self,
         body: bytes::Bytes,
         partial: &mut PartialReply,
+        if_accepted: Option<String>,
     ) -> Result<Reply, ModelError> {
         let (provider, retry) = (&self.model.provider, &self.config.file.retry);
-        let default_wait = if self.model.runs_locally() { LOCAL_WAIT } else { HOSTED_WAIT };
+        let hosted_wait = Duration::from_secs(provider.quirks().reply_wait);
+        let default_wait = if self.model.runs_locally() { LOCAL_WAIT } else { hosted_wait };
         let wait = |setting: Option<Seconds>| setting.map_or(default_wait, |seconds| seconds.0);
         let first_token = Instant::now() + wait(retry.first_token_timeout);
         let no_token =
@@ -149,6 +161,9 @@ impl Attempt<'_> {
         let stalled = || timed_out("the reply stalled", wait(retry.stall_timeout), "stall_timeout");
 
         let response = timeout_at(first_token, self.send(body)).await.map_err(|_| no_token())??;
+        if let Some(text) = if_accepted {
+            self.events.emit(Event::warning(text)).await;
+        }
         let tools = if self.request.allow_tools { self.request.tools } else { &[] };
         let mut decoder = Decoder::new(provider.api_mode, &provider.quirks(), tools);
         if let Some(guide) = self.guide() {

@@ -10,9 +10,11 @@ use parking_lot::Mutex;
 
 use super::llama::{self, LlamaServer};
 use super::model::LearnedLimits;
+use super::recover::Recovery;
+use super::remedy::Remedy;
 use super::server_info::ServerInfo;
 use super::wire::Choices;
-use super::{ErrorKind, Model, ModelError, WindowSource, catalogue};
+use super::{ErrorKind, Fallbacks, Model, ModelError, Reply, WindowSource, catalogue, ollama};
 use crate::config::{Config, Effort, MANAGED, ModelId, Provider};
 use crate::host::EventSink;
 use crate::message::{Message, ToolSpec};
@@ -245,13 +247,29 @@ impl Client {
         if !model.is_ollama || model.window_source != WindowSource::Default {
             return Ok(model);
         }
-        self.load_in_ollama(config, &model).await;
+        ollama::load(self, config, &model).await;
         self.describe(config, id)
     }
 
-    /// A cap that a provider demanded may have been no more than the room left in the window.
-    pub fn forget_output_cap(&self, id: &ModelId) {
-        self.learn(id, |learned| learned.max_tokens = None);
+    /// `partial` holds what has been shown of the current attempt, for a caller that drops this future.
+    pub async fn complete(
+        &self,
+        config: &Config,
+        fallbacks: &mut Fallbacks,
+        request: ModelRequest<'_>,
+        events: &dyn EventSink,
+        partial: &mut PartialReply,
+    ) -> Result<Reply, ModelError> {
+        Recovery { client: self, config, request, events, partial }.ask_any(fallbacks).await
+    }
+
+    /// Forgets what held only for a history that has since been compacted. A cap that a provider
+    /// demanded may have been no more than the room left in the window.
+    pub fn forget_history(&self, id: &ModelId) {
+        self.learn(id, |learned| {
+            learned.max_tokens = None;
+            learned.remedies.retain(|remedy| !matches!(remedy, Remedy::WithoutImages(_)));
+        });
     }
 
     /// Takes a limit that the provider has shown to hold over every other source.
@@ -260,7 +278,7 @@ impl Client {
     }
 
     pub(super) fn learned(&self, id: &ModelId) -> LearnedLimits {
-        self.learned.lock().get(id).copied().unwrap_or_default()
+        self.learned.lock().get(id).cloned().unwrap_or_default()
     }
 
     pub(super) fn learn(&self, id: &ModelId, change: impl FnOnce(&mut LearnedLimits)) {
@@ -269,15 +287,16 @@ impl Client {
 }
 
 impl<'a> ModelRequest<'a> {
-    /// A request beside the conversation. It offers no tools, and nobody sees its reply arrive.
-    pub fn aside(system: &'a str, messages: &'a [Message]) -> Self {
+    /// A request beside the conversation. It offers no tools, nobody sees its reply arrive, and it
+    /// asks for as little thought as `model` is known to allow.
+    pub fn aside(model: &Model, system: &'a str, messages: &'a [Message]) -> Self {
         Self {
             system,
             messages,
             tools: &[],
             allow_tools: false,
             choices: Choices::Any,
-            effort: Effort::Default,
+            effort: if model.are_efforts_known { Effort::None } else { Effort::Default },
             shown: false,
         }
     }

@@ -1,5 +1,6 @@
 //! When a model's calls are guided: by the user's setting, or because it cannot be left to itself.
 
+use super::error::Blame;
 use super::server_info::Weights;
 use super::wire::TextCalls;
 use super::{Client, ErrorKind, Model, ModelError, Reply};
@@ -81,38 +82,53 @@ pub(super) fn can_guide(provider: &Provider) -> bool {
     provider.api_mode == ApiMode::ChatCompletions && is_local(provider)
 }
 
-impl Client {
-    /// Counts a reply towards the habit of writing calls as text.
-    pub(super) fn note_calls(&self, model: &Model, reply: &Reply) {
-        if model.guidance.is_some() {
-            return;
-        }
-        self.learn(&model.id, |learned| {
-            let count = &mut learned.calls.text_calls;
-            match reply.text_calls {
-                Some(TextCalls::AmidProse) => *count = count.saturating_add(LOST_CALL),
-                Some(TextCalls::Recovered) => *count = count.saturating_add(RECOVERED_CALL),
-                None if !reply.message.tool_calls.is_empty() => *count = 0,
-                None => {}
-            }
-        });
+/// Counts a reply towards the habit of writing calls as text.
+pub(super) fn note_calls(client: &Client, model: &Model, reply: &Reply) {
+    if model.guidance.is_some() {
+        return;
     }
+    client.learn(&model.id, |learned| {
+        let count = &mut learned.calls.text_calls;
+        match reply.text_calls {
+            Some(TextCalls::AmidProse) => *count = count.saturating_add(LOST_CALL),
+            Some(TextCalls::Recovered) => *count = count.saturating_add(RECOVERED_CALL),
+            None if !reply.message.tool_calls.is_empty() => *count = 0,
+            None => {}
+        }
+    });
+}
 
-    /// Turns guidance on or off if that answers `error`, and says which.
-    pub(super) fn mend_guidance(&self, model: &Model, error: &ModelError) -> Option<&'static str> {
-        let known = self.learned(&model.id).calls;
-        if !model.may_choose_guidance || known.refuses_structure {
-            return None;
-        }
-        if model.guidance.is_none() && error.kind == ErrorKind::NoTools {
-            self.learn(&model.id, |learned| learned.calls.refuses_tools = true);
-            return Some("guiding its calls instead");
-        }
-        let message = error.message.to_lowercase();
-        if model.guidance.is_some() && STRUCTURE_WORDS.iter().any(|word| message.contains(word)) {
-            self.learn(&model.id, |learned| learned.calls.refuses_structure = true);
-            return Some("no longer guiding its calls");
-        }
-        None
+/// Turns guidance on or off if that answers `error`, and says which.
+pub(super) fn mend(client: &Client, model: &Model, error: &ModelError) -> Option<&'static str> {
+    if error.kind == ErrorKind::NoTools {
+        return start_guiding(client, model);
     }
+    let message = error.message.to_lowercase();
+    let is_our_choice = model.may_choose_guidance && model.guidance.is_some();
+    if is_our_choice && STRUCTURE_WORDS.iter().any(|word| message.contains(word)) {
+        client.learn(&model.id, |learned| learned.calls.refuses_structure = true);
+        return Some("no longer guiding its calls");
+    }
+    None
+}
+
+/// The last resort for a chat template that refuses the history: guided calls need no tool role.
+pub(super) fn mend_template(
+    client: &Client,
+    model: &Model,
+    error: &ModelError,
+) -> Option<&'static str> {
+    if error.kind != ErrorKind::Rejected(Blame::Template) {
+        return None;
+    }
+    start_guiding(client, model)
+}
+
+fn start_guiding(client: &Client, model: &Model) -> Option<&'static str> {
+    let is_refused = client.learned(&model.id).calls.refuses_structure;
+    if !model.may_choose_guidance || model.guidance.is_some() || is_refused {
+        return None;
+    }
+    client.learn(&model.id, |learned| learned.calls.refuses_tools = true);
+    Some("guiding its calls instead")
 }

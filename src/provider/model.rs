@@ -4,17 +4,28 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::catalogue::{self, Price};
+use super::catalogue::{self, Entry, Price};
 use super::guidance::{self, Guidance, LearnedCalls};
 use super::ollama;
+use super::remedy::Remedy;
+use super::served::Served;
 use super::server_info::ServerInfo;
-use crate::config::{ApiMode, Config, ModelId, Provider, ToolCalls};
+use super::wire::{Extra, TemplateRule};
+use crate::config::{ApiMode, Config, Effort, ModelId, Provider, ToolCalls};
 
 const DEFAULT_WINDOW: u64 = 32_768;
+/// Vendors no longer sell smaller models, and say so plainly when a request is too long.
+const VENDOR_WINDOW: u64 = 128_000;
 /// What Ollama serves on most machines, until it says otherwise.
 const OLLAMA_WINDOW: u64 = 4_096;
 /// Keeps arithmetic on windows far from overflow, whatever a server claims.
 const WINDOWS: std::ops::RangeInclusive<u64> = 256..=1 << 32;
+/// The output caps of a model whose own is unknown: on a vendor's server, and on any other.
+const VENDOR_OUTPUT: u64 = 32_000;
+const DEFAULT_OUTPUT: u64 = 8_192;
+/// Anthropic's advice for streaming. Thinking counts against it.
+const USUAL_CAP: u64 = 64_000;
+const HIGHEST_CAP: u64 = 128_000;
 
 #[derive(Clone)]
 pub struct Model {
@@ -22,13 +33,21 @@ pub struct Model {
     pub provider: Arc<Provider>,
     pub window: u64,
     pub window_source: WindowSource,
+    /// The output cap that requests state, if any.
     pub max_tokens: Option<u64>,
-    pub price: Option<Price>,
+    /// The cap for the deepest efforts, and for a model whose replies were cut off.
+    highest_cap: Option<u64>,
+    pub price: Price,
     pub vision: bool,
-    /// `None` if the catalogue does not know.
-    pub reasoning: Option<bool>,
+    /// It is known or expected to reason unasked.
+    pub reasons: bool,
+    /// The levels of effort that it takes, lowest first.
+    pub efforts: Vec<Effort>,
+    /// Those levels are more than a guess.
+    pub are_efforts_known: bool,
     pub adaptive_thinking: bool,
-    pub plain_schemas: bool,
+    pub is_claude: bool,
+    pub knows_apply_patch: bool,
     pub is_ollama: bool,
     /// Its server says that it has few parameters.
     pub is_small: bool,
@@ -37,6 +56,8 @@ pub struct Model {
     /// The user has left that choice to us, and the server is of a kind that can guide.
     pub may_choose_guidance: bool,
     pub extra_body: Map<String, Value>,
+    /// What its requests do without.
+    pub(super) remedies: Vec<Remedy>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,13 +70,15 @@ pub enum WindowSource {
 }
 
 /// What a model's own answers have taught one session about it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct LearnedLimits {
     pub window: Option<u64>,
     pub max_tokens: Option<u64>,
-    pub no_images: bool,
-    pub no_effort: bool,
-    pub plain_schemas: bool,
+    /// One of its replies ran into an output cap.
+    pub was_cut_off: bool,
+    pub remedies: Vec<Remedy>,
+    /// Its name in its server's replies, which may tell more than a deployment's or an alias.
+    pub served_by: Option<String>,
     pub is_ollama: bool,
     pub ollama: ollama::LearnedLimits,
     pub calls: LearnedCalls,
@@ -80,9 +103,12 @@ impl Model {
         let is_ollama = provider.preset_name() == "ollama" || survey.is_ollama || learned.is_ollama;
         // A local server's window is a matter of its memory, not of the model's name.
         let serves_weights = is_ollama || provider.preset.is_some_and(|preset| preset.local);
-        let entry = (!serves_weights)
-            .then(|| catalogue::lookup(provider.preset_name(), &id.name))
-            .flatten();
+        let is_vendor = provider.preset.is_some() && !serves_weights;
+        let given_name = table.same_as.as_deref().unwrap_or(&id.name);
+        let names = Vec::from_iter([given_name].into_iter().chain(learned.served_by.as_deref()));
+        let look_up = |name: &&str| catalogue::lookup(provider.preset_name(), name);
+        let entry = if serves_weights { None } else { names.iter().find_map(look_up) };
+        let entry = entry.as_ref();
 
         let windows = [
             (learned.window, WindowSource::Overflow),
@@ -93,46 +119,129 @@ impl Model {
         let known = windows.into_iter().find_map(|(window, source)| Some((window?, source)));
         let runs_in_ollama =
             is_ollama && !id.name.ends_with("cloud") && !provider.base_url.contains("//ollama.com");
-        let default = if runs_in_ollama { OLLAMA_WINDOW } else { DEFAULT_WINDOW };
+        let default = match (runs_in_ollama, is_vendor) {
+            (true, _) => OLLAMA_WINDOW,
+            (false, true) => VENDOR_WINDOW,
+            (false, false) => DEFAULT_WINDOW,
+        };
         let (window, window_source) = known.unwrap_or((default, WindowSource::Default));
         let window = window.clamp(*WINDOWS.start(), *WINDOWS.end());
 
-        // Only Anthropic's format insists on a cap. Elsewhere one can only do harm.
-        let required_cap = (provider.api_mode == ApiMode::AnthropicMessages).then(|| {
-            let most = served.max_output.or(entry.and_then(|entry| entry.max_output));
-            most.unwrap_or(8_192).min(32_000).min(window / 5)
-        });
+        let stated_output = served.max_output.or(entry.and_then(|entry| entry.max_output));
+        let output = stated_output.or(is_vendor.then_some(VENDOR_OUTPUT));
+        let fixed_cap = learned.max_tokens.or(table.max_output_tokens.map(u64::from));
+        let highest_cap = fixed_cap.or(output.map(|most| most.min(HIGHEST_CAP).min(window / 3)));
+        let needs_cap =
+            provider.api_mode == ApiMode::AnthropicMessages || provider.quirks().needs_output_cap;
+        let max_tokens = if fixed_cap.is_some() || learned.was_cut_off && highest_cap.is_some() {
+            highest_cap
+        } else {
+            needs_cap.then(|| output.unwrap_or(DEFAULT_OUTPUT).min(USUAL_CAP).min(window / 5))
+        };
+
         let own_price = table.input_price.zip(table.output_price);
-        let own_price = own_price.map(|(input, output)| Price {
-            input,
-            output,
-            cache_read: input,
-            cache_write: input,
-        });
+        let known_efforts = served.efforts.clone().or(entry.and_then(|it| it.efforts.clone()));
         let mut extra_body = provider.extra_body.clone();
-        extra_body.extend(table.extra_body);
-        Self {
+        extra_body.extend(table.extra_body.clone());
+        let mut model = Self {
             id: id.clone(),
             window,
             window_source,
-            max_tokens: learned
-                .max_tokens
-                .or(table.max_output_tokens.map(u64::from))
-                .or(required_cap),
-            price: own_price.or(served.price).or(entry.and_then(|entry| entry.price)),
-            vision: !learned.no_images
-                && table.vision.or(entry.map(|entry| entry.vision)).unwrap_or(true),
-            reasoning: (learned.no_effort.then_some(false)).or(entry.map(|entry| entry.reasoning)),
-            adaptive_thinking: !learned.no_effort
-                && entry.is_some_and(|entry| entry.adaptive_thinking),
-            plain_schemas: learned.plain_schemas,
+            max_tokens,
+            highest_cap,
+            price: match own_price {
+                Some((input, output)) => Price::flat(input, output),
+                None => listed_price(&served, entry),
+            },
+            vision: table.vision.or(entry.map(|entry| entry.vision)).unwrap_or(true),
+            // An Azure deployment's name says nothing, and most have a reasoning model behind them.
+            reasons: entry.map_or(provider.preset_name() == "azure", |entry| entry.reasoning),
+            are_efforts_known: known_efforts.is_some(),
+            efforts: known_efforts
+                .unwrap_or_else(|| provider.quirks().effort.usual_levels().into()),
+            adaptive_thinking: (served.adaptive_thinking)
+                .unwrap_or(entry.is_some_and(|entry| entry.adaptive_thinking)),
+            is_claude: !serves_weights && names.iter().any(|name| catalogue::is_claude(name)),
+            knows_apply_patch: catalogue::knows_apply_patch(given_name),
             is_ollama,
             is_small: guidance::is_small(weights),
             guidance: Guidance::choose(tool_calls, &provider, weights, learned.calls),
             may_choose_guidance: tool_calls == ToolCalls::Auto && guidance::can_guide(&provider),
             extra_body,
             provider,
+            remedies: Vec::new(),
+        };
+        for remedy in learned.remedies {
+            model.apply(remedy);
         }
+        model
+    }
+
+    /// Has the model's requests do without what `remedy` takes away.
+    pub(super) fn apply(&mut self, remedy: Remedy) {
+        match &remedy {
+            Remedy::WithoutLevel(refused) => self.efforts.retain(|level| level != refused),
+            Remedy::WithoutEffort => self.efforts.clear(),
+            Remedy::AdaptiveThinking => self.adaptive_thinking = true,
+            Remedy::WithoutCap => (self.max_tokens, self.highest_cap) = (None, None),
+            Remedy::NoVision => self.vision = false,
+            _ => {}
+        }
+        self.remedies.push(remedy);
+    }
+
+    /// A cap stays if the format requires one or the user has set one.
+    pub(super) fn can_apply(&self, remedy: &Remedy, config: &Config) -> bool {
+        let has_own_cap =
+            config.model_table(&self.id).is_some_and(|table| table.max_output_tokens.is_some());
+        let keeps_cap = has_own_cap || self.provider.api_mode == ApiMode::AnthropicMessages;
+        *remedy != Remedy::WithoutCap || !keeps_cap
+    }
+
+    pub(super) fn left_out(&self) -> Vec<Extra> {
+        let extras = self.remedies.iter().filter_map(|remedy| match remedy {
+            Remedy::Without(extra) => Some(*extra),
+            _ => None,
+        });
+        extras.collect()
+    }
+
+    pub(super) fn template_rules(&self) -> Vec<TemplateRule> {
+        let rules = self.remedies.iter().filter_map(|remedy| match remedy {
+            Remedy::Follow(rule) => Some(*rule),
+            _ => None,
+        });
+        rules.collect()
+    }
+
+    /// Whether its server has refused `level`, which the user was told at the time.
+    pub fn has_refused(&self, level: Effort) -> bool {
+        self.remedies.contains(&Remedy::WithoutLevel(level))
+            || self.remedies.contains(&Remedy::WithoutEffort)
+    }
+
+    /// The effort that is sent when `wanted` is asked for.
+    pub fn effort_for(&self, wanted: Effort) -> Effort {
+        let is_off_unasked = self.provider.quirks().thinks_on_request
+            && self.efforts == [Effort::None, Effort::High];
+        if wanted == Effort::Default && is_off_unasked {
+            return Effort::High;
+        }
+        wanted.nearest(&self.efforts)
+    }
+
+    /// The output cap that is sent with `effort`.
+    pub fn cap_for(&self, effort: Effort) -> Option<u64> {
+        let is_deep = matches!(self.effort_for(effort), Effort::ExtraHigh | Effort::Max);
+        if is_deep && self.max_tokens.is_some() {
+            return self.highest_cap.max(self.max_tokens);
+        }
+        self.max_tokens
+    }
+
+    /// It is small and guided, so it is told less and helped more.
+    pub fn needs_care(&self) -> bool {
+        self.is_small && self.guidance.is_some()
     }
 
     pub fn runs_locally(&self) -> bool {
@@ -148,6 +257,14 @@ impl Model {
             Some(host) if !self.provider.is_local() => format!("{origin} {host}"),
             _ => origin,
         }
+    }
+}
+
+/// A server knows its own price best.
+fn listed_price(served: &Served, entry: Option<&Entry>) -> Price {
+    match entry {
+        Some(entry) if !served.price.is_known() => entry.price.clone(),
+        _ => served.price.clone(),
     }
 }
 

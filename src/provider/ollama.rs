@@ -32,81 +32,77 @@ struct Prompt {
     expected: u64,
 }
 
-impl Client {
-    /// Has Ollama load a model, as the request would, so that history is not cut to fit a guess.
-    pub(super) async fn load_in_ollama(&self, config: &Config, model: &Model) {
-        let (id, provider) = (&model.id, &model.provider);
-        let is_listed = self.providers.known(provider).model(&id.name).is_some();
-        if !is_listed || self.learned(id).ollama.loading_is_no_help {
-            return;
-        }
-        if let (Ok(client), Ok(headers)) =
-            (self.providers.http.client(config), http::headers(provider))
-        {
-            let url = server_info::native_url(provider, "/api/generate");
-            let request = client.post(url).headers(headers).timeout(LOAD_WAIT);
-            // The request that follows meets any failure again, and reports it.
-            let body = json!({ "model": id.name, "stream": false });
-            let _ = request.json(&body).send().await;
-        }
-        if self.served_window(config, model).await.is_none() {
-            self.learn(id, |learned| learned.ollama.loading_is_no_help = true);
-        }
+/// Has Ollama load a model, as the request would, so that history is not cut to fit a guess.
+pub(super) async fn load(client: &Client, config: &Config, model: &Model) {
+    let (id, provider) = (&model.id, &model.provider);
+    let is_listed = client.providers.known(provider).model(&id.name).is_some();
+    if !is_listed || client.learned(id).ollama.loading_is_no_help {
+        return;
     }
+    if let (Ok(http), Ok(headers)) = (client.providers.http.client(config), http::headers(provider))
+    {
+        let url = server_info::native_url(provider, "/api/generate");
+        let request = http.post(url).headers(headers).timeout(LOAD_WAIT);
+        // The request that follows meets any failure again, and reports it.
+        let body = json!({ "model": id.name, "stream": false });
+        let _ = request.json(&body).send().await;
+    }
+    if served_window(client, config, model).await.is_none() {
+        client.learn(id, |learned| learned.ollama.loading_is_no_help = true);
+    }
+}
 
-    /// If the prompt was cut, learns the window, tells the user, and drops the misleading count, so
-    /// that the next step compacts.
-    pub(super) async fn notice_truncation(
-        &self,
-        config: &Config,
-        model: &Model,
-        request: ModelRequest<'_>,
-        reply: &mut Reply,
-        events: &dyn EventSink,
-    ) {
-        let Some(counted) = (reply.usage.map(|usage| usage.input)).filter(|input| *input > 0)
-        else {
-            return;
-        };
-        let (id, estimate) = (&model.id, estimate(model, request) as f64);
-        let known = self.learned(id).ollama;
-        let expected = (estimate * known.density.unwrap_or(USUAL_DENSITY)) as u64;
-        let served = self.served_window(config, model).await;
-        let Some(window) = (Prompt { counted, expected }).window_that_cut_it(served) else {
-            self.learn(id, |learned| {
-                // Near the window a cut may be too small to see, and would pass for thin text.
-                if served.is_none_or(|window| counted < window / 5 * 4) && request.shown {
-                    learned.ollama.density = Some((counted as f64 / estimate).min(1.0));
-                }
-                // The user may have followed the advice by now.
-                if known.has_truncated {
-                    learned.window = served.or(learned.window);
-                }
-            });
-            return;
-        };
-        reply.usage = None;
-        self.learn(id, |learned| {
-            (learned.window, learned.ollama.has_truncated) = (Some(window), true);
+/// If the prompt was cut, learns the window, tells the user, and drops the misleading count, so
+/// that the next step compacts.
+pub(super) async fn notice_truncation(
+    client: &Client,
+    config: &Config,
+    model: &Model,
+    request: ModelRequest<'_>,
+    reply: &mut Reply,
+    events: &dyn EventSink,
+) {
+    let Some(counted) = (reply.usage.map(|usage| usage.input)).filter(|input| *input > 0) else {
+        return;
+    };
+    let (id, estimate) = (&model.id, estimate(model, request) as f64);
+    let known = client.learned(id).ollama;
+    let expected = (estimate * known.density.unwrap_or(USUAL_DENSITY)) as u64;
+    let served = served_window(client, config, model).await;
+    let Some(window) = (Prompt { counted, expected }).window_that_cut_it(served) else {
+        client.learn(id, |learned| {
+            // Near the window a cut may be too small to see, and would pass for thin text.
+            if served.is_none_or(|window| counted < window / 5 * 4) && request.shown {
+                learned.ollama.density = Some((counted as f64 / estimate).min(1.0));
+            }
+            // The user may have followed the advice by now.
+            if known.has_truncated {
+                learned.window = served.or(learned.window);
+            }
         });
-        if !known.has_truncated {
-            let text = format!(
-                "Ollama truncated the prompt to fit a window of about {window} tokens, so the model did not see all of it. \
+        return;
+    };
+    reply.usage = None;
+    client.learn(id, |learned| {
+        (learned.window, learned.ollama.has_truncated) = (Some(window), true);
+    });
+    if !known.has_truncated {
+        let text = format!(
+            "Ollama truncated the prompt to fit a window of about {window} tokens, so the model did not see all of it. \
                  Restart Ollama with OLLAMA_CONTEXT_LENGTH=64000, or as much as fits in memory."
-            );
-            events.emit(Event::warning(text)).await;
-        }
+        );
+        events.emit(Event::warning(text)).await;
     }
+}
 
-    async fn served_window(&self, config: &Config, model: &Model) -> Option<u64> {
-        let (providers, provider) = (&self.providers, &model.provider);
-        let survey = providers.survey_if_older(config, provider, Duration::ZERO);
-        // A server that could not describe itself last time is not waited for.
-        if providers.known(provider).failure.is_some() {
-            return None;
-        }
-        survey.await.window_of(&model.id.name)
+async fn served_window(client: &Client, config: &Config, model: &Model) -> Option<u64> {
+    let (providers, provider) = (&client.providers, &model.provider);
+    let survey = providers.survey_if_older(config, provider, Duration::ZERO);
+    // A server that could not describe itself last time is not waited for.
+    if providers.known(provider).failure.is_some() {
+        return None;
     }
+    survey.await.window_of(&model.id.name)
 }
 
 impl Prompt {

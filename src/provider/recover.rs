@@ -1,175 +1,213 @@
-//! Middleware around an attempt: mend the request, try again, then try the next model.
-//! What only a change of history can mend is left to the caller.
+//! Gets a reply whatever it takes: mends the request, waits and tries again, then tries the next
+//! model. What only a change of history can mend is left to the caller.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::attempt::Attempt;
-use super::{Client, ErrorKind, Model, ModelError, ModelRequest, PartialReply, Reply};
-use crate::config::{Config, Effort, ModelId};
+use super::error::Blame;
+use super::patience::{Alternative, LONGEST_WAIT, Patience};
+use super::remedy::{Rejection, Remedy, Trial};
+use super::{
+    Client, ErrorKind, Fallbacks, Finish, Model, ModelError, ModelRequest, PartialReply, Reply,
+};
+use super::{guidance, ollama};
+use crate::config::{Config, ModelId};
 use crate::host::{Event, EventSink};
 use crate::message::Message;
 
-const MAX_BACKOFF: Duration = Duration::from_secs(30);
-/// A longer Retry-After is an outage, not a pause.
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 /// With less room than this for a reply, it is the input that must shrink.
 const MIN_OUTPUT_TOKENS: u64 = 256;
+/// A lower cap than this is no better than the one that the server would choose.
+const MIN_USEFUL_CAP: u64 = 1024;
 
-/// The models that a turn may use, in order. Once it has moved on, it stays there for the turn.
-pub struct Fallbacks {
-    pub first: ModelId,
-    pub current: ModelId,
-    rest: VecDeque<ModelId>,
+pub(super) struct Recovery<'a> {
+    pub client: &'a Client,
+    pub config: &'a Config,
+    pub request: ModelRequest<'a>,
+    pub events: &'a dyn EventSink,
+    pub partial: &'a mut PartialReply,
 }
 
-impl Fallbacks {
-    pub fn new(config: &Config, first: ModelId) -> Self {
-        let default = config.selection.provider.as_deref().unwrap_or(&first.provider);
-        let fallbacks = config
-            .file
-            .fallback
-            .iter()
-            .filter_map(|text| config.parse_model(text, Some(default)).ok());
-        Self { rest: fallbacks.filter(|id| *id != first).collect(), ..Self::only(first) }
-    }
-
-    pub fn only(model: ModelId) -> Self {
-        Self { first: model.clone(), current: model, rest: VecDeque::new() }
-    }
-
-    pub fn is_at_end(&self) -> bool {
-        self.rest.is_empty()
-    }
-}
-
-impl Client {
-    /// `partial` holds what has been shown of the current attempt, for a caller that drops this future.
-    pub async fn complete(
-        &self,
-        config: &Config,
-        fallbacks: &mut Fallbacks,
-        request: ModelRequest<'_>,
-        events: &dyn EventSink,
-        partial: &mut PartialReply,
-    ) -> Result<Reply, ModelError> {
+impl Recovery<'_> {
+    pub async fn ask_any(&mut self, fallbacks: &mut Fallbacks) -> Result<Reply, ModelError> {
+        // A refusal is paid for, though another model's reply takes its place.
+        let mut cost_of_refusals = 0.0;
         loop {
-            let mut error =
-                match self.with_retries(config, &fallbacks.current, request, events, partial).await
+            let id = fallbacks.current.clone();
+            let alternative = fallbacks.alternative(self.config);
+            let cause = match self.ask(&id, alternative).await {
+                Ok(reply)
+                    if reply.finish == Finish::Refusal && alternative == Alternative::Ready =>
                 {
-                    Ok(reply) => return Ok(reply),
-                    Err(error) => error,
-                };
-            error.message = format!("{}: {}{}", fallbacks.current, error.message, advice(&error));
-            let needs_new_history =
-                matches!(error.kind, ErrorKind::Overflow { .. } | ErrorKind::StaleReasoning);
-            let Some(next) = fallbacks.rest.pop_front_if(|_| !needs_new_history) else {
-                return Err(error);
-            };
-            let discarded = !std::mem::take(partial).is_empty();
-            events
-                .emit(Event::Fallback { to: next.to_string(), cause: error.message, discarded })
-                .await;
-            fallbacks.current = next;
-        }
-    }
-
-    async fn with_retries(
-        &self,
-        config: &Config,
-        id: &ModelId,
-        request: ModelRequest<'_>,
-        events: &dyn EventSink,
-        partial: &mut PartialReply,
-    ) -> Result<Reply, ModelError> {
-        let mut retries = 0;
-        for attempt in 1.. {
-            let model = &self.prepare(config, id, events).await?;
-            let mut error = match (Attempt { client: self, config, model, request, events })
-                .run(partial)
-                .await
-            {
+                    cost_of_refusals += reply.usage.and_then(|usage| usage.cost).unwrap_or(0.0);
+                    fallbacks.move_on();
+                    format!(
+                        "{id}: it refused: {}",
+                        reply.refusal.as_deref().unwrap_or("no reason given")
+                    )
+                }
                 Ok(mut reply) => {
-                    if model.is_ollama || self.learned(id).is_ollama {
-                        self.notice_truncation(config, model, request, &mut reply, events).await;
+                    if cost_of_refusals > 0.0
+                        && let Some(usage) = &mut reply.usage
+                    {
+                        *usage.cost.get_or_insert(0.0) += cost_of_refusals;
                     }
                     return Ok(reply);
                 }
-                Err(error) => error,
-            };
-            tracing::warn!(model = %id, attempt, "{error}");
-            let (delay, cause) =
-                match (self.mend(model, request, &mut error), backoff(config, &error, retries)) {
-                    (Some(mended), _) => (Duration::ZERO, format!("{mended} ({error})")),
-                    (None, Some(delay)) => {
-                        retries += 1;
-                        (delay, error.message)
+                Err(mut error) => {
+                    error.message = format!("{id}: {}{}", error.message, advice(&error));
+                    let is_left_early = alternative == Alternative::Ready
+                        && self.config.file.retry.max_retries.is_none();
+                    if error.is_busy() && is_left_early {
+                        fallbacks.note_busy();
                     }
-                    (None, None) => return Err(error),
-                };
-            let discarded = !std::mem::take(partial).is_empty();
-            events.emit(Event::Retry { attempt, delay, cause, discarded }).await;
-            tokio::time::sleep(delay).await;
+                    let needs_new_history = matches!(
+                        error.kind,
+                        ErrorKind::Overflow { .. } | ErrorKind::StaleReasoning
+                    );
+                    if needs_new_history || !fallbacks.move_on() {
+                        return Err(error);
+                    }
+                    error.message
+                }
+            };
+            let discarded = !std::mem::take(self.partial).is_empty();
+            let to = fallbacks.current.to_string();
+            self.events.emit(Event::Fallback { to, cause, discarded }).await;
         }
-        Err(ModelError::new(ErrorKind::Fatal, "too many attempts"))
     }
 
-    /// Learns what the error teaches, and says so if the next request will differ because of it.
-    fn mend(
-        &self,
-        model: &Model,
-        request: ModelRequest<'_>,
-        error: &mut ModelError,
-    ) -> Option<&'static str> {
-        if let Some(mended) = self.mend_guidance(model, error) {
+    async fn ask(&mut self, id: &ModelId, alternative: Alternative) -> Result<Reply, ModelError> {
+        let Self { client, config, request, events, .. } = *self;
+        let mut patience = Patience::new(&config.file.retry, alternative);
+        let mut trial = Trial::default();
+        let mut retries = 0;
+        loop {
+            let mut model = client.prepare(config, id, events).await?;
+            trial.remedies().for_each(|remedy| model.apply(remedy));
+            let attempt = Attempt { client, config, model: &model, request, events };
+            let mut error = match attempt.run(self.partial, trial.report(&model, request)).await {
+                Ok(reply) => return Ok(self.learn_from(reply, &model, &trial).await),
+                Err(error) => error,
+            };
+            tracing::warn!(model = %id, retries, "{error}");
+            let (delay, cause) = if let Some(mended) = self.mend(&model, &mut error) {
+                (Duration::ZERO, format!("{mended} ({error})"))
+            } else if try_without_a_part(&mut trial, &attempt, &error) {
+                // The user hears of the part that helped, and not of each one that did not.
+                if self.partial.is_empty() {
+                    continue;
+                }
+                (Duration::ZERO, error.message)
+            } else if let Some(mended) = guidance::mend_template(client, &model, &error) {
+                trial = Trial::default();
+                (Duration::ZERO, format!("{mended} ({error})"))
+            } else {
+                settle_kind(&mut error);
+                match patience.wait_after(&error) {
+                    Some(delay) => (delay, error.message),
+                    None => return Err(error),
+                }
+            };
+            retries += 1;
+            let discarded = !std::mem::take(self.partial).is_empty();
+            events.emit(Event::Retry { attempt: retries, delay, cause, discarded }).await;
+            tokio::time::sleep(delay).await;
+        }
+    }
+
+    async fn learn_from(&mut self, mut reply: Reply, model: &Model, trial: &Trial) -> Reply {
+        let Self { client, config, request, events, .. } = *self;
+        let proven = trial.proven();
+        let has_fewer_levels =
+            proven.iter().any(|it| matches!(it, Remedy::WithoutLevel(_) | Remedy::WithoutEffort));
+        client.learn(&model.id, |learned| {
+            learned.remedies.extend(proven);
+            learned.was_cut_off |= reply.finish == Finish::Length;
+            learned.served_by = reply.served_by.take().or(learned.served_by.take());
+        });
+        if has_fewer_levels {
+            events.emit(Event::SettingsChanged).await;
+        }
+        if model.is_ollama || client.learned(&model.id).is_ollama {
+            ollama::notice_truncation(client, config, model, request, &mut reply, events).await;
+        }
+        reply
+    }
+
+    /// Learns a limit that the error states, and says so if the next request will differ for it.
+    fn mend(&self, model: &Model, error: &mut ModelError) -> Option<&'static str> {
+        if let Some(mended) = guidance::mend(self.client, model, error) {
             return Some(mended);
         }
-        match error.kind {
-            ErrorKind::Images
-                if model.vision && request.messages.iter().any(Message::has_images) =>
-            {
-                self.learn(&model.id, |learned| learned.no_images = true);
-                Some("leaving out images")
-            }
-            ErrorKind::Effort
-                if request.effort != Effort::Default && model.reasoning != Some(false) =>
-            {
-                self.learn(&model.id, |learned| learned.no_effort = true);
-                Some("leaving out the reasoning effort")
-            }
-            ErrorKind::Schema if !model.plain_schemas && !request.tools.is_empty() => {
-                self.learn(&model.id, |learned| learned.plain_schemas = true);
-                Some("simplifying tool schemas")
-            }
+        let sent = model.cap_for(self.request.effort);
+        let cap = match error.kind {
             ErrorKind::OutputCap { limit } => {
-                let sent = model.max_tokens.unwrap_or(model.window / 2);
+                let sent = sent.unwrap_or(model.window / 2);
                 let lower = limit.filter(|limit| *limit < sent).unwrap_or(sent / 2);
                 if lower < MIN_OUTPUT_TOKENS {
-                    error.kind = ErrorKind::Overflow { limit: None };
+                    error.kind = match error.status {
+                        Some(402) => ErrorKind::Billing,
+                        _ => ErrorKind::Overflow { limit: None },
+                    };
                     return None;
                 }
-                // Rounded down, so that a server which lowers its limit by one each time cannot keep us here.
-                self.learn(&model.id, |learned| learned.max_tokens = Some(lower.min(sent * 3 / 4)));
-                Some("asking for a shorter reply")
+                // A server that lowers its limit by one each time must not keep us here.
+                lower.min(sent * 3 / 4)
+            }
+            ErrorKind::OverAllowance { excess } => {
+                // Half of the room is left for the input to grow into.
+                let lower = sent?.saturating_sub(excess) / 2;
+                if lower < MIN_USEFUL_CAP {
+                    error.kind = ErrorKind::Rejected(Blame::OutputCap);
+                    return None;
+                }
+                lower
             }
             ErrorKind::Overflow { limit: Some(limit) } => {
-                self.learn_window(&model.id, limit);
-                None
+                self.client.learn_window(&model.id, limit);
+                return None;
             }
-            ErrorKind::StaleReasoning if replays_reasoning(model, request) => None,
-            // The words named a remedy that would change nothing, so the status decides.
-            ErrorKind::Images
-            | ErrorKind::Schema
-            | ErrorKind::Effort
-            | ErrorKind::StaleReasoning => {
-                error.kind = match error.status {
-                    Some(500..) => ErrorKind::Transient,
-                    _ => ErrorKind::Fatal,
-                };
-                None
+            ErrorKind::StaleReasoning if !replays_reasoning(model, self.request) => {
+                error.kind = ErrorKind::Rejected(Blame::Unclear);
+                return None;
             }
-            _ => None,
+            _ => return None,
+        };
+        self.client.learn(&model.id, |learned| learned.max_tokens = Some(cap));
+        Some("asking for a shorter reply")
+    }
+}
+
+/// Returns whether `trial` has gained a remedy that makes the request differ from `attempt`'s.
+fn try_without_a_part(trial: &mut Trial, attempt: &Attempt<'_>, error: &ModelError) -> bool {
+    let ErrorKind::Rejected(blame) = error.kind else {
+        return false;
+    };
+    let sent = attempt.encode();
+    let changes_request = |remedy: &Remedy| {
+        if !attempt.model.can_apply(remedy, attempt.config) {
+            return false;
         }
+        let mut model = attempt.model.clone();
+        model.apply(remedy.clone());
+        // Two levels may be sent alike, and the first must go before the next can be reached.
+        let has_fewer_levels = matches!(remedy, Remedy::WithoutLevel(_))
+            && model.efforts.len() < attempt.model.efforts.len();
+        has_fewer_levels || Attempt { model: &model, ..*attempt }.encode() != sent
+    };
+    let is_certain = matches!(error.status, Some(400 | 422) | None);
+    let rejection = Rejection { blame, words: &error.message, is_certain };
+    trial.advance(rejection, attempt.model, attempt.request, changes_request)
+}
+
+/// With nothing left to take away from a rejected request, its status decides.
+fn settle_kind(error: &mut ModelError) {
+    if matches!(error.kind, ErrorKind::Rejected(_) | ErrorKind::OverAllowance { .. }) {
+        error.kind = match error.status {
+            Some(500..) => ErrorKind::Transient,
+            _ => ErrorKind::Fatal,
+        };
     }
 }
 
@@ -180,23 +218,6 @@ fn replays_reasoning(model: &Model, request: ModelRequest<'_>) -> bool {
     })
 }
 
-fn backoff(config: &Config, error: &ModelError, retries: u32) -> Option<Duration> {
-    let retry = &config.file.retry;
-    if !matches!(error.kind, ErrorKind::RateLimit | ErrorKind::Transient)
-        || retries >= retry.max_retries
-    {
-        return None;
-    }
-    if let Some(asked) = error.retry_after {
-        return (asked <= MAX_RETRY_AFTER).then_some(asked);
-    }
-    // Up to a quarter more, so that sessions which failed together do not return together.
-    let jitter = 1.0 + f64::from(uuid::Uuid::new_v4().as_bytes()[0]) / 1024.0;
-    Some(
-        retry.initial_delay.0.saturating_mul(1 << retries.min(16)).min(MAX_BACKOFF).mul_f64(jitter),
-    )
-}
-
 fn advice(error: &ModelError) -> String {
     let advice = match (error.kind, error.status, error.retry_after) {
         (ErrorKind::Auth, ..) => "check the key with `talaria doctor`",
@@ -204,7 +225,7 @@ fn advice(error: &ModelError) -> String {
         (ErrorKind::NoTools, ..) => "choose a model and server set up for tool calls",
         (_, Some(300..400), _) => "redirects are not followed; set the base URL to where it leads",
         (_, Some(404), _) => "check the model's name, the base URL and the API mode",
-        (.., Some(wait)) if wait > MAX_RETRY_AFTER => {
+        (.., Some(wait)) if wait > LONGEST_WAIT => {
             return format!(" (it asks for a wait of {} s)", wait.as_secs());
         }
         _ => return String::new(),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::catalogue::Price;
+use super::served::{Served, tokens};
 use super::{ErrorKind, ModelError, http, wire};
 use crate::config::{ApiMode, Provider};
 use crate::net::CappedBody;
@@ -26,14 +26,6 @@ pub struct ServerInfo {
     pub weights: Vec<(Option<String>, Weights)>,
     /// Why there is no list of models.
     pub failure: Option<ModelError>,
-}
-
-#[derive(Clone, Default)]
-pub struct Served {
-    pub name: String,
-    pub window: Option<u64>,
-    pub max_output: Option<u64>,
-    pub price: Option<Price>,
 }
 
 /// What a server that runs a model knows of it.
@@ -97,7 +89,7 @@ impl ServerInfo {
     }
 
     fn read(list: &Value, llama: &Value, ollama: &Value, studio: &Value) -> Self {
-        let mut models: Vec<_> = items(&list["data"]).filter_map(listed).collect();
+        let mut models: Vec<_> = items(&list["data"]).filter_map(Served::from_list).collect();
         let in_ollama =
             items(&ollama["models"]).map(|model| (&model["name"], &model["context_length"]));
         let instances =
@@ -145,36 +137,6 @@ async fn get(
         .map_err(|_| ModelError::new(ErrorKind::Fatal, "the list of models is not JSON"))
 }
 
-fn listed(model: &Value) -> Option<Served> {
-    // Training lengths such as `n_ctx_train` are left out: a server may serve far less.
-    const WINDOWS: &[&str] = &[
-        "/context_length",
-        "/max_model_len",
-        "/max_context_length",
-        "/context_window",
-        "/max_input_tokens",
-        "/meta/n_ctx",
-    ];
-    const OUTPUTS: &[&str] = &["/top_provider/max_completion_tokens", "/max_tokens"];
-    let first = |places: &[&str]| places.iter().find_map(|place| tokens(model.pointer(place)?));
-    let per_million = |field: &str| {
-        let per_token = model["pricing"][field].as_str()?.parse::<f64>().ok()?;
-        (0.0..1.0).contains(&per_token).then_some(per_token * 1e6)
-    };
-    let price = per_million("prompt").zip(per_million("completion")).map(|(input, output)| Price {
-        input,
-        output,
-        cache_read: per_million("input_cache_read").unwrap_or(input),
-        cache_write: per_million("input_cache_write").unwrap_or(input),
-    });
-    Some(Served {
-        name: model["id"].as_str()?.trim_start_matches("models/").to_owned(),
-        window: first(WINDOWS),
-        max_output: first(OUTPUTS),
-        price,
-    })
-}
-
 fn weights(
     list: &Value,
     llama: &Value,
@@ -217,8 +179,4 @@ fn is_same_model(a: &str, b: &str) -> bool {
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
-}
-
-fn tokens(count: &Value) -> Option<u64> {
-    count.as_u64().filter(|count| *count > 0)
 }

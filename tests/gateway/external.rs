@@ -23,7 +23,7 @@ fn external_openai_client_uses_the_endpoint() {
     let world = with_http(World::new(), "");
     world.write("a.txt", "alpha");
     let (gateway, gate, png) = (Gateway::start(&world), Gate::default(), pixel_png(2, 2));
-    let failure = || Reply::error(400, json!({ "error": { "message": "no such luck" } }));
+    let failure = || Reply::error(404, json!({ "error": { "message": "no such luck" } }));
     world.model.script([
         call("read_file", json!({ "path": "a.txt" })).using(10, 1),
         say("It says alpha.").using(20, 2),

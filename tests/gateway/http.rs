@@ -149,7 +149,7 @@ fn a_bad_request_is_told_its_cause_and_starts_nothing() {
 #[test]
 fn a_failed_turn_is_an_error_that_clients_do_not_repeat() {
     let (world, gateway) = serve("");
-    let failure = || Reply::error(400, json!({ "error": { "message": "no such luck" } }));
+    let failure = || Reply::error(404, json!({ "error": { "message": "no such luck" } }));
     world.model.script([failure(), failure()]);
     let whole = gateway.complete(json!({ "messages": [user("a")] }));
     assert_eq!(whole.status, 502);

@@ -139,7 +139,7 @@ fn commands_reach_the_core_and_a_topic_is_answered_in_place() {
 fn stop_cancels_the_turn_and_what_waits_and_a_failure_is_told() {
     let (world, telegram) = with_telegram();
     let (_gateway, gate) = (Gateway::start(&world), Gate::default());
-    let failure = Reply::error(400, json!({ "error": { "message": "no such luck" } }));
+    let failure = Reply::error(404, json!({ "error": { "message": "no such luck" } }));
     world.model.script([say("slow").waiting_at(&gate), failure]);
     telegram.say(ANN, "one");
     gate.wait_until_reached();

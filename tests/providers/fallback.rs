@@ -36,7 +36,7 @@ fn when_every_model_fails_the_last_cause_is_the_error() {
     let spare = Model::start();
     let world = with_fallbacks(&spare, "");
     world.model.script([failure(402, "pay")]);
-    spare.script([failure(400, "first"), failure(400, "second")]);
+    spare.script([failure(404, "first"), failure(404, "second")]);
     assert_has(world.session().prompt("Go").error().1, &["spare:b", "second"]);
 }
 
@@ -63,4 +63,38 @@ fn a_model_that_cannot_even_start_falls_back() {
     let world = world.config(&format!("fallback = ['spare:a']\n{table}"));
     world.model.script([say("Saved")]);
     assert_has(&world.session().prompt("Go").text(), &["Falling back to spare:a", "Saved"]);
+}
+
+fn with_one_fallback(spare: &Model) -> World {
+    World::new().config(&format!(
+        "fallback = ['spare:a']\n{QUICK_RETRIES}\n{}",
+        provider("spare", spare, "")
+    ))
+}
+
+#[test]
+fn a_long_wait_is_skipped_when_a_fallback_is_ready() {
+    let spare = Model::start();
+    let world = with_one_fallback(&spare);
+    world.model.script([failure(429, "later").header("retry-after", "100")]);
+    spare.script([say("Saved")]);
+    assert_has(&world.session().prompt("Go").text(), &["Falling back", "Saved"]);
+}
+
+#[test]
+fn a_busy_model_is_waited_for_after_all_if_its_fallback_fails() {
+    let spare = Model::start();
+    let world = with_one_fallback(&spare);
+    world.model.script(vec![failure(529, "Overloaded"); 12].into_iter().chain([say("Back")]));
+    spare.script([failure(401, "no")]);
+    assert!(world.session().prompt("Go").text().ends_with("Back"));
+}
+
+#[test]
+fn a_refusal_is_passed_to_the_fallback_with_its_reason() {
+    let spare = Model::start();
+    let world = with_one_fallback(&spare);
+    world.model.script([say("").finishing("content_filter")]);
+    spare.script([say("Saved")]);
+    assert_has(&world.session().prompt("Go").text(), &["it refused", "content_filter", "Saved"]);
 }

@@ -1,7 +1,9 @@
 //! Any model, any length of task: wire formats, finding a model, recovery and compaction.
 
+mod caching;
 mod compaction;
 mod detection;
+mod efforts;
 mod fallback;
 mod formats;
 mod guided;
@@ -10,8 +12,11 @@ mod long_tasks;
 mod managed;
 mod network;
 mod ollama;
+mod output_caps;
+mod presets;
 mod real;
 mod recovery;
+mod rejections;
 mod streams;
 mod text_calls;
 mod usage;
@@ -40,6 +45,29 @@ fn hosted() -> World {
 /// The table of a provider that `server` plays.
 fn provider(name: &str, server: &Model, rest: &str) -> String {
     format!("[providers.{name}]\nbase_url = '{}'\n{rest}", server.url())
+}
+
+/// A world in which the stand-in plays `preset`'s vendor, with all limits left to Talaria.
+fn vendor(preset: &str, model: &str) -> World {
+    let world = World::new().unconfigured();
+    let table =
+        provider("vendor", &world.model, &format!("preset = '{preset}'\nmodels = ['{model}']"));
+    world.config(&table)
+}
+
+/// Has the model reject each request for which `objects` holds, in `words`.
+fn rejecting(world: &World, words: &str, objects: impl Fn(&Request) -> bool + Send + 'static) {
+    let rejection = failure(400, words);
+    world
+        .model
+        .respond(move |request| if objects(request) { rejection.clone() } else { say("OK") });
+}
+
+/// How many requests the model gets for one prompt.
+fn requests_for(world: &World, client: &mut Client, prompt: &str) -> usize {
+    let before = world.model.requests().len();
+    client.prompt(prompt).result();
+    world.model.requests().len() - before
 }
 
 fn failure(status: u16, message: &str) -> Reply {

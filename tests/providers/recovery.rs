@@ -43,7 +43,7 @@ fn auth_billing_and_hopeless_errors_are_not_retried() {
         (failure(402, "pay"), -32603, "balance"),
         (failure(429, "insufficient_quota"), -32603, "balance"),
         (failure(400, "m does not support tools"), -32603, "set up for tool calls"),
-        (failure(400, "Invalid `signature`"), -32603, "400"),
+        (failure(400, "content_filter"), -32603, "400"),
         (failure(404, "no such model"), -32603, "the model's name"),
         (failure(429, "later").header("retry-after", "3600"), -32603, "a wait of 3600 s"),
     ] {
@@ -184,12 +184,21 @@ fn what_a_model_cannot_take_is_left_out_from_then_on() {
 }
 
 #[test]
-fn schemas_are_simplified_once() {
+fn a_busy_server_is_waited_for_long_after_a_fault_would_have_been_given_up() {
+    for (status, words) in [(429, "slow down"), (529, "Overloaded"), (503, "Loading model")] {
+        let world = World::new().config(QUICK_RETRIES);
+        world.model.script(vec![failure(status, words); 15].into_iter().chain([say("Through")]));
+        assert_has(&world.session().prompt("Go").text(), &["(retry 15)", "Through"]);
+    }
+}
+
+#[test]
+fn a_spend_limit_is_not_waited_for() {
     let world = World::new();
-    world.model.script(vec![failure(400, "Failed to parse grammar"); 2]);
-    let turn = world.session().prompt("Go");
-    assert_has(&turn.text(), &["simplifying tool schemas"]);
-    assert_has(turn.error().1, &["grammar"]);
+    let details = json!({ "error_code": "enforced_spend_limit_reached" });
+    let error = json!({ "type": "rate_limit_error", "message": "No more", "details": details });
+    world.model.script([Reply::error(429, json!({ "error": error }))]);
+    assert_has(world.session().prompt("Go").error().1, &["No more", "balance"]);
 }
 
 #[test]

@@ -4,6 +4,11 @@ use super::*;
 
 const PRICES: &str = "[models.scripted]\ninput_price = 1\noutput_price = 10";
 
+fn counted(usage: Value) -> Reply {
+    let choice = json!({ "delta": { "content": "OK" }, "finish_reason": "stop" });
+    Reply::raw(&events(&[json!({ "choices": [choice], "usage": usage })]))
+}
+
 #[track_caller]
 fn assert_cost(turn: &Turn, dollars: f64) {
     let cost = &last_usage(turn)["cost"];
@@ -44,10 +49,6 @@ fn an_unknown_price_gives_no_cost_and_no_count_gives_an_estimate() {
 #[test]
 fn the_catalogue_prices_cached_input_and_a_stated_charge_beats_it() {
     let world = World::new().with("TALARIA_MODEL", "gpt-4o");
-    let counted = |usage: Value| {
-        let choice = json!({ "delta": { "content": "OK" }, "finish_reason": "stop" });
-        Reply::raw(&events(&[json!({ "choices": [choice], "usage": usage })]))
-    };
     world.model.script([
         counted(json!({ "prompt_tokens": 3_000, "completion_tokens": 100, "prompt_tokens_details": { "cached_tokens": 2_000 } })),
         counted(json!({ "prompt_tokens": 3_000, "completion_tokens": 100, "cost": 1 })),
@@ -76,4 +77,51 @@ fn titles_and_summaries_count_even_when_they_fail() {
     client.prompt("/compact");
     assert_cost(&client.prompt("Two"), 0.124);
     assert_has(&restart(&world, client).prompt("/usage").text(), &["$0.1240"]);
+}
+
+#[test]
+fn hidden_thinking_and_an_upstreams_charge_are_counted() {
+    for (usage, dollars) in [
+        (
+            json!({ "prompt_tokens": 3_000, "completion_tokens": 100, "total_tokens": 11_100 }),
+            0.084,
+        ),
+        (
+            json!({ "prompt_tokens": 1, "cost": 0.01, "is_byok": true, "cost_details": { "upstream_inference_cost": 0.2 } }),
+            0.21,
+        ),
+        (
+            json!({ "prompt_tokens": 1, "cost": 0.2, "is_byok": false, "cost_details": { "upstream_inference_cost": 0.2 } }),
+            0.2,
+        ),
+    ] {
+        let world = World::new().config(PRICES);
+        world.model.script([counted(usage)]);
+        assert_cost(&world.session().prompt("Go"), dollars);
+    }
+}
+
+#[test]
+fn usage_shows_the_share_of_input_from_the_cache() {
+    let world = World::new();
+    world
+        .model
+        .script([counted(json!({ "prompt_tokens": 4_000, "cache_read_input_tokens": 3_000 }))]);
+    let mut client = world.session();
+    client.prompt("Go");
+    assert_has(&client.prompt("/usage").text(), &["3000 from the cache, 75%"]);
+}
+
+#[test]
+fn compaction_comes_before_a_dearer_tier_unless_the_user_says_otherwise() {
+    for (setting, compacts) in [("", true), ("compaction.threshold = 0.8", false)] {
+        let world = vendor("openai", "gpt-6.2-sol").config(setting);
+        world.model.script([say(&filler("answer", 900_000)).using(2_000, 260_000)]);
+        world.model.respond(|_| say("OK"));
+        let mut client = world.session();
+        client.prompt("One");
+        let text = client.prompt("Two").text();
+        assert_eq!(text.contains("costs more above 272000 tokens"), compacts);
+        assert_eq!(world.model.requests().iter().any(is_summary), compacts);
+    }
 }

@@ -28,6 +28,7 @@ struct State {
     pages: HashMap<String, Reply>,
     requests: Vec<Request>,
     faults: Vec<String>,
+    accepts_no_system_prompt: bool,
 }
 
 #[derive(Clone)]
@@ -83,6 +84,11 @@ impl Model {
     /// Answers whatever the script does not.
     pub fn respond(&self, responder: impl FnMut(&Request) -> Reply + Send + 'static) {
         self.state().responder = Some(Box::new(responder));
+    }
+
+    /// Plays a server whose chat template has no system role.
+    pub fn accept_no_system_prompt(&self) {
+        self.state().accepts_no_system_prompt = true;
     }
 
     /// Answers any other request for `path`, whatever its query.
@@ -260,7 +266,11 @@ impl State {
         let body: Value = serde_json::from_str(&raw).unwrap_or_default();
         let items = format.map(|format| strict::items(format, &body)).unwrap_or_default();
         let request = Request { path, headers, raw, body, items };
-        let reply = match format.map(|format| strict::check(format, &request.body)) {
+        let mut checked = request.body.clone();
+        if self.accepts_no_system_prompt && request.system().is_empty() {
+            checked = json!({ "system": "Absent", "model": "m", "stream": true, "messages": request.body["messages"] });
+        }
+        let reply = match format.map(|format| strict::check(format, &checked)) {
             None => Ok(self
                 .pages
                 .get(request.path.split('?').next().unwrap())

@@ -40,9 +40,13 @@ pub async fn usage(env: CommandEnv<'_, '_>) -> CommandResult {
         Some(cost) => format!("Cost: ${cost:.4}"),
         None => "Cost: unknown, as there is no price for the model".into(),
     };
+    let cached_share = 100.0 * totals.cached as f64 / totals.input.max(1) as f64;
     say(bullets([
         format!("Requests with a token count: {}", totals.requests),
-        format!("Input tokens: {} ({} from the cache)", totals.input, totals.cached),
+        format!(
+            "Input tokens: {} ({} from the cache, {cached_share:.0}%)",
+            totals.input, totals.cached
+        ),
         format!("Output tokens: {}", totals.output),
         cost,
     ]))

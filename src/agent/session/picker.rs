@@ -13,7 +13,9 @@ const LIST_WAIT: Duration = Duration::from_secs(2);
 #[derive(Clone, PartialEq)]
 pub struct PickerState {
     pub mode: Mode,
+    /// The one of `efforts` that the user's choice comes to on this model.
     pub effort: Effort,
+    pub efforts: Vec<Effort>,
     pub model: Option<ModelId>,
     /// What a picker offers. It includes `model`.
     pub models: Vec<ModelId>,
@@ -29,7 +31,12 @@ pub fn state(session: &Session) -> PickerState {
     {
         models.insert(0, model.clone());
     }
-    PickerState { mode: session.mode(), effort: session.effort(), model, models }
+    let described =
+        model.as_ref().and_then(|id| session.client.describe(&surroundings.config, id).ok());
+    let levels = described.map_or(Effort::levels().into(), |model| model.efforts);
+    let effort = session.effort().nearest(&levels);
+    let efforts = [Effort::Default].into_iter().chain(levels).collect();
+    PickerState { mode: session.mode(), effort, efforts, model, models }
 }
 
 /// A client may restore its last choice before any server has listed its models, so a miss waits

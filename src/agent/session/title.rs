@@ -7,7 +7,6 @@ use async_trait::async_trait;
 use super::Session;
 use crate::agent::Prompt;
 use crate::base::text;
-use crate::config::ModelId;
 use crate::host::{Event, EventSink};
 use crate::message::{Message, Part};
 use crate::provider::{Fallbacks, Finish, Model, ModelRequest, PartialReply};
@@ -45,7 +44,7 @@ pub async fn announce(session: &Arc<Session>, provisional: Provisional, model: &
     session.emit(Event::Title(provisional.title.clone())).await;
     // A local server would make the turn wait behind this request, and lose its cache to it.
     if !model.provider.is_local() {
-        let improving = improve(Arc::clone(session), provisional, model.id.clone());
+        let improving = improve(Arc::clone(session), provisional, model.clone());
         tokio::spawn(session.ended.clone().run_until_cancelled_owned(improving));
     }
 }
@@ -60,11 +59,11 @@ pub async fn set(session: &Session, title: String) -> Result<(), StoreError> {
 }
 
 /// Any failure leaves the provisional title, which is good enough.
-async fn improve(session: Arc<Session>, provisional: Provisional, model: ModelId) {
+async fn improve(session: Arc<Session>, provisional: Provisional, model: Model) {
     let messages = &[Message::User(vec![Part::text(provisional.sample)])];
-    let request = ModelRequest::aside(INSTRUCTION, messages);
+    let request = ModelRequest::aside(&model, INSTRUCTION, messages);
     let config = session.config();
-    let mut models = Fallbacks::only(model);
+    let mut models = Fallbacks::only(model.id);
     let mut partial = PartialReply::default();
     let Ok(reply) =
         session.client.complete(&config, &mut models, request, &Silence, &mut partial).await

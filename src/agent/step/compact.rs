@@ -33,6 +33,11 @@ pub async fn compact(
     let pruning = compaction::judge_pruning(&log.history, &cut, trigger);
     let pruned = Record::Pruned { before: keep_from };
 
+    if matches!(trigger, Trigger::Threshold)
+        && let Some(advice) = config.tier_advice()
+    {
+        session.notices.inform_once(advice).await;
+    }
     let id = replay::compaction_id(log.next_seq());
     session.emit(Event::Compaction { id: id.clone(), state: Compaction::Started }).await;
     let (record, mut state) = if pruning == Pruning::Suffices {
@@ -63,7 +68,7 @@ pub async fn compact(
 
     let is_smaller = log.history.message_tokens < tokens_before;
     if is_smaller {
-        session.client.forget_output_cap(&config.model.id);
+        session.client.forget_history(&config.model.id);
     }
     let window = config.model.window;
     let used = log.meter.used(&log.history, config.tool_tokens);
@@ -86,10 +91,12 @@ async fn summarise(
     let mut share = TRANSCRIPT_SHARE / log.meter.scale.max(1.0);
     let reply = loop {
         // An overflow may have taught us a smaller window.
-        let room = (model.config()?.model.window as f64 * share) as u64;
+        let config = model.config()?;
+        let room = (config.model.window as f64 * share) as u64;
+        let room = room.min(config.dearer_above.map_or(u64::MAX, |_| config.compact_at));
         let messages =
             &[summary::request(&log.history.messages[..cut.index], room, max_tokens, trigger)];
-        let request = ModelRequest::aside(summary::INSTRUCTION, messages);
+        let request = ModelRequest::aside(&config.model, summary::INSTRUCTION, messages);
         match model.ask(request, &mut PartialReply::default()).await {
             Err(Error::Model(ModelError { kind: ErrorKind::Overflow { .. }, .. }))
                 if share > LEAST_TRANSCRIPT_SHARE =>

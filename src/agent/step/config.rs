@@ -12,6 +12,10 @@ pub const SMALL_WINDOW: u64 = 16_000;
 pub const MAX_RESULT_BYTES: usize = 50_000;
 /// MCP tools load late if their definitions pass this, or a tenth of the window.
 const MAX_MCP_TOKENS: u64 = 10_000;
+/// The share of the window at which compaction starts.
+const DEFAULT_THRESHOLD: f64 = 0.8;
+/// The rest is room for the error in our estimate of a request.
+const SHARE_OF_CHEAP_TIER: f64 = 0.9;
 const MIN_RESULT_BYTES: usize = 600;
 pub const BYTES_PER_TOKEN: u64 = 3;
 
@@ -22,14 +26,14 @@ pub struct StepConfig {
     pub tool_tokens: u64,
     /// The size of request, in tokens, at which history is compacted.
     pub compact_at: u64,
+    /// The edge of a dearer price tier, if that and not the window decides `compact_at`.
+    pub dearer_above: Option<u64>,
 }
 
 /// The tools that `model` is offered. With no model, all that are switched on.
 pub fn tools_for(session: &Session, model: Option<&Model>) -> Registry {
     let surroundings = session.surroundings();
-    let is_small = model.is_some_and(|model| {
-        model.window < SMALL_WINDOW || model.is_small && model.guidance.is_some()
-    });
+    let is_small = model.is_some_and(|model| model.window < SMALL_WINDOW || model.needs_care());
     let is_on = |toolset: &Toolset| {
         let by_default = toolset.is_core() || !is_small;
         let is_wanted = toolset.switch(&surroundings.config.file.toolsets).unwrap_or(by_default);
@@ -64,21 +68,11 @@ fn edit_tools(session: &Session, model: Option<&Model>) -> EditTools {
     if is_denied("patch") || is_denied("write_file") || escapes_hook(HookEvent::BeforeTool) {
         return EditTools::OnlyPatch;
     }
-    let is_trained = model.is_some_and(|model| knows_apply_patch(&model.id.name));
+    let is_trained = model.is_some_and(|model| model.knows_apply_patch);
     if is_trained && !is_denied("apply_patch") && !escapes_hook(HookEvent::AfterTool) {
         return EditTools::ApplyPatch;
     }
     EditTools::Patch
-}
-
-/// Codex models, and GPT from version 5 on.
-fn knows_apply_patch(model: &str) -> bool {
-    let model = model.to_lowercase();
-    let version = model.split_once("gpt-").and_then(|(_, rest)| {
-        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u32>().ok()
-    });
-    // Azure spells 3.5 as 35.
-    model.contains("codex") || version.is_some_and(|version| (5..35).contains(&version))
 }
 
 impl StepConfig {
@@ -89,11 +83,27 @@ impl StepConfig {
         let config = session.config();
         let own_threshold =
             config.model_table(&model.id).and_then(|table| table.compaction_threshold);
-        let threshold = own_threshold.unwrap_or(config.file.compaction.threshold).0;
-        let room_for_reply = model.max_tokens.unwrap_or(0).min(model.window / 2);
-        let compact_at =
+        let set_threshold = own_threshold.or(config.file.compaction.threshold);
+        let threshold = set_threshold.map_or(DEFAULT_THRESHOLD, |share| share.0);
+        let room_for_reply = model.cap_for(session.effort()).unwrap_or(0).min(model.window / 2);
+        let when_full =
             ((model.window as f64 * threshold) as u64).min(model.window - room_for_reply);
-        Self { model, tools: Arc::new(tools), tool_tokens, compact_at }
+
+        let is_left_to_us = set_threshold.is_none() && config.window_setting(&model.id).is_none();
+        let before = |edge: u64| (edge as f64 * SHARE_OF_CHEAP_TIER) as u64;
+        let dearer_above =
+            model.price.dearer_above().filter(|edge| is_left_to_us && before(*edge) < when_full);
+        let compact_at = dearer_above.map_or(when_full, before);
+        Self { model, tools: Arc::new(tools), tool_tokens, compact_at, dearer_above }
+    }
+
+    /// Tells why compaction comes early, if it does, and how to put it off.
+    pub fn tier_advice(&self) -> Option<String> {
+        Some(format!(
+            "{} costs more above {} tokens of input, so the conversation is compacted before that. \
+             To use the whole window, set `compaction_threshold = 0.8` under [models.\"{}\"].",
+            self.model.id, self.dearer_above?, self.model.id.name
+        ))
     }
 
     /// The bytes that each of a step's results may take: a fifth of the window for one, and a third

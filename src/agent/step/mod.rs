@@ -10,10 +10,10 @@ mod model;
 use tokio_util::sync::CancellationToken;
 
 use super::calls::{self, CallRequest};
-use super::context::briefing;
 use super::context::changed_files::Sighted;
 use super::context::compaction::Trigger;
 use super::context::reminders::Reminder;
+use super::context::{briefing, system_prompt};
 use super::session::{Log, Session, replay};
 use super::{Error, Prompt, hooks};
 use crate::host::Event;
@@ -155,7 +155,7 @@ impl Step<'_, '_> {
 
     async fn ask(&mut self, purpose: Purpose, config: &StepConfig) -> Result<Reply, Error> {
         let request = ModelRequest {
-            system: &self.log.history.system,
+            system: &system_prompt::for_model(&self.log.history.system, &config.model),
             messages: &self.log.history.messages,
             tools: config.tools.specs(),
             allow_tools: purpose == Purpose::Work,
@@ -184,7 +184,12 @@ impl Step<'_, '_> {
         purpose: Purpose,
         config: StepConfig,
     ) -> Result<StepReply, Error> {
-        let Reply { mut message, finish, usage, text_calls, .. } = reply;
+        let Reply { mut message, finish, usage, text_calls, refusal, .. } = reply;
+        if finish == Finish::Refusal {
+            let reason = refusal.as_deref().unwrap_or("its server gave no reason");
+            let text = format!("{} refused: {reason}", config.model.id);
+            self.session.emit(Event::warning(text)).await;
+        }
         if finish == Finish::Looped {
             cut_loops(&mut message);
         }
@@ -195,7 +200,7 @@ impl Step<'_, '_> {
             message.opaque = None;
         }
         let cwd = self.session.surroundings().cwd();
-        let needs_care = config.model.guidance.is_some() && config.model.is_small;
+        let needs_care = config.model.needs_care();
         if needs_care && let [call] = &mut message.tool_calls[..] {
             guide::read_before_editing(call, &log.history, &cwd);
         }

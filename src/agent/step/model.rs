@@ -5,8 +5,9 @@ use tokio_util::sync::CancellationToken;
 use super::{SMALL_WINDOW, StepConfig};
 use crate::agent::Error;
 use crate::agent::session::{Session, picker};
+use crate::config::Effort;
 use crate::host::Event;
-use crate::provider::{Fallbacks, ModelRequest, PartialReply, Reply};
+use crate::provider::{Fallbacks, Model, ModelRequest, PartialReply, Reply};
 
 const MCP_LEFT_OUT: &str = "MCP tools are left out because the model's window is small; `mcp = true` under [toolsets] keeps them.";
 
@@ -50,6 +51,9 @@ impl<'a> TurnModel<'a> {
         if let Some(notice) = config.model.guidance.and_then(|why| why.notice(&config.model.id)) {
             session.notices.inform_once(notice).await;
         }
+        if let Some(notice) = effort_notice(&config.model, session.effort()) {
+            session.notices.inform_once(notice).await;
+        }
         let is_mcp_left_out =
             config.model.window < SMALL_WINDOW && surroundings.config.file.toolsets.mcp.is_none();
         if is_mcp_left_out && !surroundings.mcp.tools().is_empty() {
@@ -85,4 +89,11 @@ impl<'a> TurnModel<'a> {
         };
         Ok(self.fallbacks.insert(fallbacks))
     }
+}
+
+/// Says so if the model is known to lack the level that the user chose.
+fn effort_notice(model: &Model, chosen: Effort) -> Option<String> {
+    let used = chosen.nearest(&model.efforts);
+    (used != chosen && !model.has_refused(chosen))
+        .then(|| format!("{} has no effort `{chosen}`, so it runs at `{used}`.", model.id))
 }

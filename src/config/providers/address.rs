@@ -28,9 +28,25 @@ pub(super) fn vendor_url(provider: &str, vars: &Variables) -> Option<String> {
         "azure" => vars.get("AZURE_OPENAI_ENDPOINT").map(|url| {
             format!("{}/openai/v1", url.trim_end_matches('/').trim_end_matches("/openai/v1"))
         }),
+        "bedrock" => bedrock_url(vars, "anthropic"),
+        "bedrock-openai" => bedrock_url(vars, "openai/v1"),
+        "foundry" => vars.get("ANTHROPIC_FOUNDRY_BASE_URL").map(String::from).or_else(|| {
+            let resource = host_label(vars.get("ANTHROPIC_FOUNDRY_RESOURCE")?)?;
+            Some(format!("https://{resource}.services.ai.azure.com/anthropic"))
+        }),
         "ollama" => vars.get("OLLAMA_HOST").map(ollama_url),
         _ => None,
     }
+}
+
+fn bedrock_url(vars: &Variables, path: &str) -> Option<String> {
+    let region = host_label(vars.get("AWS_REGION").or(vars.get("AWS_DEFAULT_REGION"))?)?;
+    Some(format!("https://bedrock-mantle.{region}.api.aws/{path}"))
+}
+
+/// `text`, if it can be part of a host's name and so cannot lead a key to another host.
+fn host_label(text: &str) -> Option<&str> {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-').then_some(text)
 }
 
 pub fn checked_url(url: &str, what: &str) -> Result<String, String> {

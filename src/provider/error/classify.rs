@@ -1,6 +1,6 @@
 //! Servers share no error codes, so errors are known by their wording, in lower case.
 
-use super::ErrorKind;
+use super::{Blame, ErrorKind, blame};
 
 /// With less room than this for a reply, it is the input that must shrink.
 const MIN_OUTPUT: u64 = 1024;
@@ -15,6 +15,8 @@ const BILLING: &[&str] = &[
     "insufficient credits",
     "exceeded_current_quota",
     "spending limit",
+    "spend_limit",
+    "spend limit",
 ];
 const AUTH: &[&str] = &[
     "authentication_error",
@@ -84,7 +86,7 @@ const WINDOW: &[&str] = &[
     "should be [1,",
     "while limit is",
 ];
-const OUTPUT_CAP: &[&str] =
+pub const OUTPUT_CAP: &[&str] =
     &["max_tokens", "max_completion_tokens", "max_output_tokens", "maxoutputtokens"];
 /// What comes just before the highest output cap allowed.
 const HIGHEST_CAP: &[&str] =
@@ -102,13 +104,7 @@ const STALE_REASONING: &[&str] = &[
     "of type 'reasoning'",
     "required 'reasoning' item",
 ];
-const EFFORT: &[&str] = &[
-    "does not support thinking",
-    "reasoning_effort",
-    "reasoning.effort",
-    "reasoningeffort",
-    "output_config",
-];
+const BUSY: &[&str] = &["overloaded", "loading model", "model is loading", "at capacity"];
 const NO_TOOLS: &[&str] = &[
     "does not support tools",
     "support tool use",
@@ -120,20 +116,32 @@ const NO_TOOLS: &[&str] = &[
     "--enable-auto-tool-choice",
     "--jinja",
 ];
-const IMAGES: &[&str] =
-    &["image", "vision model", "support vision", "multimodal", "multi-modal", "mmproj"];
-const SCHEMA: &[&str] = &["schema", "grammar", "function_declarations", "function.parameters"];
 /// Faults in what the model happened to write, which another sample may not have.
 const BAD_SAMPLE: &[&str] = &["tool_use_failed", "output_parse_failed", "error parsing tool call"];
-const REFUSED: &[&str] = &["invalid_", "not_found", "policy", "content_filter"];
+/// No change to a request's optional parts can answer these.
+const HOPELESS: &[&str] = &[
+    "not_found",
+    "content policy",
+    "content_policy",
+    "usage policy",
+    "content_filter",
+    "invalid_prompt",
+    "invalid model",
+    "not a valid model",
+    "model not exist",
+];
 
 pub fn kind(status: Option<u16>, text: &str) -> ErrorKind {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-    let is_busy = matches!(status, Some(408 | 409 | 425 | 498 | 499 | 502..));
+    let is_passing = matches!(status, Some(408 | 409 | 425 | 499 | 502..));
     match status {
+        // OpenRouter reserves the price of the whole output cap, and says how much it could cover.
+        _ if let Some(limit @ MIN_OUTPUT..) = number_after(text, &["can only afford"]) => {
+            ErrorKind::OutputCap { limit: Some(limit) }
+        }
         _ if status == Some(402) || says(BILLING) => ErrorKind::Billing,
         Some(401) => ErrorKind::Auth,
-        _ if exceeds_whole_allowance(text) => ErrorKind::Fatal,
+        _ if let Some(excess) = over_allowance(text) => ErrorKind::OverAllowance { excess },
         _ if status == Some(429) || says(RATE_LIMIT) => ErrorKind::RateLimit,
         _ if says(AUTH) => ErrorKind::Auth,
         Some(403) => ErrorKind::Auth,
@@ -141,24 +149,24 @@ pub fn kind(status: Option<u16>, text: &str) -> ErrorKind {
         _ if says(OVERFLOW) => overflow(text),
         // Cerebras gives no reason.
         Some(400 | 413) if text.is_empty() => overflow(text),
-        _ if is_busy || says(BAD_SAMPLE) => ErrorKind::Transient,
+        _ if matches!(status, Some(498 | 503 | 529)) || says(BUSY) => ErrorKind::Busy,
+        _ if is_passing || says(BAD_SAMPLE) => ErrorKind::Transient,
         _ if says(STALE_REASONING) => ErrorKind::StaleReasoning,
-        _ if says(EFFORT) => ErrorKind::Effort,
         _ if says(NO_TOOLS) => ErrorKind::NoTools,
         // A missing model may have any word in its name.
         Some(404) if !text.contains("image input") => ErrorKind::Fatal,
-        _ if says(SCHEMA) => ErrorKind::Schema,
-        // A proxy's limit is on bytes, and images are most of them.
-        _ if status == Some(413) || says(IMAGES) => ErrorKind::Images,
+        _ if says(HOPELESS) => ErrorKind::Fatal,
+        _ if let Some(blame) = blame::find(status, text) => ErrorKind::Rejected(blame),
         Some(500..) => ErrorKind::Transient,
-        None if !says(REFUSED) => ErrorKind::Transient,
+        None if !says(&["invalid_", "policy"]) => ErrorKind::Transient,
+        Some(400 | 422) | None => ErrorKind::Rejected(Blame::Unclear),
         _ => ErrorKind::Fatal,
     }
 }
 
 /// The way out, where the server's words leave it unsaid.
 pub fn advice(text: &str) -> Option<&'static str> {
-    if exceeds_whole_allowance(text) {
+    if over_allowance(text).is_some() {
         Some("waiting cannot help: raise the account's limit, or set context_window below it")
     } else if text.contains("n_keep") {
         Some("load the model with a larger context length")
@@ -172,10 +180,10 @@ pub fn after<'a>(text: &'a str, markers: &[&str]) -> Option<&'a str> {
     markers.iter().find_map(|marker| Some(text.split_once(marker)?.1))
 }
 
-fn exceeds_whole_allowance(text: &str) -> bool {
-    let (limit, requested) =
-        (number_after(text, &[": limit"]), number_after(text, &[", requested"]));
-    text.contains("tokens per") && limit.zip(requested).is_some_and(|(limit, asked)| asked > limit)
+fn over_allowance(text: &str) -> Option<u64> {
+    let limit = number_after(text, &[": limit"])?;
+    let requested = number_after(text, &[", requested"])?;
+    (text.contains("tokens per") && requested > limit).then(|| requested - limit)
 }
 
 fn overflow(text: &str) -> ErrorKind {
@@ -211,7 +219,7 @@ fn output_cap(text: &str) -> Option<ErrorKind> {
     after(rest, &too_high).map(|_| unknown)
 }
 
-fn number_after(text: &str, markers: &[&str]) -> Option<u64> {
+pub fn number_after(text: &str, markers: &[&str]) -> Option<u64> {
     markers.iter().find_map(|marker| {
         let rest = text.split_once(marker)?.1.trim_start_matches([' ', '(', '`']);
         number(rest.split(|c| !in_number(c)).next()?)

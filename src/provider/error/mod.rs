@@ -1,5 +1,6 @@
 //! One account of what went wrong with a model request, whether over HTTP or inside a stream.
 
+mod blame;
 mod classify;
 #[cfg(test)]
 mod tests;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use super::wire::Extra;
 use crate::base::text::{head, one_line};
 
 const MAX_MESSAGE_CHARS: usize = 600;
@@ -31,6 +33,8 @@ pub enum ErrorKind {
     Auth,
     Billing,
     RateLimit,
+    /// The server is overloaded, or still loading its model.
+    Busy,
     Transient,
     /// The input is too long for a window of `limit` tokens.
     Overflow {
@@ -40,17 +44,40 @@ pub enum ErrorKind {
     OutputCap {
         limit: Option<u64>,
     },
-    /// The request may pass without its images.
-    Images,
-    /// The request may pass with plainer tool schemas.
-    Schema,
-    /// The request may pass without a reasoning effort.
-    Effort,
+    /// The input and the output cap together are `excess` tokens over a minute's whole allowance.
+    OverAllowance {
+        excess: u64,
+    },
+    /// The server objects to something in the request, which may pass without it.
+    Rejected(Blame),
     /// The request may pass without earlier signed or encrypted reasoning.
     StaleReasoning,
     /// The model or server cannot call tools.
     NoTools,
     Fatal,
+}
+
+/// What a server's words point at when it rejects a request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Blame {
+    Unclear,
+    Extra(Extra),
+    /// The output cap as such, and not its size.
+    OutputCap,
+    /// The level of effort that was asked for.
+    Effort,
+    /// The asking for any level of effort.
+    AnyEffort,
+    /// A thinking budget, where the model takes only adaptive thinking.
+    ThinkingBudget,
+    Schema,
+    Template,
+    /// One image, or their size in all.
+    Images,
+    TooManyImages {
+        most: usize,
+    },
+    NoVision,
 }
 
 impl ModelError {
@@ -69,14 +96,23 @@ impl ModelError {
         let mut error = Self::from_body(Some(status), &body);
         let header = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
         error.kind = match (header("x-should-retry"), error.kind) {
-            (Some("true"), ErrorKind::Fatal) => ErrorKind::Transient,
-            (Some("false"), ErrorKind::Transient | ErrorKind::RateLimit) => ErrorKind::Fatal,
+            (Some("true"), ErrorKind::Fatal | ErrorKind::Rejected(Blame::Unclear)) => {
+                ErrorKind::Transient
+            }
+            (Some("false"), ErrorKind::Transient | ErrorKind::Busy | ErrorKind::RateLimit) => {
+                ErrorKind::Fatal
+            }
             (_, kind) => kind,
         };
         let millis = header("retry-after-ms").and_then(|ms| wait(ms.parse::<f64>().ok()? / 1e3));
         let seconds = header("retry-after").and_then(|value| retry_after(value, header("date")));
         error.retry_after = millis.or(seconds).or(error.retry_after);
         error
+    }
+
+    /// Whether the server will answer once it has had time.
+    pub fn is_busy(&self) -> bool {
+        matches!(self.kind, ErrorKind::RateLimit | ErrorKind::Busy)
     }
 
     /// An error that came under HTTP 200.
@@ -91,7 +127,8 @@ impl ModelError {
         let words = words(error);
         let labels =
             ["type", "code", "status", "param"].map(|key| error[key].as_str().unwrap_or(""));
-        let text = format!("{words} {}", labels.join(" "));
+        let detail = error["details"]["error_code"].as_str().unwrap_or("");
+        let text = format!("{words} {} {detail}", labels.join(" "));
         let text = head(text.trim(), MAX_WORDS_BYTES).to_lowercase();
 
         let code = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok());

@@ -99,16 +99,9 @@ fn other_errors_are_sorted_by_their_remedy() {
         429 You exceeded your current quota, please check your plan and billing details");
     check(Billing, "429 insufficient_quota\n402 pay\n400 Your credit balance is too low");
     check(Auth, "401 no\n403 no\n400 API key not valid. Please pass a valid API key.");
-    check(Transient, "408 slow\n500 oops\n503 Loading model\n529 Overloaded\n400 tool_use_failed");
-    check(
-        Images,
-        "
-        413 <html><h1>413 Request Entity Too Large</h1></html>
-        500 image input is not supported - hint: you may need to provide the mmproj
-        404 No endpoints found that support image input
-        400 unknown variant `image_url`, expected `text`",
-    );
-    check(Schema, "400 Failed to parse grammar\n500 JSON schema conversion failed");
+    check(Billing, "429 enforced_spend_limit_reached\n402 You can only afford 12");
+    check(Transient, "408 slow\n500 oops\n500 the image store is down\n400 tool_use_failed");
+    check(Busy, "503 Loading model\n529 Overloaded\n500 The model is overloaded");
     check(
         StaleReasoning,
         "
@@ -124,9 +117,57 @@ fn other_errors_are_sorted_by_their_remedy() {
         Fatal,
         "
         404 model 'image-schema' not found
-        400 Unsupported parameter: 'max_tokens'
-        413 Request too large on tokens per minute (TPM): Limit 6000, Requested 9000",
+        400 The prompt was flagged: content_filter",
     );
+    check(
+        OverAllowance { excess: 3000 },
+        "413 Request too large on tokens per minute (TPM): Limit 6000, Requested 9000",
+    );
+    check(
+        OutputCap { limit: Some(9000) },
+        "402 You requested up to 128000 tokens, but can only afford 9000.",
+    );
+}
+
+#[test]
+fn a_rejection_blames_the_part_that_its_words_name() {
+    for (blame, case) in [
+        (Blame::Unclear, "400 Nein"),
+        (
+            Blame::Extra(Extra::CacheKey),
+            "400 anthropic does not support parameters: ['prompt_cache_key']",
+        ),
+        (
+            Blame::Extra(Extra::ThoughtSummaries),
+            "400 You must be verified to generate reasoning summaries",
+        ),
+        (Blame::OutputCap, "400 Unsupported parameter: 'max_tokens'"),
+        (Blame::Effort, "400 Reasoning is mandatory for this endpoint"),
+        (Blame::Effort, "400 This model does not support effort level 'xhigh'"),
+        (Blame::Effort, "400 invalid thinking: only type=enabled is allowed"),
+        (Blame::AnyEffort, "400 Unrecognized request argument supplied: reasoning_effort"),
+        (Blame::AnyEffort, "400 m does not support thinking"),
+        (
+            Blame::ThinkingBudget,
+            "400 thinking.type.enabled is not supported. Use thinking.type.adaptive",
+        ),
+        (Blame::Schema, "500 JSON schema conversion failed"),
+        (Blame::Template, "500 Jinja Exception: conversation roles must alternate"),
+        (Blame::Images, "413 <html><h1>413 Request Entity Too Large</h1></html>"),
+        (Blame::Images, "400 An image's dimensions exceed the maximum of 8000 pixels"),
+        (
+            Blame::TooManyImages { most: 8 },
+            "400 Total number of images exceeds the maximum allowed of 8.",
+        ),
+        (
+            Blame::NoVision,
+            "500 image input is not supported - hint: you may need to provide the mmproj",
+        ),
+        (Blame::NoVision, "404 No endpoints found that support image input"),
+        (Blame::NoVision, "400 unknown variant `image_url`, expected `text`"),
+    ] {
+        check(Rejected(blame), case);
+    }
 }
 
 #[test]

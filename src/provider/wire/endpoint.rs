@@ -44,7 +44,7 @@ pub fn headers(mode: ApiMode, quirks: &Quirks, key: Option<&str>) -> Vec<(&'stat
             _ => ("authorization", format!("Bearer {key}")),
         });
         // Compatible servers differ on which of the two they read.
-        if is_messages && !is_current {
+        if is_messages && matches!(quirks.auth, AuthStyle::Compatible | AuthStyle::Azure) {
             headers.push(("x-api-key", key.to_owned()));
         }
     }

@@ -42,9 +42,47 @@ pub struct Request<'a> {
     pub vision: bool,
     /// Strip the patterns, formats and length limits that some grammar engines refuse.
     pub plain_schemas: bool,
+    /// Gateways cache Claude models only on request.
+    pub is_claude: bool,
+    /// The optional parts that the server has refused.
+    pub left_out: &'a [Extra],
+    /// What the model's chat template has shown that it insists on.
+    pub template_rules: &'a [TemplateRule],
     pub quirks: &'a Quirks,
     /// Each key replaces the top-level field of its name; null removes it.
     pub extra_body: &'a Map<String, Value>,
+}
+
+/// A part of a request that Talaria adds of its own accord, and that a reply does not depend on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Extra {
+    CacheKey,
+    TokenCounts,
+    ThoughtSummaries,
+    EncryptedReasoning,
+    /// Adaptive thinking, or a vendor's own switches.
+    ThinkingSettings,
+    EarlierReasoning,
+    CacheMarks,
+}
+
+/// A rule that some chat templates enforce.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TemplateRule {
+    /// Call ids are nine letters or digits, and no user message follows a tool result.
+    StrictTurns,
+    OneCallInAMessage,
+    NoSystemRole,
+}
+
+impl Request<'_> {
+    fn sends(&self, extra: Extra) -> bool {
+        !self.left_out.contains(&extra)
+    }
+
+    fn cache_key(&self) -> Option<&str> {
+        (self.sends(Extra::CacheKey) && !self.cache_key.is_empty()).then_some(self.cache_key)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -74,6 +112,10 @@ pub struct Reply {
     pub usage: Option<Usage>,
     pub text_calls: Option<TextCalls>,
     pub think_tags: Option<ThinkTags>,
+    /// The server's reason for a refusal, if it gave one.
+    pub refusal: Option<String>,
+    /// The model that the server says has answered.
+    pub served_by: Option<String>,
 }
 
 /// How a reply had calls in its text, where the server should have parsed them.

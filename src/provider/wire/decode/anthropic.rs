@@ -5,10 +5,13 @@ use serde_json::{Value, json};
 
 use super::reply_builder::ReplyBuilder;
 use super::{arguments, check_block_count, is_error, list, text};
+use crate::base::text::one_line;
 use crate::message::ToolCall;
 use crate::provider::error::ModelError;
 use crate::provider::wire::Finish;
 use crate::provider::wire::layout::Slot;
+
+const MAX_REASON_CHARS: usize = 600;
 
 #[derive(Default)]
 pub struct Anthropic {
@@ -43,6 +46,7 @@ struct Change {
     signature: Value,
     partial_json: Value,
     stop_reason: Value,
+    stop_details: Value,
 }
 
 impl Anthropic {
@@ -56,6 +60,7 @@ impl Anthropic {
             "content_block_delta" => self.extend(event.index, &change, draft),
             "message_delta" => {
                 self.usage(&event.usage, draft);
+                draft.refusal = refusal(&change.stop_details);
                 draft.stop(text(&change.stop_reason))?;
             }
             "message_stop" => {
@@ -73,6 +78,7 @@ impl Anthropic {
             self.start(None, block, draft)?;
         }
         self.usage(&message["usage"], draft);
+        draft.refusal = refusal(&message["stop_details"]);
         draft.stop(message["stop_reason"].as_str().unwrap_or("end_turn"))
     }
 
@@ -164,4 +170,13 @@ impl Anthropic {
         usage.input =
             self.uncached_input.saturating_add(usage.cache_read).saturating_add(usage.cache_write);
     }
+}
+
+fn refusal(details: &Value) -> Option<String> {
+    let reason = match (details["explanation"].as_str(), details["category"].as_str()) {
+        (Some(explanation), Some(category)) => format!("{explanation} (category: {category})"),
+        (Some(explanation), None) => explanation.to_owned(),
+        (None, category) => format!("its category is {}", category?),
+    };
+    Some(one_line(&reason, MAX_REASON_CHARS))
 }

@@ -22,6 +22,10 @@ pub struct Chat {
     reasoning_field: Option<&'static str>,
     /// OpenRouter's `reasoning_details`.
     details: Vec<Value>,
+    /// LiteLLM's `thinking_blocks`, which are Anthropic's.
+    blocks: Vec<Value>,
+    /// Mistral's signature of the thinking.
+    signature: Option<String>,
 }
 
 /// A leaf of any type, because servers disagree. Most are absent, and boxing them keeps the chunk
@@ -69,6 +73,7 @@ struct Change {
     reasoning_content: Loose,
     reasoning: Loose,
     reasoning_details: Loose,
+    thinking_blocks: Loose,
     tool_calls: Option<Vec<CallChange>>,
     function_call: Option<Function>,
 }
@@ -135,10 +140,19 @@ impl Chat {
             draft.finish.get_or_insert(Finish::Stop);
         }
         draft.message.tool_calls = calls;
-        if self.reasoning_field.is_some() || !self.details.is_empty() {
-            draft.message.opaque =
-                Some(json!({ "field": self.reasoning_field, "details": self.details }));
+        // Anthropic takes back no block that lacks its signature.
+        self.blocks.retain(is_sealed);
+        if self.reasoning_field.is_none() && self.details.is_empty() && self.blocks.is_empty() {
+            return;
         }
+        let mut opaque = json!({ "field": self.reasoning_field, "details": self.details });
+        if !self.blocks.is_empty() {
+            opaque["blocks"] = take(&mut self.blocks).into();
+        }
+        if let Some(signature) = self.signature.take() {
+            opaque["signature"] = signature.into();
+        }
+        draft.message.opaque = Some(opaque);
     }
 
     fn usage(&self, counts: &Value, draft: &mut ReplyBuilder) {
@@ -165,6 +179,29 @@ impl Chat {
             }
             self.detail(detail);
         }
+        for piece in list(&change.thinking_blocks) {
+            self.thinking_block(piece);
+        }
+    }
+
+    /// A block's text comes in pieces, and its signature last. Some gateways repeat the text with it.
+    fn thinking_block(&mut self, piece: &Value) {
+        if piece["type"] == "redacted_thinking" {
+            return self.blocks.push(json!({ "type": "redacted_thinking", "data": piece["data"] }));
+        }
+        let mut block = match self.blocks.pop_if(|last| !is_sealed(last)) {
+            Some(open) => open,
+            None => json!({ "type": "thinking", "thinking": "" }),
+        };
+        let signature = text(&piece["signature"]);
+        let more = text(&piece["thinking"]);
+        if let Value::String(so_far) = &mut block["thinking"]
+            && (signature.is_empty() || so_far != more)
+        {
+            so_far.push_str(more);
+        }
+        block["signature"] = signature.into();
+        self.blocks.push(block);
     }
 
     /// Text and summaries come in pieces, with the signature last; encrypted details come whole.
@@ -195,6 +232,9 @@ impl Chat {
             draft.text(text(&part["text"]));
             if part["type"] == "thinking" {
                 self.reasoning_field.get_or_insert("thinking");
+                if let Some(signature) = part["signature"].as_str() {
+                    self.signature = Some(signature.to_owned());
+                }
                 draft.thought(text(&part["thinking"]));
                 for inner in list(&part["thinking"]) {
                     draft.thought(text(&inner["text"]));
@@ -226,4 +266,8 @@ impl Chat {
         }
         Ok(())
     }
+}
+
+fn is_sealed(block: &Value) -> bool {
+    block["type"] == "redacted_thinking" || !text(&block["signature"]).is_empty()
 }

@@ -13,15 +13,17 @@ mod sse;
 #[cfg(test)]
 mod tests;
 mod think;
+mod usage;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use usage::openai_usage;
 
 use super::{Delta, Reply, guided};
 use crate::base::text::one_line;
 use crate::config::ApiMode;
 use crate::config::presets::Quirks;
-use crate::message::{ToolSpec, Usage};
+use crate::message::ToolSpec;
 use crate::provider::error::{ErrorKind, ModelError};
 use reply_builder::ReplyBuilder;
 
@@ -113,6 +115,9 @@ impl Format {
         if has_lines && data.lines().next().is_some_and(is_json) {
             return data.lines().try_for_each(|line| self.event(line, draft));
         }
+        if draft.served_by.is_none() && draft.progress == 0 {
+            draft.served_by = served_by(data);
+        }
         match self {
             _ if draft.is_done => {}
             _ if data == "[DONE]" => draft.is_done = true,
@@ -184,6 +189,14 @@ fn parse<T: DeserializeOwned>(data: &str) -> Result<T, ModelError> {
     })
 }
 
+/// The model that a stream's first event names, in any format.
+fn served_by(event: &str) -> Option<String> {
+    let event: Value = serde_json::from_str(event).ok()?;
+    let mut names = ["/model", "/response/model", "/message/model"].into_iter();
+    let name = names.find_map(|at| event.pointer(at)?.as_str())?;
+    (!name.is_empty()).then(|| name.to_owned())
+}
+
 fn is_json(text: &str) -> bool {
     serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
 }
@@ -220,36 +233,4 @@ fn check_block_count(count: usize) -> Result<(), ModelError> {
     }
     let message = format!("The reply has more than {MAX_BLOCKS} tool calls or blocks");
     Err(ModelError::new(ErrorKind::Fatal, message))
-}
-
-/// Usage in either of OpenAI's formats, under any of the names that servers use.
-fn openai_usage(usage: &Value, reasoning_counted_apart: bool) -> Usage {
-    let count = |paths: &[&str]| {
-        let counts = paths.iter().filter_map(|path| usage.pointer(path)?.as_u64());
-        counts.max().unwrap_or(0)
-    };
-    let mut input = count(&["/prompt_tokens", "/input_tokens"]);
-    let mut output = count(&["/completion_tokens", "/output_tokens"]);
-    let cache_read = count(&[
-        "/prompt_tokens_details/cached_tokens",
-        "/input_tokens_details/cached_tokens",
-        "/prompt_cache_hit_tokens",
-        "/cached_tokens",
-    ]);
-    if reasoning_counted_apart {
-        output = output.saturating_add(count(&["/completion_tokens_details/reasoning_tokens"]));
-    }
-    if cache_read > input {
-        input = input.saturating_add(cache_read);
-    }
-    Usage {
-        input,
-        output,
-        cache_read,
-        cache_write: count(&[
-            "/prompt_tokens_details/cache_write_tokens",
-            "/input_tokens_details/cache_write_tokens",
-        ]),
-        cost: usage["cost"].as_f64().filter(|cost| *cost >= 0.0),
-    }
 }

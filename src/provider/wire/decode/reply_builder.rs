@@ -22,6 +22,8 @@ pub struct ReplyBuilder {
     pub is_done: bool,
     /// The model declined in so many words, whatever the finish reason.
     pub is_refusal: bool,
+    pub refusal: Option<String>,
+    pub served_by: Option<String>,
     pub guided: Option<guided::Reader>,
     has_guided_thought: bool,
     pub think: Think,
@@ -131,8 +133,12 @@ impl ReplyBuilder {
             | "model_length"
             | "model_context_window_exceeded"
             | "incomplete" => Finish::Length,
-            "refusal" | "content_filter" | "safety" | "sensitive" | "recitation"
-            | "prohibited_content" => Finish::Refusal,
+            "refusal" => Finish::Refusal,
+            filter @ ("content_filter" | "safety" | "sensitive" | "recitation"
+            | "prohibited_content") => {
+                self.refusal = Some(format!("the server stopped the reply with `{filter}`"));
+                Finish::Refusal
+            }
             "pause_turn" => Finish::Pause,
             "error"
             | "abort"
@@ -177,7 +183,15 @@ impl ReplyBuilder {
         let mut message = take(&mut self.message);
         message.opaque = message.opaque.or_else(|| layout::store(&self.slots));
         let usage = Some(self.usage).filter(|usage| usage.input > 0 || usage.output > 0);
-        Ok(Reply { message, finish, usage, text_calls, think_tags: self.think_tags })
+        Ok(Reply {
+            message,
+            finish,
+            usage,
+            text_calls,
+            think_tags: self.think_tags,
+            refusal: self.refusal.take(),
+            served_by: self.served_by.take(),
+        })
     }
 
     /// Releases the text held back in case it was a tag.

@@ -5,9 +5,9 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::history::{Call, Piece, Turn};
-use super::{Body, parameters};
+use super::{Body, CacheControl, parameters};
 use crate::config::Effort;
-use crate::provider::wire::{Request, layout};
+use crate::provider::wire::{Extra, Request, layout};
 
 const DEFAULT_MAX_TOKENS: u64 = 8192;
 const MIN_THINKING_BUDGET: u64 = 1024;
@@ -15,10 +15,10 @@ const MIN_THINKING_BUDGET: u64 = 1024;
 pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
     let max_tokens = request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS).max(1);
     body.field("max_tokens", max_tokens);
-    if request.adaptive_thinking {
-        write_adaptive_thinking(body, request.effort);
-    } else if let Some(budget) =
-        thinking_budget(request.effort, max_tokens).filter(|_| !resumes_without_thinking(turns))
+    if request.adaptive_thinking && request.sends(Extra::ThinkingSettings) {
+        write_adaptive_thinking(body, request);
+    } else if let Some(budget) = thinking_budget(request.effort, max_tokens)
+        && !resumes_without_thinking(turns)
     {
         body.field("thinking", json!({ "type": "enabled", "budget_tokens": budget }));
     }
@@ -33,20 +33,24 @@ pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
             body.field("tool_choice", json!({ "type": "none" }));
         }
     }
+    let mark = request.sends(Extra::CacheMarks).then_some(CacheControl::Ephemeral);
     if !request.system.trim().is_empty() {
-        let mut system = Marked::from(Block::Text { text: request.system });
-        system.cache_control = Some(CacheControl::Ephemeral);
-        body.field("system", [system]);
+        let block = Block::Text { text: request.system };
+        body.field("system", [Marked { block, cache_control: mark }]);
     }
-    body.field("messages", messages(turns));
+    body.field("messages", messages(turns, mark));
 }
 
-fn write_adaptive_thinking(body: &mut Body, effort: Effort) {
+fn write_adaptive_thinking(body: &mut Body, request: &Request) {
     // Some of these models cannot stop thinking, so "none" asks for as little as all of them take.
-    if effort != Effort::None {
-        body.field("thinking", json!({ "type": "adaptive", "display": "summarized" }));
+    if request.effort != Effort::None {
+        let mut thinking = json!({ "type": "adaptive" });
+        if request.sends(Extra::ThoughtSummaries) {
+            thinking["display"] = "summarized".into();
+        }
+        body.field("thinking", thinking);
     }
-    let level = match effort {
+    let level = match request.effort {
         Effort::Default => return,
         Effort::None | Effort::Minimal => Effort::Low,
         level => level,
@@ -77,7 +81,7 @@ fn resumes_without_thinking(turns: &[Turn]) -> bool {
     steps.last().is_some_and(|first| !first.is_intact())
 }
 
-fn messages<'a>(turns: &'a [Turn]) -> Vec<Message<'a>> {
+fn messages<'a>(turns: &'a [Turn], mark: Option<CacheControl>) -> Vec<Message<'a>> {
     let mut messages = Vec::new();
     for turn in turns {
         match turn {
@@ -95,7 +99,7 @@ fn messages<'a>(turns: &'a [Turn]) -> Vec<Message<'a>> {
     let runs = messages.chunk_by_mut(|a, b| a.role == b.role);
     for run in runs.rev().step_by(2).take(2) {
         if let Some(last) = run.last_mut().and_then(|message| message.content.last_mut()) {
-            last.cache_control = Some(CacheControl::Ephemeral);
+            last.cache_control = mark;
         }
     }
     messages
@@ -162,12 +166,6 @@ impl<'a> From<Block<'a>> for Marked<'a> {
     fn from(block: Block<'a>) -> Self {
         Self { block, cache_control: None }
     }
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum CacheControl {
-    Ephemeral,
 }
 
 #[derive(Serialize)]

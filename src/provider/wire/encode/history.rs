@@ -11,8 +11,8 @@ use serde_json::value::RawValue;
 
 use crate::config::ApiMode;
 use crate::message::{Assistant, Image, Message, Part, ToolCall, ToolResult};
-use crate::provider::wire::Request;
 use crate::provider::wire::layout::{self, Block};
+use crate::provider::wire::{Extra, Request, TemplateRule};
 
 const CONTINUE: &str = "Continue.";
 const EMPTY_MESSAGE: &str = "(empty message)";
@@ -101,7 +101,9 @@ pub fn normalise<'a>(mode: ApiMode, request: &Request<'a>) -> Vec<Turn<'a>> {
 pub fn follows_mistral(request: &Request) -> bool {
     let model = request.model.to_ascii_lowercase();
     let families = ["mistral", "devstral", "codestral", "magistral", "ministral", "mixtral"];
-    request.quirks.mistral_history || families.iter().any(|family| model.contains(family))
+    request.quirks.mistral_history
+        || request.template_rules.contains(&TemplateRule::StrictTurns)
+        || families.iter().any(|family| model.contains(family))
 }
 
 /// Gives the assistant something to answer, if it has nothing.
@@ -147,7 +149,7 @@ fn step<'a>(
     Step {
         text: if message.content.trim().is_empty() { "" } else { &message.content },
         calls: message.tool_calls.iter().map(answered).collect(),
-        own: is_own.then_some(message),
+        own: (is_own && request.sends(Extra::EarlierReasoning)).then_some(message),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod chat;
+mod chat_messages;
 mod history;
 mod responses;
 
@@ -61,6 +62,13 @@ impl Body<'_> {
         self.bytes.push(b':');
         let _ = serde_json::to_writer(&mut self.bytes, &value);
     }
+}
+
+/// Asks Anthropic to cache the request up to the part that carries this.
+#[derive(Clone, Copy, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum CacheControl {
+    Ephemeral,
 }
 
 struct DataUrl<'a>(&'a Image);

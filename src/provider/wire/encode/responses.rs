@@ -1,14 +1,14 @@
 //! Stateless Responses requests.
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::history::{Call, Piece, Turn};
 use super::{Body, DataUrl, Joined, parameters};
 use crate::base::text::head;
 use crate::config::Effort;
-use crate::provider::wire::Request;
 use crate::provider::wire::layout::Block;
+use crate::provider::wire::{Extra, Request};
 
 const MIN_OUTPUT_TOKENS: u64 = 16;
 const MAX_CACHE_KEY_BYTES: usize = 64;
@@ -16,20 +16,19 @@ const MAX_CACHE_KEY_BYTES: usize = 64;
 pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
     body.field("store", false);
     // Any other name may be a deployment's, with a reasoning model behind it.
-    if !request.model.starts_with("gpt-4") {
+    if request.sends(Extra::EncryptedReasoning) && !request.model.starts_with("gpt-4") {
         body.field("include", ["reasoning.encrypted_content"]);
     }
-    match request.effort {
-        Effort::Default if !request.reasoning_model => {}
-        Effort::Default => body.field("reasoning", json!({ "summary": "auto" })),
-        Effort::None => body.field("reasoning", json!({ "effort": "none" })),
-        effort => body.field("reasoning", json!({ "effort": effort, "summary": "auto" })),
-    }
+    write_reasoning(body, request);
     if let Some(max_tokens) = request.max_tokens {
         body.field("max_output_tokens", max_tokens.max(MIN_OUTPUT_TOKENS));
     }
-    if !request.cache_key.is_empty() {
-        body.field("prompt_cache_key", head(request.cache_key, MAX_CACHE_KEY_BYTES));
+    if request.is_claude {
+        if request.sends(Extra::CacheMarks) {
+            body.field("cache_control", json!({ "type": "ephemeral" }));
+        }
+    } else if let Some(key) = request.cache_key() {
+        body.field("prompt_cache_key", head(key, MAX_CACHE_KEY_BYTES));
     }
     if !request.system.trim().is_empty() {
         body.field("instructions", request.system);
@@ -60,6 +59,23 @@ pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
         }
     }
     body.field("input", input);
+}
+
+fn write_reasoning(body: &mut Body, request: &Request) {
+    let mut reasoning = Map::new();
+    if request.effort != Effort::Default {
+        reasoning.insert("effort".into(), request.effort.id().into());
+    }
+    let thinks = match request.effort {
+        Effort::Default => request.reasoning_model,
+        effort => effort != Effort::None,
+    };
+    if thinks && request.sends(Extra::ThoughtSummaries) {
+        reasoning.insert("summary".into(), "auto".into());
+    }
+    if !reasoning.is_empty() {
+        body.field("reasoning", reasoning);
+    }
 }
 
 fn item<'a>(block: Block<'a, Call<'a>>, request: &Request) -> Item<'a> {

@@ -97,11 +97,7 @@ fn a_body_that_is_no_stream_is_a_reply_or_an_error() {
 #[test]
 fn errors_and_stops_inside_a_stream_are_classified() {
     for &mode in ApiMode::ALL {
-        check(
-            mode,
-            &stream(r#"{"type":"error","error":{"type":"overloaded_error"}}"#),
-            "Transient",
-        );
+        check(mode, &stream(r#"{"type":"error","error":{"type":"overloaded_error"}}"#), "Busy");
         check(
             mode,
             &stream(r#"{"choices":[],"error":{"code":429,"message":"slow"}}"#),

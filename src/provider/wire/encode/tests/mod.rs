@@ -26,6 +26,9 @@ pub fn request(messages: &[Message]) -> Request<'_> {
         cache_key: "k",
         vision: true,
         plain_schemas: false,
+        is_claude: false,
+        left_out: &[],
+        template_rules: &[],
         quirks: quirks("vllm"),
         extra_body: &NO_EXTRAS,
     }
@@ -138,18 +141,15 @@ fn presets_shape_the_request() {
         ),
         (
             on("deepseek"),
-            json!({ "/max_tokens": 9, "/messages/2/reasoning_content": "", "/reasoning_effort": "max" }),
+            json!({ "/max_tokens": 9, "/messages/2/reasoning_content": "", "/reasoning_effort": "xhigh" }),
         ),
         (
             Request { effort: Effort::None, ..on("deepseek") },
             json!({ "/thinking/type": "disabled", "/reasoning_effort": null }),
         ),
+        (on("mistral"), json!({ "/stream_options": null, "/messages/4/role": "assistant" })),
         (
-            on("mistral"),
-            json!({ "/stream_options": null, "/messages/4/role": "assistant", "/reasoning_effort": "high" }),
-        ),
-        (
-            Request { model: "anthropic/claude", ..on("openrouter") },
+            Request { is_claude: true, ..on("openrouter") },
             json!({ "/reasoning/effort": "xhigh", "/cache_control/type": "ephemeral" }),
         ),
     ] {
