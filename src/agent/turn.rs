@@ -8,7 +8,7 @@ use super::calls::{self, UndoScope};
 use super::commands::{self, Handled};
 use super::context::changed_files::Sighted;
 use super::context::reminders::Reminder;
-use super::context::{briefing, opening};
+use super::context::{briefing, likely_files, opening};
 use super::session::{Log, Session, title};
 use super::step::{self, Budget, Limit, Purpose, Step, StepReply, TurnModel};
 use super::subagent::TurnShared;
@@ -99,7 +99,7 @@ impl Turn<'_> {
         let title = title::name_after(self.session, &prompt);
         let briefed =
             briefing::brief(self.session, &self.log.history, &config, Sighted::Earlier).await;
-        let user = User {
+        let mut user = User {
             starts_turn: true,
             reminder: briefed.changes,
             briefing: briefed.briefing,
@@ -107,6 +107,7 @@ impl Turn<'_> {
             opening,
             ..prompt.read_in(self.session, &config, self.cancel).await
         };
+        likely_files::add(&mut user, self.session, &self.log.history, &config, self.cancel).await;
         let records = briefed.system.into_iter().chain([Record::User(user)]).collect();
         self.log.append_with(records, self.session.overrides()).await?;
         if let Some(title) = title {

@@ -208,3 +208,29 @@ fn a_small_model_must_ask_twice_to_erase_a_file_s_text() {
     assert_eq!(client.prompt("Go").statuses(), ["completed", "failed", "completed"]);
     assert_eq!(world.read("a"), "three\n");
 }
+
+#[test]
+fn a_small_model_gets_the_file_that_a_request_names_and_may_edit_it_at_once() {
+    let world = in_ollama("3B").mode("accept_edits");
+    world.write("src/rates.ini", "surcharge = 4\n");
+    let (mut client, _) = once_guided(&world);
+    let edit = json!({ "path": "src/rates.ini", "old_string": "4", "new_string": "5" });
+    world.model.script([calling("patch", edit)]);
+    client.prompt("Raise the number in rates.ini.");
+    assert_has(&world.model.last().raw, &["surcharge = 4"]);
+    assert_eq!(world.read("src/rates.ini"), "surcharge = 5\n");
+}
+
+#[test]
+fn a_small_model_gets_no_file_that_it_could_not_read_unasked() {
+    let world = in_ollama("3B").config("permissions.deny = ['read(private/**)']");
+    world.write("private/rates.ini", "surcharge = denied\n");
+    world.write("server.pem", "surcharge = secret\n");
+    world.write("../outside.ini", "surcharge = linked\n");
+    #[cfg(unix)]
+    std::os::unix::fs::symlink("../outside.ini", world.project.join("link.ini")).unwrap();
+    let (mut client, _) = once_guided(&world);
+    client.prompt("What is the surcharge?");
+    client.prompt("Look at private/rates.ini, server.pem and link.ini");
+    assert_lacks(&world.model.last().raw, &["= denied", "= secret", "= linked"]);
+}

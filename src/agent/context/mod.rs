@@ -5,12 +5,13 @@ pub mod carry_over;
 pub mod changed_files;
 pub mod compaction;
 pub mod history;
+pub mod likely_files;
 pub mod meter;
 pub mod opening;
 mod pruning;
 pub mod reminders;
 pub mod summary;
-mod system_prompt;
+pub mod system_prompt;
 #[cfg(test)]
 mod tests;
 pub mod user_prompt;

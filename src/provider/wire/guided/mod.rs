@@ -18,13 +18,17 @@ const MAX_THOUGHT_CHARS: usize = 200;
 const TEMPERATURE: f64 = 0.2;
 
 const RULES: &str = "\
-# How to reply
-Each reply is one JSON object: a thought of a few words on what to do next, and one tool to call. \
-You then get the tool's result, and reply again.
-The user cannot run tools, and only your tools change files. Text in an answer changes nothing.
-You do not know what a file holds until you have read it.
-To add to a file, write all its old lines and then the new ones.
-Move, rename, delete and run files with shell commands.";
+Each reply is one JSON object that calls one tool. You then get its result, and reply again.
+Only tools change files or run programs. Never guess what a file holds or a program prints.";
+
+/// What a small model is told of the core tools. It is lost in their usual descriptions.
+const BRIEF_DESCRIPTIONS: [(&str, &str); 5] = [
+    ("read_file", "Read one file."),
+    ("write_file", "Create a file, or replace all of its content."),
+    ("patch", "Change, add or remove some lines of a file."),
+    ("search_files", "Find the files and lines that contain a word or a name."),
+    ("terminal", "Run a shell command: a program, a build, a test, or mkdir, mv and rm for files."),
+];
 
 /// How one request is guided.
 #[derive(Clone, Copy)]
@@ -49,14 +53,14 @@ pub enum Choices<'a> {
 impl Guide<'_> {
     /// The tools come first, since all sessions share them and a server caches by prefix.
     pub fn system(&self, system: &str) -> String {
-        let mut lines = vec![RULES.to_owned(), "\n# Tools".into()];
+        let mut lines = vec![RULES.to_owned(), "\nTools:".into()];
         for tool in self.tools {
-            lines.push(format!("- {}: {}\n  {}", tool.name, tool.description, self.usage(tool)));
+            lines.push(format!("{}: {}\n{}", tool.name, self.description(tool), self.usage(tool)));
         }
         let answer = answer_name(self.tools);
         let usage = envelope("...", &answer, &json!({ "text": "..." }));
         lines.push(format!(
-            "- {answer}: Speak to the user, and end your turn. Use it once every part of the request is done, or if no tool is needed.\n  {usage}"
+            "{answer}: Reply to the user, once the request is done or if it needs no tool.\n{usage}"
         ));
         format!("{}\n\n{system}", lines.join("\n"))
     }
@@ -96,6 +100,13 @@ impl Guide<'_> {
         written
     }
 
+    fn description<'t>(&self, tool: &'t ToolSpec) -> &'t str {
+        match BRIEF_DESCRIPTIONS.iter().find(|(name, _)| *name == tool.name) {
+            Some((_, brief)) if self.is_brief => brief,
+            _ => &tool.description,
+        }
+    }
+
     fn usage(&self, tool: &ToolSpec) -> String {
         let needed = needed_arguments(tool);
         let properties = &tool.parameters["properties"];
@@ -107,6 +118,7 @@ impl Guide<'_> {
             Some(values) => Vec::from_iter(values.iter().filter_map(Value::as_str)).join("|"),
             // An absolute path is slow to write and easy to miscopy.
             None if name == "path" => "relative/path".into(),
+            None if name == "pattern" => "word".into(),
             None => "...".into(),
         };
         let arguments = needed.iter().map(|name| (name.to_string(), placeholder(name).into()));
@@ -122,6 +134,13 @@ impl Guide<'_> {
         let mut shapes = Vec::new();
         for tool in self.tools.iter().filter(is_open) {
             let mut arguments = tool.parameters.clone();
+            if self.is_brief
+                && let Some(known) = arguments["properties"].as_object_mut()
+            {
+                // A small model fills an optional list with a copy of its other arguments.
+                let needed = needed_arguments(tool);
+                known.retain(|name, kind| kind["type"] != "array" || needed.contains(&&**name));
+            }
             if arguments["properties"].as_object().is_some_and(|known| !known.is_empty())
                 && arguments["additionalProperties"].is_null()
             {
