@@ -1,5 +1,6 @@
 //! `apply_patch`: several files in one edit.
 
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::json;
@@ -22,6 +23,7 @@ fn project() -> World {
     world.write("a", b"caf\xe9\r\none\r\nlast");
     world.write("old", "old\n");
     let script = world.write("run.sh", "true\n");
+    #[cfg(unix)]
     std::fs::set_permissions(script, PermissionsExt::from_mode(0o755)).unwrap();
     world
 }
@@ -41,6 +43,7 @@ fn one_approval_adds_changes_moves_and_deletes() {
     assert_eq!(std::fs::read(world.project.join("a")).unwrap(), b"caf\xe9\r\n1\r\nlast");
     assert_eq!(world.read("new/n"), "fresh\n");
     let moved = world.project.join("bin/run.sh").metadata().unwrap();
+    #[cfg(unix)]
     assert_eq!(moved.permissions().mode() & 0o777, 0o755);
     assert!(!world.exists("old") && !world.exists("run.sh"));
 }
@@ -84,6 +87,7 @@ fn a_file_that_changed_since_it_was_read_is_not_replaced() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn deleting_a_link_spares_its_target() {
     let world = project();

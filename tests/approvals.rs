@@ -15,6 +15,7 @@ fn fate(world: &World, client: &mut Client, reply: Reply) -> &'static str {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn each_mode_does_what_it_says() {
     let world = World::new();

@@ -51,6 +51,7 @@ fn unread_output_is_bounded_and_keeps_its_end() {
     assert_has(&result, &["earlier bytes were dropped"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn jobs_outlive_a_wait_and_end_on_kill_or_with_the_session() {
     let world = World::new();
@@ -141,6 +142,7 @@ fn a_jobs_end_reaches_the_user_and_then_the_model_once() {
     assert_has(&heard, &["crashed\n"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn the_user_lists_and_stops_jobs_and_the_model_hears_of_it() {
     let world = World::new();

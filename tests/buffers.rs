@@ -66,3 +66,38 @@ fn a_buffer_that_lags_behind_a_command_is_not_written_back() {
     );
     assert_eq!(world.read("a.txt"), "1\ntwo\n");
 }
+
+#[test]
+fn an_edit_of_unsaved_text_keeps_a_files_crlf_and_byte_order_mark() {
+    for mark in ["", "\u{feff}"] {
+        let (world, mut client) =
+            editing(&format!("{mark}one\r\ntwo\r\n"), Some("one\ntwo\ntyped\n"));
+        let (turn, result) = world.exchange(&mut client, patch("a.txt", "two", "2\n3"));
+        assert_eq!(turn.requests("fs/write_text_file")[0]["content"], "one\n2\n3\ntyped\n");
+        assert_lacks(&result, &["formatting"]);
+        assert_eq!(world.read("a.txt"), format!("{mark}one\r\n2\r\n3\r\ntyped\r\n"));
+    }
+}
+
+#[test]
+fn undo_gives_a_crlf_file_its_unsaved_text_with_crlf() {
+    let (world, mut client) = editing("one\r\n", Some("one\ntyped\n"));
+    world.exchange(&mut client, patch("a.txt", "one", "1"));
+    client.prompt("/undo");
+    assert_eq!(world.read("a.txt"), "one\r\ntyped\r\n");
+}
+
+#[test]
+fn an_editor_whose_buffers_hold_crlf_is_given_crlf() {
+    let (world, mut client) = editing("one\r\n", Some("one\r\ntyped\r\n"));
+    let (turn, _) = world.exchange(&mut client, patch("a.txt", "one", "1"));
+    assert_eq!(turn.requests("fs/write_text_file")[0]["content"], "1\r\ntyped\r\n");
+}
+
+#[test]
+fn a_formatted_crlf_file_keeps_its_line_ends() {
+    let (world, mut client) = editing("one\r\n", Some("one\ntyped\n"));
+    client.editor.format_on_save = Some(str::to_uppercase);
+    world.exchange(&mut client, patch("a.txt", "one", "two"));
+    assert_eq!(world.read("a.txt"), "TWO\r\nTYPED\r\n");
+}

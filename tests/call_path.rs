@@ -66,6 +66,7 @@ fn a_failing_call_is_no_poll_for_having_sleep_in_its_text() {
     assert_eq!(world.model.last().results().len(), 6);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_server_that_is_added_between_prompts_starts_beside_the_running_one() {
     let world = World::new();

@@ -5,6 +5,7 @@ mod tool;
 use std::fs;
 use std::process::{Child, Stdio};
 
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -233,6 +234,7 @@ fn a_run_ends_at_its_timeout() {
     assert_has(&cron(&world, &["run", &id], 4), &["timed out", "stopped after 1s"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_signal_cancels_the_run_and_its_command() {
     let world = World::new();
@@ -262,6 +264,7 @@ fn a_job_removed_during_its_run_stays_removed() {
     assert!(!world.home.join("cron").join(&id).exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn one_job_s_fault_is_logged_and_stops_no_other() {
     let world = World::new();

@@ -3,12 +3,14 @@
 use serde_json::{Value, json};
 
 use crate::gateway::{Gateway, with_http, with_telegram};
+#[cfg(unix)]
 use crate::support::pty::Pty;
 use crate::support::telegram::ANN;
 use crate::support::*;
 
 const PROMPT: &str = "What is in a.txt?";
 
+#[cfg(unix)]
 #[test]
 fn every_entry_point_shows_the_model_the_same_tools_loop_and_hooks() {
     let (world, telegram) = with_telegram();

@@ -1,5 +1,6 @@
 //! The file tools.
 
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
 use serde_json::json;
@@ -57,6 +58,7 @@ fn a_patch_changes_no_other_byte() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn an_edit_keeps_the_mode_and_the_links() {
     let world = World::new();

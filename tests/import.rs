@@ -227,6 +227,7 @@ fn rough_and_older_sessions_become_valid_conversations() {
     assert_lacks(&world.stored_text(), &["example-model-key"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn what_talaria_has_stays() {
     let (world, hermes) = moving_in();

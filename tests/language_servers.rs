@@ -80,6 +80,7 @@ fn two_sessions_share_one_server_and_hear_only_their_own_errors() {
     assert_eq!(starts(&world), 1);
 }
 
+#[cfg(unix)]
 #[test]
 fn an_idle_server_is_stopped_and_started_again_when_needed() {
     let world = with_server("idle_timeout = 0.05");
@@ -92,6 +93,7 @@ fn an_idle_server_is_stopped_and_started_again_when_needed() {
     assert_eq!(starts(&world), 2);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_fifth_server_stops_the_first() {
     let world = with_server("");

@@ -1,7 +1,8 @@
 //! Black-box tests of the `talaria` binary, a file for each topic. Tests named `external_*` need
 //! programs that `.ci/run` installs, and those named `real_*` need a model.
-#![cfg(unix)]
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+// Tests of signals, terminals, links and file modes are for Unix, and leave their helpers unused elsewhere.
+#![cfg_attr(not(unix), allow(unused))]
 
 mod support;
 
@@ -12,6 +13,8 @@ mod background;
 mod buffers;
 mod call_pairs;
 mod call_path;
+mod careless_clients;
+#[cfg(unix)]
 mod chat;
 mod clients;
 mod commands;
@@ -19,9 +22,11 @@ mod cron;
 mod documents;
 mod durability;
 mod entry_points;
+#[cfg(unix)]
 mod exits;
 mod feedback;
 mod files;
+mod forks;
 mod gateway;
 mod hooks;
 mod images;
@@ -33,7 +38,9 @@ mod library;
 mod mcp;
 mod memory;
 mod model_view;
+mod neovim;
 mod past_sessions;
+mod platforms;
 mod prompts;
 mod protocol;
 mod providers;
@@ -45,10 +52,12 @@ mod scripts;
 mod search;
 mod secrets;
 mod sessions;
+#[cfg(unix)]
 mod shell;
 mod sign_in;
 mod skills;
 mod storage;
+mod subagent_sessions;
 mod subagents;
 mod subfolders;
 mod terminal;

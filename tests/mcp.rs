@@ -10,6 +10,7 @@ fn with_servers(world: &World, servers: Value) -> Client {
     client
 }
 
+#[cfg(unix)]
 #[test]
 fn a_servers_tools_ask_can_be_granted_and_belong_to_their_session() {
     let world = World::new();

@@ -1,5 +1,6 @@
 //! How often the user is asked.
 
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
@@ -11,6 +12,7 @@ fn always_labels(turn: &Turn) -> Vec<&str> {
     approvals.map(|approval| approval["options"][1]["name"].as_str().unwrap()).collect()
 }
 
+#[cfg(unix)]
 #[test]
 fn a_three_file_fix_with_test_runs_asks_once_for_edits_and_once_for_tests() {
     let world = World::new();

@@ -45,7 +45,7 @@ fn killed_undo() -> (World, Client) {
     lock.lock().unwrap();
     client.start("/undo");
     wait_until("half of the undo", || count(&world, "old\n") == FILES / 2);
-    client.signal(rustix::process::Signal::KILL);
+    client.child.kill().unwrap();
     client.exit_status();
     lock.unlock().unwrap();
     let (client, _) = world.reload(&client.session);

@@ -4,6 +4,7 @@ use std::process::{Output, Stdio};
 
 use serde_json::{Value, json};
 
+#[cfg(unix)]
 use crate::support::pty::Pty;
 use crate::support::*;
 
@@ -68,6 +69,7 @@ fn with_nobody_to_ask_only_the_mode_lets_a_call_run() {
     assert_eq!(world.read("a"), "new\n");
 }
 
+#[cfg(unix)]
 #[test]
 fn approvals_and_questions_use_the_terminal_when_the_streams_are_taken() {
     let world = World::new();
@@ -90,6 +92,7 @@ fn approvals_and_questions_use_the_terminal_when_the_streams_are_taken() {
     assert_eq!(world.read("../answer"), "Done.\n");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_subagents_call_is_shown_before_it_is_approved() {
     for args in [&["run", "Go"][..], &["chat"]] {
@@ -109,6 +112,7 @@ fn a_subagents_call_is_shown_before_it_is_approved() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_terminal_gets_the_text_as_it_comes_and_ctrl_c_cancels() {
     let (world, gate) = (World::new(), Gate::default());

@@ -1,5 +1,6 @@
 //! `search_files`.
 
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
@@ -111,6 +112,7 @@ fn a_regex_that_was_meant_as_text_is_tried_as_text() {
     assert_has(&grep(&world, "items[0]"), &["a:1:items[0]", "plain text"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_miss_names_what_was_skipped() {
     let world = project();

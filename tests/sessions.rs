@@ -1,5 +1,6 @@
 //! Loading, resuming, listing, closing and deleting sessions, and their pickers.
 
+#[cfg(unix)]
 use std::os::unix::fs::MetadataExt;
 
 use serde_json::{Value, json};
@@ -28,6 +29,7 @@ fn picked(options: &Value) -> Vec<&str> {
         .collect()
 }
 
+#[cfg(unix)]
 #[test]
 fn a_session_is_stored_at_its_first_prompt_for_its_owner_alone() {
     let world = World::new();

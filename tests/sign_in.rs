@@ -1,5 +1,6 @@
 //! Getting a model: auth-required, `setup`, logout and `doctor`.
 
+#[cfg(unix)]
 use std::os::unix::fs::MetadataExt;
 
 use serde_json::json;
@@ -19,6 +20,7 @@ fn models_page(world: &World) {
     });
 }
 
+#[cfg(unix)]
 #[test]
 fn setup_signs_a_waiting_editor_in_and_logout_signs_it_out() {
     let world = World::new().unconfigured().without(&["HOME"]).config("# My comment");

@@ -1,5 +1,6 @@
 //! Skills: finding, reading, loading and writing them.
 
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
@@ -21,6 +22,7 @@ fn make(world: &World, client: &mut Client, tool: &str, arguments: Value) -> (Tu
     (client.prompt("Go"), world.model.last().last_result())
 }
 
+#[cfg(unix)]
 #[test]
 fn the_prompt_has_only_names_and_descriptions() {
     let world = World::new();
@@ -69,6 +71,7 @@ fn front_matter_is_read_as_people_write_it() {
     check("# Title\nBody", "`/folder`: Title");
 }
 
+#[cfg(unix)]
 #[test]
 fn broken_skills_are_reported_once_and_the_rest_work() {
     let world = World::new();
@@ -160,6 +163,7 @@ fn a_session_keeps_the_list_that_it_began_with() {
     assert_has(&world.model.last().system(), &["- a: LATE\n- b: LATE"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn skill_view_reads_unasked_but_only_inside_the_skill() {
     let world = World::new().mode("plan");

@@ -105,6 +105,7 @@ fn children_have_the_parents_mode_and_draw_on_its_budget() {
     assert_has(&world.model.last().last_result(), &["reached a limit", "Out of steps"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_cancel_or_a_crash_stops_the_children_and_leaves_their_changes_undoable() {
     for crashes in [false, true] {

@@ -47,6 +47,7 @@ fn signals_work_as_in_any_shell_and_a_failed_start_is_named() {
     assert_has(&world.result_of(sh("true")), &["did not start", "Permission denied"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_timeout_kills_the_whole_group() {
     let world = World::new().config("[terminal]\ntimeout = 1");
@@ -58,6 +59,7 @@ fn a_timeout_kills_the_whole_group() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn it_returns_when_the_shell_exits_and_leftovers_end_with_the_session() {
     let world = World::new();

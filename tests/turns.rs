@@ -195,6 +195,7 @@ fn a_cancel_closes_the_connection_and_belongs_to_its_turn() {
     assert_eq!(client.prompt("Three").stop_reason(), "end_turn");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_cancel_stops_the_command_and_tells_the_model_what_ran() {
     let world = World::new().mode("full_access");
@@ -274,6 +275,7 @@ fn a_steering_message_joins_the_running_turn() {
     assert_eq!(world.model.last().user_messages(), ["Go", "Use tabs", "Late"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn instructions_come_from_the_home_and_the_repository_root_down() {
     let world = World::new();

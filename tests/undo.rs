@@ -81,6 +81,7 @@ fn steps_that_only_read_take_no_checkpoint() {
     assert!(world.home.join("checkpoints").exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn undo_says_so_when_a_crash_hid_a_commands_changes() {
     let world = World::new().mode("full_access");
@@ -97,6 +98,7 @@ fn undo_says_so_when_a_crash_hid_a_commands_changes() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn checkpoints_of_format_1_are_restored() {
     let world = World::new();

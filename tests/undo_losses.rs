@@ -111,6 +111,7 @@ fn what_an_undo_removed_is_recovered_after_later_prompts() {
     assert_has(&client.prompt("/recover 3").text(), &["from 1 to 2"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn another_sessions_work_during_a_command_is_spared() {
     for other in [write("feature.py", "theirs"), sh("python3 -V || true; echo theirs >feature.py")]

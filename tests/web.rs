@@ -1,5 +1,6 @@
 //! Fetching pages, searching and the browser. Every address here is a server of the test's own.
 
+#[cfg(unix)]
 mod browser;
 mod pages;
 mod reach;

@@ -36,7 +36,7 @@ jobs:
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
-  build:
+  other-systems:
     strategy:
       fail-fast: false
       matrix:
@@ -52,5 +52,4 @@ jobs:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - uses: Swatinem/rust-cache@v2
-      - run: cargo build --locked
-      - run: target/debug/talaria --version
+      - run: cargo test --locked --no-fail-fast

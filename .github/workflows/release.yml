@@ -92,8 +92,7 @@ jobs:
         working-directory: dist
         run: |
           sha256sum talaria-* > SHA256SUMS
-          url="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
-          sed "s|{{RELEASE_URL}}|$url|" ../editors/registry/talaria/agent.json > agent.json
+          ../editors/registry/fill.sh "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "$GITHUB_REF_NAME" . > agent.json
       - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes dist/*
         env:
           GH_TOKEN: ${{ github.token }}

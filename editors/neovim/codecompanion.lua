@@ -14,7 +14,8 @@ require("codecompanion").setup({
           defaults = { mcpServers = {}, timeout = 20000 },
           parameters = {
             protocolVersion = 1,
-            clientCapabilities = { fs = { readTextFile = true, writeTextFile = true } },
+            -- CodeCompanion reads the disk but writes over the buffer, which would wipe unsaved text.
+            clientCapabilities = { fs = { readTextFile = false, writeTextFile = false } },
             clientInfo = { name = "CodeCompanion.nvim", version = "1.0.0" },
           },
           handlers = {

@@ -2,7 +2,8 @@
 
 use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::v1 as acp;
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 /// The client's capabilities, as far as they change what we send.
 #[derive(Clone, Copy, Default)]
@@ -16,18 +17,26 @@ pub struct Capabilities {
     pub compaction: bool,
     pub plan_updates: bool,
     pub forms: bool,
+    pub subagents: bool,
+    pub cursors: bool,
+    /// It reads files from the disk but writes them to its buffers, and labels buttons by their kind.
+    pub is_codecompanion: bool,
     pub terminal_auth: bool,
     /// The form that terminal sign-in had before it was standard.
     pub terminal_auth_meta: bool,
 }
 
 impl Capabilities {
-    pub fn of(client: &acp::ClientCapabilities) -> Self {
+    pub fn of(params: &Value) -> serde_json::Result<Self> {
+        let request = acp::InitializeRequest::deserialize(params)?;
+        let name = request.client_info.map(|client| client.name).unwrap_or_default();
+        tracing::info!(client = name, "initialized");
+        let client = &request.client_capabilities;
         let has_flag = |name: &str| {
             client.meta.as_ref().and_then(|meta| meta.get(name)).is_some_and(|flag| flag == true)
         };
         let session = client.session.as_ref();
-        Self {
+        Ok(Self {
             reads_buffers: client.fs.read_text_file,
             writes_buffers: client.fs.write_text_file,
             terminal: client.terminal,
@@ -36,14 +45,17 @@ impl Capabilities {
             compaction: session.is_some_and(|session| session.compaction.is_some()),
             plan_updates: client.plan.is_some(),
             forms: client.elicitation.as_ref().is_some_and(|modes| modes.form.is_some()),
+            subagents: client.subagents.is_some(),
+            cursors: params["clientCapabilities"]["session"]["cursors"].is_object(),
+            is_codecompanion: name.to_lowercase().contains("codecompanion"),
             terminal_auth: client.auth.terminal,
             terminal_auth_meta: has_flag("terminal-auth"),
-        }
+        })
     }
 }
 
 /// Version 1 whatever was asked for: it is the newest that we speak.
-pub fn ours(auth_methods: Vec<acp::AuthMethod>) -> acp::InitializeResponse {
+pub fn ours(auth_methods: Vec<acp::AuthMethod>) -> Value {
     let sessions = acp::SessionCapabilities::new()
         .list(acp::SessionListCapabilities::new())
         .resume(acp::SessionResumeCapabilities::new())
@@ -58,13 +70,17 @@ pub fn ours(auth_methods: Vec<acp::AuthMethod>) -> acp::InitializeResponse {
         .session_capabilities(sessions)
         .auth(acp::AgentAuthCapabilities::new().logout(acp::LogoutCapabilities::new()))
         .meta(meta("talaria", json!({ "sessionAlias": true, "steering": true })));
-    acp::InitializeResponse::new(ProtocolVersion::V1)
+    let response = acp::InitializeResponse::new(ProtocolVersion::V1)
         .agent_capabilities(capabilities)
         .auth_methods(auth_methods)
         .agent_info(acp::Implementation::new("talaria", env!("CARGO_PKG_VERSION")).title("Talaria"))
-        .meta(meta("steering", json!({ "supported": true })))
+        .meta(meta("steering", json!({ "supported": true })));
+    let mut response = json!(response);
+    // Forks are not yet among the protocol's stable types.
+    response["agentCapabilities"]["sessionCapabilities"]["fork"] = json!({});
+    response
 }
 
-pub fn meta(key: &str, value: serde_json::Value) -> acp::Meta {
+pub fn meta(key: &str, value: Value) -> acp::Meta {
     acp::Meta::from_iter([(key.to_owned(), value)])
 }

@@ -13,7 +13,7 @@ use crate::mcp::{ServerSpec, ToolFilter, Transport};
 use crate::message::{Block, Image};
 use crate::workspace::text::TextFile;
 
-/// The params of `session/new`, `session/load` and `session/resume`, which differ only in the id.
+/// The params of `session/new`, `load`, `resume` and `fork`, which differ only in the id.
 pub struct Opening {
     request: acp::NewSessionRequest,
     session_id: Option<Value>,

@@ -19,7 +19,7 @@ use crate::store::{Cursor, Store};
 /// Zed loses an update that comes right behind the response which opens its session.
 const REGISTRATION_DELAY: Duration = Duration::from_millis(100);
 
-type Params = Map<String, Value>;
+pub type Params = Map<String, Value>;
 
 pub async fn new(
     server: Arc<Server>,
@@ -37,6 +37,9 @@ pub async fn new(
     let opened = open(&server, &session, Identity::New(id.clone()), options).await;
     let usable = opened
         .and_then(|open| open.agent.model().map(|_| open).map_err(|error| from_agent(error, &id)));
+    if let Ok(open) = &usable {
+        open.agent.reserve().await;
+    }
     let opened = session.set(usable);
     server.sessions.release(session);
     let choices = greet(opened?, &request);
@@ -119,13 +122,13 @@ pub async fn delete(
     Ok(acp::DeleteSessionResponse::new())
 }
 
-async fn open(
+pub async fn open(
     server: &Server,
     session: &Session,
     identity: Identity,
     options: Options,
 ) -> Result<Open, Error> {
-    let host = Arc::new(AcpHost::new(server.peer.clone(), &session.id, server.client()));
+    let host = Arc::new(AcpHost::new(server, &session.id));
     let agent = Agent::new(&server.services, identity, options, host.clone()).await;
     let agent = agent.map_err(|error| from_agent(error, &session.id))?;
     host.attach(&agent);
@@ -175,7 +178,7 @@ async fn shut(server: &Server, named: &str, request: &Request) -> String {
 }
 
 /// The pickers' state for the response. Commands, and models that servers name, follow after it.
-fn greet(open: Open, request: &Request) -> crate::agent::PickerState {
+pub fn greet(open: Open, request: &Request) -> crate::agent::PickerState {
     let choices = open.host.choices_to_send(&open.agent);
     open.host.forget_commands();
     request.after_reply(move || {

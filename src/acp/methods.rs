@@ -7,13 +7,14 @@ use jsonrpsee::types::ErrorObjectOwned;
 use jsonrpsee::{Methods, RpcModule};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::capabilities::{self, Capabilities};
 use super::errors::{error, invalid_params};
 use super::rpc::{Peer, Request, Service};
-use super::{Server, auth, lifecycle, pickers, prompting};
+use super::{Server, auth, fork, lifecycle, pickers, prompting};
 
 pub fn table(server: &Arc<Server>) -> Methods {
     let mut table = RpcModule::from_arc(Arc::clone(server));
@@ -23,6 +24,7 @@ pub fn table(server: &Arc<Server>) -> Methods {
     add(&mut table, "session/new", lifecycle::new);
     add(&mut table, "session/load", lifecycle::load);
     add(&mut table, "session/resume", lifecycle::resume);
+    add(&mut table, "session/fork", fork::fork);
     add(&mut table, "session/list", lifecycle::list);
     add(&mut table, "session/close", lifecycle::close);
     add(&mut table, "session/delete", lifecycle::delete);
@@ -56,20 +58,19 @@ impl Service for Server {
     fn notified(&self, method: &str, params: &str) {
         if method == "session/cancel"
             && let Ok(named) = serde_json::from_str::<acp::CancelNotification>(params)
-            && let Ok(session) = self.sessions.find(&named.session_id.0)
         {
-            session.cancel_turn();
+            match self.sessions.find(&named.session_id.0) {
+                Ok(session) => session.cancel_turn(),
+                Err(_) => self.sessions.subagents.cancel(&named.session_id),
+            }
         }
     }
 }
 
-async fn initialize(
-    server: Arc<Server>,
-    params: acp::InitializeRequest,
-    _: Request,
-) -> Result<acp::InitializeResponse, Error> {
-    server.client.get_or_init(|| Capabilities::of(&params.client_capabilities));
-    tracing::info!(client = params.client_info.map(|client| client.name), "initialized");
+async fn initialize(server: Arc<Server>, params: Value, _: Request) -> Result<Value, Error> {
+    let client = Capabilities::of(&params)
+        .map_err(|cause| invalid_params(format!("Invalid params: {cause}")))?;
+    server.client.get_or_init(|| client);
     Ok(capabilities::ours(auth::methods(&server)))
 }
 

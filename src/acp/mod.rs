@@ -1,16 +1,21 @@
 //! The Agent Client Protocol on stdio. This is the only module that names ACP or JSON-RPC types.
 
 mod auth;
+mod avante;
 mod capabilities;
+mod channel;
 mod errors;
+mod fork;
 mod from_proto;
 mod host;
 mod lifecycle;
 mod methods;
 mod pickers;
 mod prompting;
+mod questions;
 mod rpc;
 mod sessions;
+mod subagents;
 mod terminal;
 mod to_proto;
 mod tool_cards;

@@ -26,6 +26,10 @@ pub async fn prompt(
         place = session.line() => request.hold_until_reply(place),
         () = request.cancel.cancelled() => return Ok(acp::PromptResponse::new(acp::StopReason::Cancelled)),
     }
+    let blocks = match session.open() {
+        Ok(open) => open.host.avante.unwrap_prompt(blocks),
+        Err(_) => blocks,
+    };
     let prompt = Prompt::new(blocks).await.map_err(|error| from_agent(error, &session.id))?;
     let reason = run_turn(&session, prompt, &request.cancel).await?;
     Ok(acp::PromptResponse::new(to_proto::stop_reason(reason)))

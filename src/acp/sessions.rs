@@ -16,11 +16,15 @@ use tokio_util::sync::CancellationToken;
 use super::errors::{invalid_params, no_session};
 use super::host::AcpHost;
 use super::rpc::Request;
+use super::subagents::RunningSubagents;
 use crate::agent::Agent;
 
-/// By id, and by alias.
 #[derive(Default)]
-pub struct Sessions(Mutex<HashMap<String, Arc<Session>>>);
+pub struct Sessions {
+    /// By id, and by alias.
+    known: Mutex<HashMap<String, Arc<Session>>>,
+    pub subagents: RunningSubagents,
+}
 
 pub struct Session {
     pub id: String,
@@ -53,14 +57,14 @@ pub struct Listed {
 
 impl Sessions {
     pub fn find(&self, id: &str) -> Result<Arc<Session>, Error> {
-        self.0.lock().get(id).cloned().ok_or_else(|| no_session(id))
+        self.known.lock().get(id).cloned().ok_or_else(|| no_session(id))
     }
 
     pub fn find_or_add(&self, id: &str) -> Arc<Session> {
         let new = || {
             Arc::new(Session { id: id.to_owned(), line: Arc::default(), state: Mutex::default() })
         };
-        Arc::clone(self.0.lock().entry(id.to_owned()).or_insert_with(new))
+        Arc::clone(self.known.lock().entry(id.to_owned()).or_insert_with(new))
     }
 
     pub fn add_with_alias(&self, id: &str, alias: Option<String>) -> Result<Arc<Session>, Error> {
@@ -71,21 +75,21 @@ impl Sessions {
             return Err(invalid_params(format!("The alias {alias} is in use on this connection")));
         }
         let session = self.find_or_add(id);
-        self.0.lock().extend(alias.map(|alias| (alias, Arc::clone(&session))));
+        self.known.lock().extend(alias.map(|alias| (alias, Arc::clone(&session))));
         Ok(session)
     }
 
     /// Drops the entry of a session that is not open, unless an alias or a request still needs it.
     pub fn release(&self, session: Arc<Session>) {
         if !session.is_open() && Arc::strong_count(&session) == 2 {
-            self.0.lock().remove(&session.id);
+            self.known.lock().remove(&session.id);
         }
     }
 
     /// Waits for the lines of a script that came before this one.
     pub async fn after_scripts(&self) {
         let scripted: Vec<_> = self
-            .0
+            .known
             .lock()
             .values()
             .filter(|session| session.state.lock().is_scripted)
@@ -95,7 +99,8 @@ impl Sessions {
     }
 
     pub async fn close_all(&self) {
-        let open: Vec<_> = self.0.lock().values().filter_map(|session| session.take()).collect();
+        let open: Vec<_> =
+            self.known.lock().values().filter_map(|session| session.take()).collect();
         join_all(open.iter().map(|open| open.agent.close())).await;
     }
 }

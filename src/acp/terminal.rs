@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::host::AcpHost;
+use super::channel::Channel;
 use super::tool_cards;
 use crate::host::{CommandOutcome, HostedCommand, Terminal};
 use crate::message::{Ending, Exit};
@@ -18,7 +18,7 @@ const MAX_OUTPUT_BYTES: u64 = 4 << 20;
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[async_trait]
-impl Terminal for AcpHost {
+impl Terminal for Channel {
     async fn run(
         &self,
         command: HostedCommand<'_>,

@@ -4,6 +4,7 @@
 use agent_client_protocol_schema::v1::{self as acp, SessionUpdate as Update};
 
 use super::capabilities::Capabilities;
+use super::fork::Anchor;
 use super::tool_cards::ToolCards;
 use crate::agent::CommandInfo;
 use crate::base::text;
@@ -19,23 +20,42 @@ pub struct Converter {
     message: Option<String>,
     /// The core's id for the next message that starts.
     next_message: Option<String>,
+    /// The last thing of this turn that a replay would show too.
+    pub last_shown: Option<Anchor>,
 }
 
 impl Converter {
     pub fn new(client: Capabilities) -> Self {
-        Self { client, cards: ToolCards::new(client), message: None, next_message: None }
+        Self {
+            client,
+            cards: ToolCards::new(client),
+            message: None,
+            next_message: None,
+            last_shown: None,
+        }
     }
 
-    pub fn end_message(&mut self) {
+    pub fn begin_turn(&mut self) {
+        self.end_message();
+        self.last_shown = None;
+    }
+
+    fn end_message(&mut self) {
         self.message = None;
     }
 
     pub fn convert(&mut self, event: Event) -> Vec<Update> {
         match event {
             Event::Text(text) | Event::Thought(text) if text.is_empty() => Vec::new(),
-            Event::Text(text) => vec![Update::AgentMessageChunk(self.chunk(text.into(), ""))],
+            Event::Text(text) => {
+                let chunk = self.chunk(text.into(), "");
+                self.last_shown = chunk.message_id.clone().map(Anchor::Message);
+                vec![Update::AgentMessageChunk(chunk)]
+            }
             Event::Thought(text) => {
-                vec![Update::AgentThoughtChunk(self.chunk(text.into(), "-thought"))]
+                let chunk = self.chunk(text.into(), "-thought");
+                self.last_shown = chunk.message_id.clone().map(Anchor::Thought);
+                vec![Update::AgentThoughtChunk(chunk)]
             }
             Event::Prompt(blocks) => self.apart(|this| {
                 blocks
@@ -43,7 +63,10 @@ impl Converter {
                     .map(|shown| Update::UserMessageChunk(this.chunk(block(shown), "")))
                     .collect()
             }),
-            Event::ToolAnnounced(call) => self.apart(|this| vec![this.cards.announced(call)]),
+            Event::ToolAnnounced(call) => {
+                self.last_shown = Some(Anchor::Call(call.id.clone()));
+                self.apart(|this| vec![this.cards.announced(call)])
+            }
             Event::ToolStarted { id } => vec![self.cards.started(id)],
             Event::ToolProgress { id, text } => vec![self.cards.progress(id, &text)],
             Event::ToolFinished { call, result } => self.cards.finished(call, &result),
@@ -64,7 +87,9 @@ impl Converter {
             Event::Compaction { id, state } if self.client.compaction => {
                 self.apart(|_| vec![compaction(id, state)])
             }
-            Event::Step(_) | Event::TurnEnded(_) | Event::SettingsChanged => Vec::new(),
+            Event::Step(_) | Event::ForkPoint(_) | Event::TurnEnded(_) | Event::SettingsChanged => {
+                Vec::new()
+            }
             status @ (Event::Notice(_)
             | Event::Retry { .. }
             | Event::Fallback { .. }

@@ -33,6 +33,8 @@ struct OpenCard {
     is_lent: bool,
     /// The end of its output so far.
     live: Option<String>,
+    /// Links to the sessions of the subagents that it started.
+    subagents: Vec<Content>,
 }
 
 impl ToolCards {
@@ -95,6 +97,12 @@ impl ToolCards {
         update(id, Fields::new().content(vec![fenced(shown)]), None)
     }
 
+    pub fn link_subagent(&mut self, id: &str, child: &acp::SessionId) -> Update {
+        let card = self.open.entry(id.to_owned()).or_default();
+        card.subagents.push(Content::Session(acp::SessionReference::new(child.clone())));
+        update(id.to_owned(), Fields::new().content(card.subagents.clone()), None)
+    }
+
     pub fn finished(&mut self, call: Call, result: &CallResult) -> Vec<Update> {
         let mut card = self.open.remove(&call.id).unwrap_or_default();
         let status = if result.has_failed() {
@@ -123,7 +131,9 @@ impl ToolCards {
         if self.terminal_card(&call).is_some() {
             return card.close_terminal(call.id, fields, result);
         }
-        let content = self.final_content(&call, result);
+        let content = self
+            .final_content(&call, result)
+            .map(|content| [content, card.subagents.clone()].concat());
         vec![update(call.id, fields.content(content), None)]
     }
 

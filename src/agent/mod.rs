@@ -16,7 +16,8 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::config::{Mode, ModelId};
+use crate::base::blocking;
+use crate::config::{Config, Mode, ModelId};
 use crate::host::{Host, StopReason};
 use crate::message::{CallResult, Message};
 use crate::store::SessionOverrides;
@@ -25,6 +26,7 @@ pub use commands::CommandInfo;
 pub use context::user_prompt::Prompt;
 pub use error::Error;
 pub use services::Services;
+pub use session::fork::Fork;
 pub use session::picker::PickerState;
 pub use session::servers::{configured_servers, mcp_context};
 pub use session::{Identity, ModelChoice, Options};
@@ -50,6 +52,17 @@ impl Agent {
         let session = Session::open(services, identity, options, host).await?;
         let log = tokio::sync::Mutex::new(Log::new(&session));
         Ok(Arc::new(Self { session, log }))
+    }
+
+    /// Lets a new session be opened again by its id, even if it gets no prompt now.
+    pub async fn reserve(&self) {
+        let reservation = self.session.file.reservation.clone();
+        let overrides = self.session.overrides();
+        let sweeper = reservation.clone();
+        if let Err(error) = blocking(move || reservation.write(&overrides)).await {
+            tracing::warn!("the session cannot be resumed before its first prompt: {error}");
+        }
+        self.session.services.unfinished.spawn_blocking(move || sweeper.sweep_others());
     }
 
     /// Runs one turn, after any that is already running. Whatever the result, the session stays
@@ -105,6 +118,11 @@ impl Agent {
 
     pub fn commands(&self) -> Vec<CommandInfo> {
         commands::list(&self.session)
+    }
+
+    /// The settings, as they were last read.
+    pub fn config(&self) -> Arc<Config> {
+        self.session.config()
     }
 
     pub fn mode(&self) -> Mode {

@@ -9,7 +9,7 @@ use super::commands::{self, Handled};
 use super::context::changed_files::Sighted;
 use super::context::reminders::Reminder;
 use super::context::{briefing, likely_files, opening};
-use super::session::{Log, Session, title};
+use super::session::{Log, Session, fork, title};
 use super::step::{self, Budget, Limit, Purpose, Step, StepReply, TurnModel};
 use super::subagent::TurnShared;
 use super::{Error, Prompt, hooks};
@@ -197,6 +197,9 @@ impl Turn<'_> {
         let hooked = self.run_end_hooks(&result).await;
         let stored = self.store_leftovers().await;
         self.log.close();
+        if self.stage == Stage::Prompted && !matches!(result, Ok(StopReason::Refusal)) {
+            fork::announce_point(self.session, &self.log.history).await;
+        }
 
         let result = if self.cancel.is_cancelled() {
             // The answer to a cancel does not wait for the disk, nor tell of errors that it caused.

@@ -1,6 +1,7 @@
 //! Small helpers that every other module may use. They know nothing of agents or settings.
 
 pub mod atomic;
+pub mod bash_paths;
 pub mod disk;
 pub mod file_lock;
 pub mod logfile;

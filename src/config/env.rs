@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
+use crate::base::bash_paths;
+
 #[derive(Clone)]
 pub struct Environment {
     pub vars: BTreeMap<OsString, OsString>,
@@ -69,7 +71,7 @@ impl Environment {
     }
 
     pub fn expand(&self, path: &Path) -> PathBuf {
-        expand_tilde(path, self.user_home.as_deref())
+        bash_paths::native_with_temp(expand_tilde(path, self.user_home.as_deref()), &self.temp_dir)
     }
 
     /// Finds a program on `PATH`. Relative entries are skipped: they would let a project supply it.

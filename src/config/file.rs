@@ -35,6 +35,7 @@ pub struct File {
     pub retry: RetryTable,
     pub network: NetworkTable,
     pub terminal: TerminalTable,
+    pub editor: EditorTable,
     pub permissions: PermissionsTable,
     pub sandbox: SandboxTable,
     pub checkpoints: CheckpointsTable,
@@ -147,6 +148,16 @@ pub struct TerminalTable {
     pub use_editor: bool,
     /// Whether commands get the login shell's variables, if the agent was started without them.
     pub login_variables: bool,
+}
+
+/// Unset, each is on unless the editor is known to get it wrong.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct EditorTable {
+    /// Whether files are read and written through the editor.
+    pub buffers: Option<bool>,
+    /// Whether a question's choices are offered as buttons.
+    pub choice_buttons: Option<bool>,
 }
 
 #[derive(Clone, Default, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::message::{Block, Call, CallResult, Todo};
 
@@ -56,6 +56,8 @@ pub enum Event {
     /// The mode, the model, the effort or the choices for them changed.
     SettingsChanged,
     Title(String),
+    /// The session can be forked after all that has been shown, by giving this name.
+    ForkPoint(String),
     /// The last event of every turn. An `Err` says why the turn failed.
     TurnEnded(Result<StopReason, String>),
 }
@@ -84,7 +86,7 @@ pub enum Level {
 }
 
 /// Why a turn ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum StopReason {

@@ -4,6 +4,7 @@ mod event;
 mod final_text;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -50,10 +51,26 @@ pub trait Host: EventSink {
     fn terminal(&self) -> Option<&dyn Terminal> {
         None
     }
+
+    /// The host for a subagent's events and approvals, if subagents are shown as sessions of their own.
+    async fn subagent(&self, _subagent: Subagent<'_>) -> Option<Arc<dyn Host>> {
+        None
+    }
+}
+
+pub struct Subagent<'a> {
+    pub id: &'a str,
+    /// The call that delegated.
+    pub call_id: &'a str,
+    pub title: &'a str,
+    pub task: &'a str,
+    /// Stops this subagent alone. A replay has none.
+    pub cancel: Option<&'a CancellationToken>,
 }
 
 pub struct Approval<'a> {
-    /// A subagent's call comes under the id of the call that delegated, and is not announced.
+    /// The call of a subagent that has no host of its own comes under the id of the call that
+    /// delegated, and is not announced.
     pub call: &'a Call,
     /// Why this asks, when the mode alone does not explain it.
     pub reason: Option<&'a str>,

@@ -174,11 +174,20 @@ impl Database {
         records: impl IntoIterator<Item = (i64, &'r Record)>,
         settings: &SessionOverrides,
     ) -> Result<Vec<Seq>, StoreError> {
+        self.write_at(records.into_iter().map(|(at, record)| (None, at, record)), settings)
+    }
+
+    /// Like `write`, for records that may come with their places too.
+    pub fn write_at<'r>(
+        &mut self,
+        records: impl IntoIterator<Item = (Option<Seq>, i64, &'r Record)>,
+        settings: &SessionOverrides,
+    ) -> Result<Vec<Seq>, StoreError> {
         let path = &self.path;
         let encode = || -> serde_json::Result<(Vec<_>, Map<String, Value>)> {
             let bodies = records
                 .into_iter()
-                .map(|(at, record)| Ok((at, serde_json::to_string(record)?)))
+                .map(|(seq, at, record)| Ok((seq, at, serde_json::to_string(record)?)))
                 .collect::<serde_json::Result<_>>()?;
             Ok((bodies, serde_json::from_value(serde_json::to_value(settings)?)?))
         };
@@ -190,9 +199,10 @@ impl Database {
                 let sql = "INSERT OR REPLACE INTO settings VALUES (?, ?)";
                 transaction.prepare_cached(sql)?.execute((key, value.to_string()))?;
             }
-            let sql = "INSERT INTO records (at, body) VALUES (?, ?)";
-            let insert =
-                |(at, body): &(i64, String)| transaction.prepare_cached(sql)?.insert((at, body));
+            let sql = "INSERT INTO records (seq, at, body) VALUES (?, ?, ?)";
+            let insert = |(seq, at, body): &(Option<Seq>, i64, String)| {
+                transaction.prepare_cached(sql)?.insert((seq, at, body))
+            };
             let seqs = bodies.iter().map(insert).collect::<Result<_, _>>()?;
             transaction.commit()?;
             Ok(seqs)

@@ -87,7 +87,12 @@ fn read(
     after: Option<&Cursor>,
     limit: i64,
 ) -> rusqlite::Result<Vec<Listing>> {
-    let in_folder = if cwd.is_some() { "cwd = ?1" } else { "?1 IS NULL" };
+    let in_folder = match cwd {
+        // Editors differ in the letter case of a drive, and Windows ignores it.
+        Some(_) if cfg!(windows) => "cwd = ?1 COLLATE NOCASE",
+        Some(_) => "cwd = ?1",
+        None => "?1 IS NULL",
+    };
     let mut statement = index.prepare(&format!(
         "SELECT id, folders, title, updated FROM sessions WHERE {in_folder} AND (updated, id) < (?2, ?3)
          ORDER BY updated DESC, id DESC LIMIT ?4"

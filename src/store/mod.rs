@@ -4,11 +4,13 @@
 mod child;
 mod database;
 mod foreign;
+mod fork;
 mod fulltext;
 mod index;
 mod list;
 mod marker;
 mod record;
+mod reservation;
 mod search;
 mod session;
 mod timeline;
@@ -26,6 +28,7 @@ pub use list::{Cursor, Listing};
 pub use record::{
     Briefing, Goal, Opening, Record, Reverting, Seq, SessionOverrides, Sighting, Tool, User,
 };
+use reservation::Reservation;
 pub use search::Found;
 pub use session::{SessionFile, Writer};
 pub use timeline::Timeline;
@@ -69,6 +72,7 @@ impl Store {
             store: self.clone(),
             path: self.sessions().join(format!("{id}.db")),
             marker: self.markers().join(id),
+            reservation: Reservation(self.home.data.join("unprompted").join(id)),
             outputs: self.home.outputs().join(id),
         })
     }

@@ -116,6 +116,9 @@ pub struct User {
     /// The files of which `reminder` says that they have changed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changed: Vec<PathBuf>,
+    /// It was said in the session that this one is a fork of.
+    #[serde(rename = "inherited", skip_serializing_if = "is_default")]
+    pub is_inherited: bool,
 }
 
 /// Where the model is, as it was told on one day and in one folder.
@@ -196,6 +199,10 @@ pub struct SessionOverrides {
 impl Record {
     pub fn starts_turn(&self) -> bool {
         matches!(self, Self::User(user) if user.starts_turn)
+    }
+
+    pub fn is_inherited(&self) -> bool {
+        matches!(self, Self::User(user) if user.is_inherited)
     }
 
     pub fn usage(&self) -> Option<Usage> {

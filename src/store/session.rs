@@ -4,13 +4,15 @@ use std::path::PathBuf;
 
 use super::database::Database;
 use super::marker::{self, TurnLock};
-use super::{OnFile, Record, Seq, SessionOverrides, Store, StoreError};
+use super::{OnFile, Record, Reservation, Seq, SessionOverrides, Store, StoreError};
 
 #[derive(Clone)]
 pub struct SessionFile {
     pub(super) store: Store,
     pub(super) path: PathBuf,
     pub(super) marker: PathBuf,
+    /// What stands for the session until its first prompt.
+    pub reservation: Reservation,
     /// Where this session's oversize tool output is kept.
     pub outputs: PathBuf,
 }
@@ -28,7 +30,10 @@ impl SessionFile {
     }
 
     pub fn settings(&self) -> Result<SessionOverrides, StoreError> {
-        Database::open(&self.path)?.settings()
+        match Database::open(&self.path) {
+            Err(StoreError::NotFound) => self.reservation.read(),
+            database => database?.settings(),
+        }
     }
 
     pub fn records(&self) -> Result<Vec<(Seq, Record)>, StoreError> {
@@ -57,7 +62,10 @@ impl SessionFile {
 
     /// Stores the choices that `change` sets. A running turn is no obstacle.
     pub fn update(&self, change: &SessionOverrides) -> Result<(), StoreError> {
-        let mut database = Database::open(&self.path)?;
+        let mut database = match Database::open(&self.path) {
+            Err(StoreError::NotFound) => return self.reservation.update(change),
+            database => database?,
+        };
         // Before, in case we die; after, in case the indexer came in between.
         marker::mark(&self.marker)?;
         database.write([], change)?;
@@ -77,6 +85,10 @@ impl SessionFile {
         database.choose_journal();
         database.migrate()?;
         database.sync_as_needed()?;
+        if is_empty && let Ok(chosen) = self.reservation.read() {
+            database.write([], &chosen)?;
+            self.reservation.remove()?;
+        }
         Ok(Writer { database, created: created || is_empty, _lock: lock })
     }
 
@@ -86,6 +98,14 @@ impl SessionFile {
         &self,
         records: &[(i64, Record)],
         settings: &SessionOverrides,
+    ) -> Result<(), StoreError> {
+        let records = records.iter().map(|(at, record)| (*at, record));
+        self.create_with(|database| database.write(records, settings).map(drop))
+    }
+
+    pub(super) fn create_with(
+        &self,
+        fill: impl FnOnce(&mut Database) -> Result<(), StoreError>,
     ) -> Result<(), StoreError> {
         let _lock = marker::lock(&self.marker)?;
         if self.exists() {
@@ -97,7 +117,7 @@ impl SessionFile {
         let mut database = Database::connect(&draft)?;
         database.pragma("synchronous", "OFF")?;
         database.migrate()?;
-        database.write(records.iter().map(|(at, record)| (*at, record)), settings)?;
+        fill(&mut database)?;
         database.choose_journal();
         drop(database);
         let file = std::fs::File::options().write(true).open(&draft);
@@ -118,6 +138,7 @@ impl SessionFile {
 
     /// Removes the session, its kept output and its text in the index.
     pub fn delete(&self) -> Result<(), StoreError> {
+        self.reservation.remove()?;
         if !self.exists() && !self.outputs.exists() {
             return Ok(());
         }

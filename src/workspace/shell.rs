@@ -49,8 +49,12 @@ pub const SHELL_HOOKS: &[&str] = &[
 
 /// Ctrl-D twice: the first ends a line that is unfinished, and the second the input.
 pub const END_OF_INPUT: &str = "\x04\x04";
-/// Linux takes 128 KiB in one argument, and Git's bash on Windows 8 KiB.
-const MAX_ARGUMENT_BYTES: usize = if cfg!(windows) { 7000 } else { 100_000 };
+/// Linux takes 128 KiB in one argument, and Windows 32 KiB in one variable.
+const MAX_ARGUMENT_BYTES: usize = if cfg!(windows) { 30_000 } else { 100_000 };
+/// Bash on Windows splits its arguments by rules of its own, which drop backslashes and cut a long
+/// line short. A variable arrives whole, so there the line is put in one and this runs it.
+const LINE_VARIABLE: &str = "TALARIA_COMMAND";
+const RUN_VARIABLE: &str = r#"eval "unset TALARIA_COMMAND; $TALARIA_COMMAND""#;
 
 /// How long after the shell's exit its output may still arrive, if something keeps the pipe open.
 const DRAIN: Duration = Duration::from_millis(50);
@@ -122,14 +126,24 @@ impl Shell {
             .then(|| format!("eval \"$(head -c {})\"", line.len()))
     }
 
+    /// The last argument with which the shell runs `line`, and a variable that it then needs.
+    pub fn hand_over<'a>(&self, line: &'a str) -> (&'a str, Option<(&'a str, &'a str)>) {
+        if cfg!(windows) && self.is_bash {
+            return (RUN_VARIABLE, Some((LINE_VARIABLE, line)));
+        }
+        (line, None)
+    }
+
     pub fn command(&self, line: &str, cwd: &Path, env: &BTreeMap<OsString, OsString>) -> Command {
         let inherited = env.iter().filter(|(name, _)| {
             let name = name.to_string_lossy();
             !SHELL_HOOKS.contains(&&*name) && !name.starts_with("BASH_FUNC_")
         });
         let mut command = Command::new(&self.program);
-        command.args(self.args).arg(line).current_dir(cwd);
+        let (argument, variable) = self.hand_over(line);
+        command.args(self.args).arg(argument).current_dir(cwd);
         command.env_clear().envs(inherited).envs(UNATTENDED.iter().copied()).env("PWD", cwd);
+        command.envs(variable);
         command
     }
 }

@@ -19,6 +19,7 @@ fn add_job(world: &World, schedule: &str) {
     world.model.respond(|_| say("All **well** <here>."));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_running_gateway_runs_a_due_job_and_delivers_its_result() {
     let (world, telegram) = with_telegram();

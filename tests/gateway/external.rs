@@ -42,6 +42,7 @@ fn external_openai_client_uses_the_endpoint() {
     assert_has(&requests[2].last_result(), &["alpha"]);
 }
 
+#[cfg(unix)]
 #[test]
 #[ignore = "needs node and the npm package telegram-test-api"]
 fn external_telegram_emulator_holds_a_conversation() {

@@ -54,6 +54,7 @@ fn a_stream_carries_the_reply_with_the_work_as_reasoning() {
     assert_eq!(chunks.pop().unwrap()["choices"][0]["finish_reason"], "stop");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_resent_conversation_goes_on_in_its_session_even_after_a_restart() {
     let (world, gateway) = serve("");

@@ -3,8 +3,10 @@
 use serde_json::json;
 
 use super::{Gateway, Response, user, with_http, with_telegram};
+#[cfg(unix)]
+use crate::support::is_running;
 use crate::support::telegram::{ANN, Telegram};
-use crate::support::{Gate, World, assert_has, assert_lacks, call, is_running, say};
+use crate::support::{Gate, World, assert_has, assert_lacks, call, say};
 
 const TELEGRAM_V1: &str = include_str!("../fixtures/formats/gateway-telegram-v1.json");
 const HTTP_V1: &str = include_str!("../fixtures/formats/gateway-http-v1.json");
@@ -41,6 +43,7 @@ fn a_bad_setting_stops_the_start_and_names_the_way_out() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn one_gateway_runs_in_a_home_even_with_no_platform() {
     let world = World::new();
@@ -50,6 +53,7 @@ fn one_gateway_runs_in_a_home_even_with_no_platform() {
     assert!(gateway.stop().success());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_signal_ends_every_turn_tells_its_user_and_keeps_what_waits() {
     let (world, telegram) = with_telegram();

@@ -12,6 +12,7 @@ use std::net::TcpStream;
 use std::process::{Child, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -76,6 +77,8 @@ impl Gateway {
     }
 
     /// Asks it to stop, as a service manager does. Dropping it is a crash.
+    #[cfg(unix)]
+    #[cfg(unix)]
     pub fn stop(mut self) -> ExitStatus {
         kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
         wait_until("the gateway to stop", || self.child.try_wait().unwrap().is_some());

@@ -115,6 +115,7 @@ fn no_key_reaches_a_log_a_transcript_a_child_or_the_editor() {
     assert_lacks(&world.stored_text(), &[KEY, OTHER_KEY]);
 }
 
+#[cfg(unix)]
 #[test]
 fn the_request_log_is_opt_in_private_and_whole() {
     use std::os::unix::fs::PermissionsExt;

@@ -9,6 +9,7 @@ mod formats;
 mod guided;
 mod keys;
 mod long_tasks;
+#[cfg(unix)]
 mod managed;
 mod network;
 mod ollama;

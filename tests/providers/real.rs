@@ -16,6 +16,7 @@ const CORE_TOOLS: usize = 5;
 const TRIES: usize = 3;
 
 /// A new session with the core toolset must get `task` done, in one of a few tries.
+#[cfg(unix)]
 fn assert_done(task: &str, is_done: impl Fn(&World, &Turn) -> bool) {
     assert!(
         std::env::var("TALARIA_MODEL").is_ok(),
@@ -70,6 +71,7 @@ fn prompt_patiently(client: &mut Client, text: &str) -> Turn {
     client.finish(pending)
 }
 
+#[cfg(unix)]
 fn real_world() -> World {
     let others =
         ["todo", "clarify", "plan", "memory", "skills", "sessions", "web", "images", "cron"];
@@ -95,6 +97,7 @@ fn real_world() -> World {
     world
 }
 
+#[cfg(unix)]
 #[test]
 #[ignore = "needs a model"]
 fn real_model_answers_from_a_file() {
@@ -104,6 +107,7 @@ fn real_model_answers_from_a_file() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 #[ignore = "needs a model"]
 fn real_model_creates_a_file() {

@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use serde_json::{Value, json};
 
 use super::editor::Editor;
-use super::{Checker, PATIENCE, Turn, wait_until};
+use super::{Checker, PATIENCE, Plugin, Turn, wait_until};
 
 pub struct Client {
     pub child: Child,
@@ -101,10 +101,11 @@ impl Client {
     }
 
     pub fn start(&mut self, text: &str) -> Pending {
-        self.send(
-            "session/prompt",
-            json!({ "sessionId": self.session, "prompt": [{ "type": "text", "text": text }] }),
-        )
+        let prompt = match &mut self.editor.plugin {
+            Some(Plugin::Avante(avante)) => avante.prompt(text),
+            _ => json!([{ "type": "text", "text": text }]),
+        };
+        self.send("session/prompt", json!({ "sessionId": self.session, "prompt": prompt }))
     }
 
     /// A request about the session.
@@ -247,6 +248,7 @@ impl Client {
         words.nth(1).unwrap().parse::<u64>().unwrap() / 1024
     }
 
+    #[cfg(unix)]
     pub fn signal(&self, signal: rustix::process::Signal) {
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal)
             .unwrap();

@@ -1,9 +1,11 @@
-//! How the test client answers the agent. Its buffers behave as Zed's do.
+//! How the test client answers the agent. Its buffers behave as Zed's do, unless it plays a plug-in.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
+
+use super::neovim::Plugin;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Approve {
@@ -18,6 +20,7 @@ pub enum Approve {
 #[derive(Default)]
 pub struct Editor {
     pub approve: Approve,
+    pub plugin: Option<Plugin>,
     /// Open files whose text may differ from the disk's.
     pub buffers: HashMap<PathBuf, String>,
     pub format_on_save: Option<fn(&str) -> String>,
@@ -29,6 +32,11 @@ pub struct Editor {
 impl Editor {
     /// The `result` or `error` for a request, unless the test is to answer it.
     pub fn answer(&mut self, method: &str, params: &Value) -> Option<(&'static str, Value)> {
+        if let Some(plugin) = &self.plugin
+            && let Some(result) = plugin.answer(method, params, &mut self.buffers)
+        {
+            return Some(("result", result));
+        }
         let path = PathBuf::from(params["path"].as_str().unwrap_or_default());
         let result = match method {
             "session/request_permission" => {

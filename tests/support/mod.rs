@@ -5,6 +5,8 @@ mod editor;
 mod exchange;
 mod http;
 mod model;
+mod neovim;
+#[cfg(unix)]
 pub mod pty;
 mod reply;
 mod schema;
@@ -18,10 +20,13 @@ pub use client::{Client, Pending, capabilities};
 pub use editor::Approve;
 pub use exchange::{card_text, patch, read, sh, utf8, write};
 pub use model::{Model, Request};
+pub use neovim::{Avante, Plugin};
 pub use reply::{Gate, Reply, call, say};
 pub use schema::Checker;
 pub use turn::Turn;
-pub use world::{World, is_running, pixel_png, wait_until};
+#[cfg(unix)]
+pub use world::is_running;
+pub use world::{World, pixel_png, wait_until};
 
 /// The longest that a test waits for an event. It only turns a hang into a failure.
 pub const PATIENCE: std::time::Duration = std::time::Duration::from_secs(120);

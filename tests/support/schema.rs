@@ -6,8 +6,15 @@ use std::sync::{Arc, LazyLock, Mutex};
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
-static SCHEMA: LazyLock<Value> =
-    LazyLock::new(|| serde_json::from_str(include_str!("../../protocol/schema.json")).unwrap());
+static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+    let [mut schema, unstable] = [
+        include_str!("../../protocol/schema.json"),
+        include_str!("../../protocol/schema-unstable.json"),
+    ]
+    .map(|text| serde_json::from_str::<Value>(text).unwrap());
+    schema["$defs"].as_object_mut().unwrap().extend(unstable["$defs"].as_object().unwrap().clone());
+    schema
+});
 static VALIDATORS: LazyLock<Mutex<HashMap<String, Arc<Validator>>>> = LazyLock::new(Mutex::default);
 
 #[derive(Default)]
@@ -41,6 +48,10 @@ impl Checker {
             .unwrap_or_else(|_| panic!("stdout holds something other than JSON: {line}"));
         assert_eq!(frame["jsonrpc"], "2.0");
         match frame["method"].as_str() {
+            Some(method) if frame["params"]["update"]["sessionUpdate"] == "cursor_update" => {
+                validate("CursorUpdate", &frame["params"]["update"]);
+                self.check_call(method, &frame["params"]);
+            }
             Some(method) => {
                 validate(
                     &definition(
@@ -106,6 +117,8 @@ impl Checker {
             "notice" => "/session/notices",
             "compaction_update" => "/session/compaction",
             "plan_update" => "/plan",
+            "cursor_update" => "/session/cursors",
+            "subagent_update" | "session_message" => "/subagents",
             _ if kind.starts_with("terminal/") => "/terminal",
             _ => "",
         };
@@ -120,6 +133,10 @@ impl Checker {
             self.known_sessions.contains(session),
             "{kind} came before its session was answered"
         );
+
+        if kind == "subagent_update" {
+            self.known_sessions.insert(update["sessionId"].as_str().unwrap().into());
+        }
 
         let call = if kind == "session/request_permission" { &params["toolCall"] } else { update };
         let Some(id) = call["toolCallId"].as_str() else {

@@ -45,6 +45,12 @@ impl Turn {
             .collect()
     }
 
+    /// The same turn with only the frames of one session.
+    pub fn of_session(&self, id: &Value) -> Self {
+        let frames = self.frames.iter().filter(|frame| frame["params"]["sessionId"] == *id);
+        Self { response: self.response.clone(), frames: frames.cloned().collect() }
+    }
+
     pub fn approvals(&self) -> Vec<&Value> {
         self.requests("session/request_permission")
     }

@@ -25,7 +25,7 @@ pub struct World {
 impl World {
     pub fn new() -> Self {
         let scratch = tempfile::tempdir().unwrap();
-        let root = scratch.path().canonicalize().unwrap();
+        let root = real_path(scratch.path());
         let [home, project, user] = ["home", "project", "user"].map(|name| root.join(name));
         [&home, &project, &user].iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
         let model = Model::start();
@@ -37,7 +37,8 @@ impl World {
             ("TALARIA_MODEL", "scripted".into()),
             ("TALARIA_CONTEXT_WINDOW", "200000".into()),
         ];
-        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        let env = env.into_iter().chain(windows_variables(&user));
+        let env = env.map(|(name, value)| (name.to_owned(), value)).collect();
         Self { _scratch: scratch, root, home, project, model, env }
     }
 
@@ -172,6 +173,21 @@ impl World {
     }
 }
 
+/// Without the prefix that Windows adds, since no editor sends it.
+fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap().to_str().unwrap().trim_start_matches(r"\\?\").into()
+}
+
+/// What a program on Windows needs in order to find its home and open a socket.
+fn windows_variables(user: &Path) -> Vec<(&'static str, String)> {
+    if !cfg!(windows) {
+        return Vec::new();
+    }
+    let inherited = ["SystemRoot", "ComSpec", "PATHEXT", "TEMP", "TMP"].into_iter();
+    let inherited = inherited.filter_map(|name| Some((name, std::env::var(name).ok()?)));
+    inherited.chain([("USERPROFILE", user.display().to_string())]).collect()
+}
+
 /// For what announces itself in no other way, such as the end of a grandchild process.
 #[track_caller]
 pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
@@ -183,6 +199,7 @@ pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
 }
 
 /// A zombie does not count: it has ended, and only waits to be reaped.
+#[cfg(unix)]
 pub fn is_running(pid: u32) -> bool {
     match std::fs::read_to_string(format!("/proc/{pid}/stat")) {
         Ok(stat) => !stat.contains(") Z "),

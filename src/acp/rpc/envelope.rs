@@ -27,6 +27,8 @@ pub enum Incoming<'a> {
     Invalid {
         id: RequestId,
         error: Error,
+        /// The request of ours that the frame may be a malformed answer to.
+        may_answer: Option<RequestId>,
     },
 }
 
@@ -35,14 +37,21 @@ pub enum Incoming<'a> {
 struct Head {
     id: Option<RequestId>,
     is_response: bool,
+    has_method: bool,
 }
 
 pub fn parse(frame: &Frame) -> Incoming<'_> {
     match frame {
-        Frame::Line(line) => parse_line(line),
+        Frame::Line(line) => {
+            let mut incoming = parse_line(line);
+            if let Incoming::Invalid { may_answer, .. } = &mut incoming {
+                let head = Head::of(line);
+                *may_answer = head.id.filter(|_| !head.has_method);
+            }
+            incoming
+        }
         Frame::TooLong(start) => {
-            let mut head = Head::default();
-            let _ = serde_json::Deserializer::from_slice(start).deserialize_map(&mut head);
+            let head = Head::of(start);
             let (id, message) = (
                 head.id.unwrap_or(RequestId::Null),
                 "The frame is larger than the limit of 64 MiB",
@@ -74,6 +83,7 @@ fn parse_line(line: &[u8]) -> Incoming<'_> {
             return Incoming::Invalid {
                 id: RequestId::Null,
                 error: error(ErrorCode::ParseError, message),
+                may_answer: None,
             };
         }
     };
@@ -104,7 +114,7 @@ fn parse_line(line: &[u8]) -> Incoming<'_> {
 }
 
 fn invalid(id: RequestId, message: &str) -> Incoming<'static> {
-    Incoming::Invalid { id, error: error(ErrorCode::InvalidRequest, message) }
+    Incoming::Invalid { id, error: error(ErrorCode::InvalidRequest, message), may_answer: None }
 }
 
 fn message_of(error: &str) -> String {
@@ -112,6 +122,14 @@ fn message_of(error: &str) -> String {
     let words: Vec<_> =
         [&error["message"], &error["data"]].into_iter().filter_map(|text| text.as_str()).collect();
     crate::base::text::one_line(&words.join(": "), 300)
+}
+
+impl Head {
+    fn of(start: &[u8]) -> Self {
+        let mut head = Self::default();
+        let _ = serde_json::Deserializer::from_slice(start).deserialize_map(&mut head);
+        head
+    }
 }
 
 impl<'de> Visitor<'de> for &mut Head {
@@ -124,6 +142,7 @@ impl<'de> Visitor<'de> for &mut Head {
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
         while let Some(name) = fields.next_key::<String>()? {
             self.is_response |= matches!(name.as_str(), "result" | "error");
+            self.has_method |= name == "method";
             match name.as_str() {
                 "id" => self.id = Some(fields.next_value()?),
                 _ => drop(fields.next_value::<IgnoredAny>()?),

@@ -98,12 +98,16 @@ impl Peer {
             .map_err(|_| format!("the client's answer to {method} is malformed"))
     }
 
+    pub(super) fn awaits(&self, id: &RequestId) -> bool {
+        let pending = self.0.pending.lock();
+        number(id)
+            .is_some_and(|id| pending.as_ref().is_some_and(|pending| pending.contains_key(&id)))
+    }
+
     pub(super) fn resolve(&self, id: &RequestId, answer: Answer) {
-        match id {
-            RequestId::Number(id) if let Some(sender) = self.forget(*id) => {
-                drop(sender.send(answer))
-            }
-            _ => tracing::debug!("ignored a response that nothing waits for"),
+        match number(id).and_then(|id| self.forget(id)) {
+            Some(sender) => drop(sender.send(answer)),
+            None => tracing::debug!("ignored a response that nothing waits for"),
         }
     }
 
@@ -153,6 +157,15 @@ impl Drop for Awaited<'_> {
         if let Some(frame) = self.peer.forget(self.id).and_then(|_| encode(cancel)) {
             let _ = self.peer.0.queue.send(Queued::Frame(frame, None));
         }
+    }
+}
+
+/// Our ids are numbers, which a careless client gives back as strings.
+fn number(id: &RequestId) -> Option<i64> {
+    match id {
+        RequestId::Number(id) => Some(*id),
+        RequestId::Str(id) => id.parse().ok(),
+        RequestId::Null => None,
     }
 }
 

@@ -109,7 +109,10 @@ impl<S: Service> Router<S> {
             }
             Incoming::Notification { method, params } => self.service.notified(&method, params),
             Incoming::Response { id, outcome } => peer.resolve(&id, outcome.map(String::from)),
-            Incoming::Invalid { id, error } => {
+            Incoming::Invalid { may_answer: Some(id), .. } if peer.awaits(&id) => {
+                peer.resolve(&id, Err("its answer is malformed".into()));
+            }
+            Incoming::Invalid { id, error, .. } => {
                 tracing::info!("refused a frame: {}", error.message);
                 fail(peer, &id, error).await;
             }

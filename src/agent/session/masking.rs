@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::surroundings::Current;
 use crate::base::secrets::Secrets;
 use crate::host::{
-    Answer, Approval, Compaction, Decision, Event, EventSink, Host, Question, Terminal,
+    Answer, Approval, Compaction, Decision, Event, EventSink, Host, Question, Subagent, Terminal,
 };
 use crate::message::{Block, Call, CallDetail, Part, ResultDetail};
 use crate::store::Record;
@@ -121,6 +121,14 @@ impl Host for MaskingHost {
 
     fn terminal(&self) -> Option<&dyn Terminal> {
         self.host.terminal()
+    }
+
+    async fn subagent(&self, subagent: Subagent<'_>) -> Option<Arc<dyn Host>> {
+        let secrets = self.secrets();
+        let title = &secrets.scrub(subagent.title);
+        let task = &secrets.scrub(subagent.task);
+        let host = self.host.subagent(Subagent { title, task, ..subagent }).await?;
+        Some(Arc::new(Self::new(host, self.surroundings.clone())))
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod adopt_history;
 mod browser;
 mod choices;
+pub mod fork;
 mod inbox;
 mod log;
 mod masking;

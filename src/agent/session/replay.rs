@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::{Session, Totals};
+use super::{Session, Totals, fork};
+use crate::agent::subagent::stored::StoredSubagents;
 use crate::agent::{Error, calls};
 use crate::base::blocking;
 use crate::host::{Compaction, Event};
@@ -10,13 +11,23 @@ use crate::message::ToolCall;
 use crate::store::{self, Record, Seq, StoreError, Timeline};
 
 #[derive(Default)]
-struct Replay {
+pub struct Replay {
+    session_id: String,
     /// Calls whose results have not come yet.
     open: VecDeque<ToolCall>,
     turn_start: Seq,
     steps: u32,
     /// The size of the context at the last reply.
     used: Option<u64>,
+    /// The last record of the turn so far, if the turn could have ended with it.
+    turn_end: Option<Seq>,
+}
+
+/// Whether the session that is replayed is in the middle of a turn.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Activity {
+    Running,
+    Idle,
 }
 
 pub async fn stored_records(session: &Session) -> Result<Vec<(Seq, Record)>, Error> {
@@ -31,19 +42,16 @@ pub async fn stored_records(session: &Session) -> Result<Vec<(Seq, Record)>, Err
 pub async fn replay(session: &Session) -> Result<(), Error> {
     let records = stored_records(session).await?;
     let totals = Totals::of(&records);
-    let mut replay = Replay::default();
+    let subagents = StoredSubagents::of(session).await;
+    let mut replay = Replay::new(&session.id);
     for (seq, record) in Timeline::new(records).live {
         for event in replay.events(seq, record) {
-            session.emit(event).await;
+            subagents.emit_with(event, Activity::Idle).await;
         }
     }
-    for tool in calls::results_after_crash(session, replay.open.into()).await {
-        session.emit(Event::ToolAnnounced(tool.call.clone())).await;
-        if session.inbox.is_open() {
-            // A running turn will finish the call that it is at, and announce the later ones itself.
-            break;
-        }
-        session.emit(Event::ToolFinished { result: tool.call_result(), call: tool.call }).await;
+    let activity = if session.inbox.is_open() { Activity::Running } else { Activity::Idle };
+    for event in replay.last_events(session, activity).await {
+        subagents.emit_with(event, activity).await;
     }
     if let Some(used) = replay.used
         && let Some(model) = session.known_model()
@@ -74,7 +82,48 @@ fn prompt_id(seq: Seq) -> Event {
 }
 
 impl Replay {
-    fn events(&mut self, seq: Seq, record: Record) -> Vec<Event> {
+    pub fn new(session_id: &str) -> Self {
+        Self { session_id: session_id.to_owned(), ..Self::default() }
+    }
+
+    pub fn events(&mut self, seq: Seq, record: Record) -> Vec<Event> {
+        let ended = match &record {
+            Record::User(user) if user.starts_turn => self.turn_end.take(),
+            Record::SlashCommand { .. } | Record::Pruned { .. } | Record::Summarised { .. } => {
+                self.turn_end.take()
+            }
+            Record::User(_) | Record::Refused { .. } => {
+                self.turn_end = None;
+                None
+            }
+            _ => None,
+        };
+        let is_from_step = matches!(record, Record::Assistant { .. } | Record::Tool(_));
+        let shown = self.show(seq, record);
+        if is_from_step {
+            self.turn_end = self.open.is_empty().then_some(seq);
+        }
+        ended.map(|seq| fork::point(&self.session_id, seq)).into_iter().chain(shown).collect()
+    }
+
+    /// What follows the last record: the end of its turn, or the calls that have no result.
+    pub async fn last_events(&mut self, session: &Session, activity: Activity) -> Vec<Event> {
+        let mut events = Vec::new();
+        if activity == Activity::Idle {
+            events.extend(self.turn_end.map(|seq| fork::point(&self.session_id, seq)));
+        }
+        for tool in calls::results_after_crash(session, self.open.drain(..).collect()).await {
+            events.push(Event::ToolAnnounced(tool.call.clone()));
+            if activity == Activity::Running {
+                // The turn will finish the call that it is at, and announce the later ones itself.
+                break;
+            }
+            events.push(Event::ToolFinished { result: tool.call_result(), call: tool.call });
+        }
+        events
+    }
+
+    fn show(&mut self, seq: Seq, record: Record) -> Vec<Event> {
         match record {
             Record::User(user) if !user.shown.is_empty() => {
                 if user.starts_turn {

@@ -1,14 +1,23 @@
-//! A subagent's [`Host`]: its progress and its questions appear on the call that delegated.
+//! A subagent's [`Host`]. Its progress and its questions appear in a session of its own where the
+//! entry point shows one, and otherwise on the call that delegated.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
+use super::stored::Note;
+use crate::agent::{Agent, Error, Prompt};
 use crate::base::text;
-use crate::host::{Approval, Decision, Event, EventSink, FinalText, Host, Level};
+use crate::host::{
+    Approval, Decision, Event, EventSink, FinalText, Host, Level, StopReason, Subagent,
+};
 use crate::message::Call;
+use crate::tools::Task;
+
+const MAX_TITLE_CHARS: usize = 80;
 
 /// The delegating call, which its subagents share.
 pub struct Card {
@@ -23,6 +32,7 @@ pub struct SubagentHost {
     card: Arc<Card>,
     number: usize,
     reply: Mutex<FinalText>,
+    own_host: OnceLock<Arc<dyn Host>>,
 }
 
 impl Card {
@@ -49,7 +59,37 @@ impl Card {
 
 impl SubagentHost {
     pub fn new(card: &Arc<Card>, number: usize) -> Self {
-        Self { card: Arc::clone(card), number, reply: Mutex::default() }
+        Self { card: Arc::clone(card), number, reply: Mutex::default(), own_host: OnceLock::new() }
+    }
+
+    /// Shows `child` to the user and runs its one turn, which they can cancel apart from `cancel`.
+    pub async fn run(
+        &self,
+        child: &Agent,
+        task: &Task,
+        prompt: Prompt,
+        cancel: &CancellationToken,
+    ) -> Result<StopReason, Error> {
+        let cancel = cancel.child_token();
+        let secrets = &child.config().secrets;
+        let mut note = Note {
+            call_id: self.card.id.clone(),
+            title: secrets.one_line(&task.goal, MAX_TITLE_CHARS),
+            task: secrets.scrub(&task.brief).into_owned(),
+            ending: None,
+        };
+        note.write(&child.session.file).await;
+        let Note { call_id, title, task, .. } = &note;
+        let subagent = Subagent { id: child.id(), call_id, title, task, cancel: Some(&cancel) };
+        match self.card.host.subagent(subagent).await {
+            Some(host) => drop(self.own_host.set(host)),
+            None => self.show(title).await,
+        }
+        let ended = child.prompt(prompt, &cancel).await;
+        let masked = |error: &Error| secrets.scrub(&error.to_string()).into_owned();
+        note.ending = Some(ended.as_ref().copied().map_err(masked));
+        note.write(&child.session.file).await;
+        ended
     }
 
     pub fn last_reply(&self) -> String {
@@ -58,6 +98,9 @@ impl SubagentHost {
 
     /// Never waits for a sibling's question: the line is shown once that is answered.
     pub async fn show(&self, line: &str) {
+        if self.own_host.get().is_some() {
+            return;
+        }
         let line = format!("[{}] {}\n", self.number, text::one_line(line, 200));
         self.card.unshown.lock().push_str(&line);
         if let Ok(_free) = self.card.asking.try_lock() {
@@ -70,6 +113,9 @@ impl SubagentHost {
 impl EventSink for SubagentHost {
     async fn emit(&self, event: Event) {
         self.reply.lock().follow(&event);
+        if let Some(host) = self.own_host.get() {
+            return host.emit(event).await;
+        }
         match event {
             Event::ToolAnnounced(call) => self.show(&call.title).await,
             Event::ToolFinished { result, .. } if result.has_failed() => {
@@ -97,6 +143,9 @@ impl EventSink for SubagentHost {
 #[async_trait]
 impl Host for SubagentHost {
     async fn approve(&self, approval: &Approval<'_>) -> Decision {
+        if let Some(host) = self.own_host.get() {
+            return host.approve(approval).await;
+        }
         let card = &self.card;
         let _asking = card.asking.lock().await;
         card.flush().await;

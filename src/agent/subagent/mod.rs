@@ -2,6 +2,7 @@
 
 mod host;
 mod shared;
+pub mod stored;
 
 use std::sync::Arc;
 
@@ -11,8 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::session::Session;
 use super::{Agent, Error, Identity, Options, Prompt};
-use crate::base::text;
-use crate::host::{Host, StopReason};
+use crate::host::StopReason;
 use crate::message::Block;
 use crate::tools::{Report, Subagents, Task};
 use host::{Card, SubagentHost};
@@ -59,7 +59,7 @@ impl Parent {
                 text: "[Not started: the user cancelled the turn.]".into(),
             };
         }
-        host.show(&text::one_line(&task.goal, 80)).await;
+
         let why = match self.run_child(task, host.clone(), cancel).await {
             Ok(StopReason::EndTurn) => {
                 host.show("Done").await;
@@ -67,6 +67,9 @@ impl Parent {
             }
             Ok(StopReason::MaxTurnRequests | StopReason::MaxTokens) => "it reached a limit".into(),
             Ok(StopReason::Refusal) => "the model refused".into(),
+            Ok(StopReason::Cancelled) if !cancel.is_cancelled() => {
+                "the user stopped this subagent, so do not start it again unasked".into()
+            }
             Ok(StopReason::Cancelled) => "the user cancelled the turn".into(),
             Err(error) => error.to_string(),
         };
@@ -79,7 +82,7 @@ impl Parent {
     async fn run_child(
         &self,
         task: &Task,
-        host: Arc<dyn Host>,
+        host: Arc<SubagentHost>,
         cancel: &CancellationToken,
     ) -> Result<StopReason, Error> {
         let inherited = self.session.surroundings().options.clone();
@@ -96,10 +99,14 @@ impl Parent {
         // The label keeps a task that starts with a slash from being read as a command.
         let prompt =
             Prompt::new(vec![Block::Text { text: format!("Task: {}", task.brief) }]).await?;
-        let child =
-            Agent::new(&self.session.services, Identity::Child(self.clone()), options, host)
-                .await?;
-        let ended = child.prompt(prompt, cancel).await;
+        let child = Agent::new(
+            &self.session.services,
+            Identity::Child(self.clone()),
+            options,
+            host.clone(),
+        )
+        .await?;
+        let ended = host.run(&child, task, prompt, cancel).await;
         child.close().await;
         ended
     }

@@ -11,6 +11,7 @@ use super::console::{Palette, Tone, say};
 use super::{Failure, Status};
 use crate::config::{Config, Environment};
 use crate::provider;
+use crate::workspace::shell::Shell;
 
 const CHECK_COMMAND: &str = "sh check.sh";
 const PROMPT: &str =
@@ -34,6 +35,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, env: &Arc<Environment>) -> Result<Status, Failure> {
+    let shell = Shell::find(env);
+    if cfg!(windows) && !shell.is_bash {
+        return Err("The demo's project is a shell script, which needs bash. Install Git for Windows, which brings one.".to_owned().into());
+    }
     let palette = Palette::for_stream(&io::stdout(), env);
     let scratch = tempfile::Builder::new().prefix("talaria-demo-").tempdir()?;
     let project = scratch.path().join("project");
@@ -69,14 +74,8 @@ pub fn run(args: &Args, env: &Arc<Environment>) -> Result<Status, Failure> {
     say(&format!("{} {PROMPT}\n", palette.paint(Tone::Strong, "You:")));
     client::drive(agent, &project, palette, configured.is_some())?;
 
-    let mut check = Command::new("sh");
-    check
-        .arg("check.sh")
-        .current_dir(&project)
-        .env_clear()
-        .envs(config.child_env.iter())
-        .stdin(Stdio::null());
-    if !check.output()?.status.success() {
+    let mut check = shell.command(CHECK_COMMAND, &project, &config.child_env).into_std();
+    if !check.stdin(Stdio::null()).output()?.status.success() {
         return Err(
             "\nThe check still fails. `talaria demo --scripted` shows a run that mends it."
                 .to_owned()

@@ -25,14 +25,14 @@ const SYNTAX: ParseOptions = ParseOptions {
 
 /// `system` is a value of [`std::env::consts::OS`].
 pub fn usual_path(editor: Editor, env: &Environment, system: &str) -> Option<PathBuf> {
-    let in_home = |path| Some(env.user_home.as_ref()?.join(path));
+    let in_home = |path| Some(env.user_home.as_ref()?.join(path).components().collect::<PathBuf>());
     let folder = |name| env.var(name).map(PathBuf::from).filter(|path| path.is_absolute());
     match (editor, system) {
         (Editor::Jetbrains, _) => in_home(".jetbrains/acp.json"),
         (_, "macos") => in_home(".config/zed/settings.json"),
         (_, "windows") => {
             let roaming = folder("APPDATA").or_else(|| in_home("AppData/Roaming"))?;
-            Some(roaming.join("Zed/settings.json"))
+            Some(roaming.join("Zed").join("settings.json"))
         }
         _ => {
             let config = folder("XDG_CONFIG_HOME").or_else(|| in_home(".config"))?;

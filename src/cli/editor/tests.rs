@@ -186,7 +186,7 @@ fn external_lua_reads_the_path_back_from_the_snippets() {
     user.write("init.lua", &user.install("neovim").unwrap());
     user.output("luac", &["-p", "init.lua"]);
     let plugins = "
-        vim = { fn = { environ = function() return {} end } }
+        vim = { fn = { environ = function() return {} end }, api = { nvim_create_autocmd = function() end } }
         package.loaded.codecompanion = { setup = function(options)
           print(options.adapters.acp.talaria().commands.default[1])
         end }

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{only_reads, syntax};
+use super::only_reads;
 
 /// One command a line. None of them is ever run.
 pub const READERS: &str = r#"ls -la | wc -l
@@ -244,7 +244,7 @@ fn words_are_those_that_bash_finds() {
     let lines = std::cell::RefCell::new(Vec::new());
     proptest!(Config { cases: 4000, ..seeded() }, |(tail in soup(PIECES))| {
         let line = format!("p {tail}");
-        lines.borrow_mut().extend(syntax::parse(&line).map(|parts| (line, parts)));
+        lines.borrow_mut().extend(super::syntax::parse(&line).map(|parts| (line, parts)));
     });
     let mut script = String::from("PATH=; p() { printf '<%s>' p \"$@\"; }\n");
     let mut lines = lines.into_inner();

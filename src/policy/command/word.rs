@@ -4,6 +4,8 @@ use std::iter::Peekable;
 use std::path::{Path, PathBuf};
 use std::str::Chars;
 
+use crate::base::bash_paths;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Word {
     pub text: String,
@@ -31,7 +33,7 @@ impl Word {
         if self.in_home {
             Some(user_home?.join(self.text.trim_start_matches('~').trim_start_matches('/')))
         } else {
-            Some(PathBuf::from(&self.text))
+            Some(bash_paths::native(PathBuf::from(&self.text)))
         }
     }
 

@@ -6,6 +6,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
@@ -22,6 +23,8 @@ pub struct Buffers {
     files: Mutex<HashMap<PathBuf, Past>>,
     /// When this session's commands ran.
     commands: Mutex<Vec<Range<SystemTime>>>,
+    /// The editor has been seen to give a file's lines without the line end of the last.
+    drops_final_newline: AtomicBool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +65,27 @@ impl Buffers {
             if past.changes.len() < MAX_CHANGES_KEPT {
                 past.changes.push((change.clone(), Arc::clone(store)));
             }
+        }
+    }
+
+    /// The editor's text, with the final newline that some editors leave out.
+    pub(super) fn complete(&self, buffer: String, disk: Option<&OnDisk>) -> String {
+        let Some(OnDisk { file, .. }) = disk else {
+            return buffer;
+        };
+        if !file.text().ends_with('\n') || file.matches_buffer(&buffer) {
+            return buffer;
+        }
+        let completed = format!("{buffer}\n");
+        if file.matches_buffer(&completed) {
+            self.drops_final_newline.store(true, Ordering::Relaxed);
+            return completed;
+        }
+        let lacks_it = !buffer.is_empty() && !buffer.ends_with('\n');
+        if lacks_it && self.drops_final_newline.load(Ordering::Relaxed) {
+            completed
+        } else {
+            buffer
         }
     }
 

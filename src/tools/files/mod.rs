@@ -63,6 +63,8 @@ pub struct Loaded {
 
     /// Why the file on disk would not survive the editor.
     hazard: Option<&'static str>,
+    /// The editor's text has CRLF line ends. Most editors hold LF, whatever the file has.
+    buffer_has_crlf: bool,
     permissions: Option<Permissions>,
 }
 
@@ -104,13 +106,17 @@ impl Files {
         let buffers = Arc::clone(&self.buffers);
         let (seen, secrets) = (Arc::clone(&self.seen), Arc::clone(&self.secrets));
         Ok(blocking(move || {
+            let buffer = buffer.map(|buffer| buffers.complete(buffer, disk.as_ref()));
             if let Some(buffer) = &buffer {
                 loaded.buffer = buffers.judge(&loaded.real, buffer, disk.as_ref());
+                loaded.buffer_has_crlf = buffer.contains("\r\n");
             }
-            loaded.file = match loaded.buffer {
-                Buffer::Unsaved => buffer.map(TextFile::from_text),
-                _ => disk.map(|disk| disk.file),
-            };
+            loaded.file = disk.map(|disk| disk.file);
+            if loaded.buffer == Buffer::Unsaved
+                && let Some(buffer) = buffer
+            {
+                loaded.take_unsaved(buffer);
+            }
             if let Some(file) = &loaded.file {
                 loaded.seen = seen.of(&loaded.real, file);
                 loaded.has_hidden_text = !seen.is_without_model() && secrets.occur_in(file.text());
@@ -156,6 +162,7 @@ impl Files {
                     seen: Seen::Never,
                     has_hidden_text: false,
                     hazard,
+                    buffer_has_crlf: false,
                     permissions,
                 },
                 disk,
@@ -170,6 +177,19 @@ impl Files {
         is_direct
             && file.is_none_or(|file| file.bytes().len() <= MAX_BUFFER_BYTES)
             && self.policy.contains(path)
+    }
+}
+
+impl Loaded {
+    /// Puts unsaved text in the place of the disk's, in the form that the editor would save it.
+    fn take_unsaved(&mut self, buffer: String) {
+        let on_disk =
+            self.file.as_ref().filter(|file| self.hazard.is_some() && file.is_restorable());
+        let as_saved = on_disk.and_then(|file| file.rewrite(&buffer).ok());
+        if as_saved.is_some() {
+            self.hazard = None;
+        }
+        self.file = Some(as_saved.unwrap_or_else(|| TextFile::from_text(buffer)));
     }
 }
 

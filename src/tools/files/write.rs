@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Buffer, Content, Edit, FileChange, Files};
+use super::{Buffer, Content, Edit, FileChange, Files, Loaded};
 use crate::base::atomic::{self, Expected, Options};
 use crate::base::blocking;
 use crate::base::file_lock::FileLock;
@@ -92,7 +92,10 @@ fn obstacle_to_editor(files: &Files, change: &FileChange) -> Option<String> {
     let Some(next) = change.text_after() else {
         return Some("an editor can only be given text".into());
     };
-    if let Some(hazard) = change.before.hazard.or(next.editor_hazard()) {
+    // Only the editor can take an edit of unsaved text, so what it drops is put back afterwards.
+    let is_restored = change.before.buffer == Buffer::Unsaved && next.is_restorable();
+    let new_hazard = if is_restored { None } else { next.editor_hazard() };
+    if let Some(hazard) = change.before.hazard.or(new_hazard) {
         return Some(format!("writing through the editor could alter it ({hazard})"));
     }
     let takes_it =
@@ -151,7 +154,12 @@ async fn write_one(
     {
         let parent = before.real.parent().unwrap_or(&before.real).to_owned();
         blocking(move || fs::create_dir_all(parent)).await.map_err(cannot)?;
-        match cancel.run_until_cancelled(files.host.write_buffer(&before.path, next.text())).await {
+        let text = if before.buffer_has_crlf {
+            next.text().to_owned()
+        } else {
+            next.text().replace("\r\n", "\n")
+        };
+        match cancel.run_until_cancelled(files.host.write_buffer(&before.path, &text)).await {
             None => {
                 return Err(Stopped::Unanswered(format!(
                     "Interrupted: the user cancelled the turn before the editor confirmed the write, so {name} may or may not have changed."
@@ -160,7 +168,12 @@ async fn write_one(
             Some(Ok(())) => {
                 copy_permissions(change).map_err(cannot)?;
                 let read_back = cancel.run_until_cancelled(files.load(&before.path)).await;
-                let now = read_back.and_then(|loaded| loaded.ok()?.file);
+                let Some(Ok(saved)) = read_back else {
+                    return Ok(None);
+                };
+                let given = next.clone();
+                let now = blocking(move || restore_form(saved, &given)).await;
+
                 return Ok(now.filter(|now| now.text() != next.text()));
             }
             Some(Err(cause)) if before.buffer == Buffer::Unsaved => {
@@ -176,6 +189,21 @@ async fn write_one(
     let change = change.clone();
     blocking(move || write_to_disk(&change)).await.map_err(cannot)?;
     Ok(None)
+}
+
+/// Gives a file that the editor has saved the line ends and byte order mark of `given`, if the editor
+/// dropped them. Returns the file as it is then.
+fn restore_form(saved: Loaded, given: &TextFile) -> Option<TextFile> {
+    let file = saved.file?;
+    if saved.buffer == Buffer::Clean
+        && given.editor_hazard().is_some()
+        && let Ok(restored) = given.rewrite(file.text())
+        && restored != file
+        && replace(&saved.real, Some(file.bytes()), Some(restored.bytes())).is_ok()
+    {
+        return Some(restored);
+    }
+    Some(file)
 }
 
 fn write_to_disk(change: &FileChange) -> io::Result<()> {

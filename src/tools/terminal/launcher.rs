@@ -105,13 +105,15 @@ impl Launcher {
         }
         words.push(self.shell.program.display().to_string());
         words.extend(self.shell.args.iter().map(ToString::to_string));
-        words.push(line.to_owned());
+        let (argument, variable) = self.shell.hand_over(line);
+        words.push(argument.to_owned());
         HostedCommand {
             call_id,
             program: words.remove(0),
             args: words,
             env: UNATTENDED
                 .iter()
+                .chain(&variable)
                 .map(|(name, value)| (name.to_string(), value.to_string()))
                 .collect(),
             cwd: cwd.to_owned(),

@@ -151,7 +151,9 @@ fn name(prefix: &str, path: &Path) -> String {
     let path = Path::new(prefix).join(path);
     match path.to_str() {
         Some("") => ".".into(),
-        Some(plain) if !plain.contains(char::is_control) => plain.into(),
+        Some(plain) if !plain.contains(char::is_control) => {
+            plain.replace(std::path::MAIN_SEPARATOR, "/")
+        }
         _ => format!("{path:?}"),
     }
 }

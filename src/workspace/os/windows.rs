@@ -1,4 +1,4 @@
-//! Windows support has not been run.
+//! Windows. This has been run under Wine, and not on Windows itself.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::OsString;

@@ -99,6 +99,14 @@ impl TextFile {
         }
     }
 
+    /// Whether `rewrite` can put back all that an editor might drop: a byte order mark, and CRLF if
+    /// every line has it.
+    pub fn is_restorable(&self) -> bool {
+        let crlfs = self.text.matches("\r\n").count();
+        let is_uniform = crlfs == 0 || crlfs == self.text.matches('\n').count();
+        self.is_utf8() && is_uniform && crlfs == self.text.matches('\r').count()
+    }
+
     /// Whether an editor's text for this file has no unsaved change.
     pub fn matches_buffer(&self, buffer: &str) -> bool {
         let buffer = ends::to_lf(without_bom(buffer));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::report::{self, Report, counted, section};
-use super::{DISABLED, work};
+use super::{DISABLED, INHERITED, is_inherited, work};
 use crate::agent::commands::{CommandEnv, CommandResult, say};
 use crate::base::blocking;
 use crate::base::text::{code, fenced};
@@ -19,6 +19,9 @@ pub async fn diff(env: CommandEnv<'_, '_>) -> CommandResult {
         _ => return say("Use `/diff` or `/diff all`."),
     };
     let timeline = env.log.timeline().await?;
+    if !is_all && is_inherited(timeline.last_turn()) {
+        return say(INHERITED);
+    }
     let (surroundings, report) = (env.session.surroundings(), Report::new(env.session));
     let Some(store) = surroundings.checkpoints.clone() else {
         return say(DISABLED);

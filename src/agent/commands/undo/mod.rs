@@ -30,6 +30,7 @@ const MAX_PROMPT_CHARS: usize = 80;
 const DISABLED: &str = "Checkpoints are turned off in config.toml, so no file changes are known.";
 const UNDONE: &str =
     "The last turn is undone, and the model no longer sees it. `/redo` brings it back.";
+const INHERITED: &str = "That turn is from before this session was forked. Its changes belong to the original session, so only that one can show or undo them.";
 const REDONE: &str = "The turn is back.";
 
 pub async fn undo(mut env: CommandEnv<'_, '_>) -> CommandResult {
@@ -134,6 +135,9 @@ async fn undo_from(
     env: &mut CommandEnv<'_, '_>,
     headline: &str,
 ) -> CommandResult {
+    if is_inherited(timeline.live_from(from)) {
+        return say(INHERITED);
+    }
     let checkpoints = env.session.surroundings().checkpoints.clone();
     let (work, timeline) = blocking(move || {
         (
@@ -144,6 +148,11 @@ async fn undo_from(
     .await;
     let reverted = revert(Goal::Undo { from }, work, env).await?;
     say(undo_report(env, timeline, from, reverted, headline).await)
+}
+
+/// Whether `turns` start before the session was forked.
+fn is_inherited(turns: &[(Seq, Record)]) -> bool {
+    turns.first().is_some_and(|(_, prompt)| prompt.is_inherited())
 }
 
 /// `timeline` is from before the undo.
@@ -200,6 +209,7 @@ async fn unsaved_among(work: &Work, files: &Files) -> HashSet<PathBuf> {
 fn list_turns(timeline: &Timeline) -> String {
     let describe = |(index, turn): (usize, &[(Seq, Record)])| {
         let files = match work::changed_files(turn) {
+            _ if is_inherited(turn) => " (before the fork)".to_owned(),
             _ if work::recorded(turn).any(|call| call.no_checkpoint.is_some()) => {
                 " (no checkpoint)".to_owned()
             }
