@@ -21,6 +21,10 @@ pub struct Agent {
     /// Contents by path under the agent's home.
     pub files: BTreeMap<String, String>,
     pub wire: Wire,
+    /// What the client sets in each new session.
+    pub session_options: BTreeMap<String, String>,
+    /// The mode in which commands may write unasked, if that is not the one that it starts in.
+    pub writing_mode: Option<String>,
     /// By purpose: `shell`, `read` or `search`.
     tools: BTreeMap<String, Tool>,
 }
@@ -54,6 +58,8 @@ impl Agent {
             env: BTreeMap::new(),
             files: BTreeMap::new(),
             wire: Wire::Chat,
+            session_options: BTreeMap::new(),
+            writing_mode: None,
             tools: BTreeMap::new(),
         };
         for (key, value) in entry.as_object().ok_or("an agent is an object")? {
@@ -61,6 +67,10 @@ impl Agent {
                 match key.as_str() {
                     "command" => agent.arguments = serde_json::from_value(value.clone())?,
                     "env" => agent.env = serde_json::from_value(value.clone())?,
+                    "session_options" => {
+                        agent.session_options = serde_json::from_value(value.clone())?
+                    }
+                    "writing_mode" => agent.writing_mode = serde_json::from_value(value.clone())?,
                     "files" => agent.files = files(value)?,
                     "wire" => agent.wire = Wire::named(value.as_str().unwrap_or_default())?,
                     "shell" | "read" | "search" => {
@@ -93,11 +103,13 @@ impl Agent {
 }
 
 impl Tool {
+    pub fn new(name: &str, arguments: &Value) -> Self {
+        Self { name: name.to_owned(), arguments: arguments.to_string() }
+    }
+
     fn parse(tool: &Value) -> Result<Self> {
         match (tool["name"].as_str(), &tool["arguments"]) {
-            (Some(name), arguments @ Value::Object(_)) => {
-                Ok(Self { name: name.to_owned(), arguments: arguments.to_string() })
-            }
+            (Some(name), arguments @ Value::Object(_)) => Ok(Self::new(name, arguments)),
             _ => Err("a tool needs a name and an object of arguments".into()),
         }
     }

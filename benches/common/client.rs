@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -29,6 +30,7 @@ pub struct Client {
     responses: Receiver<(Value, Instant)>,
     /// Unparsed until they are checked, so that many small frames cost the agent's time only.
     updates: Receiver<(String, Instant)>,
+    approvals: Arc<AtomicUsize>,
     early: HashMap<u64, (Value, Instant)>,
     last_id: u64,
 }
@@ -58,7 +60,9 @@ impl Client {
         let (to_responses, responses) = mpsc::channel();
         let (to_updates, updates) = mpsc::channel();
         let answers = Arc::clone(&input);
-        thread::spawn(move || listen(output, &answers, &to_responses, &to_updates));
+        let approvals = Arc::default();
+        let counted = Arc::clone(&approvals);
+        thread::spawn(move || listen(output, &answers, &to_responses, &to_updates, &counted));
         Ok(Self {
             started,
             tree,
@@ -66,6 +70,7 @@ impl Client {
             input,
             responses,
             updates,
+            approvals,
             early: HashMap::new(),
             last_id: 0,
         })
@@ -86,6 +91,15 @@ impl Client {
 
     pub fn notify(&self, method: &str, params: Value) -> Result<Instant> {
         write(&self.input, json!({ "method": method, "params": params }))
+    }
+
+    /// Whether its response came before that of the last request that was waited for.
+    pub fn has_answered(&self, pending: &Pending) -> bool {
+        self.early.contains_key(&pending.id)
+    }
+
+    pub fn approvals_given(&self) -> usize {
+        self.approvals.load(Ordering::Relaxed)
     }
 
     pub fn wait(&mut self, pending: Pending) -> Result<Response> {
@@ -164,6 +178,7 @@ fn listen(
     input: &Input,
     responses: &Sender<(Value, Instant)>,
     updates: &Sender<(String, Instant)>,
+    approvals: &AtomicUsize,
 ) -> Result<()> {
     for line in BufReader::with_capacity(1 << 16, output).lines() {
         let (line, now) = (line?, Instant::now());
@@ -177,6 +192,7 @@ fn listen(
         match (frame["method"].as_str(), frame.get("id")) {
             (None, _) => responses.send((frame, now))?,
             (Some("session/request_permission"), Some(id)) => {
+                approvals.fetch_add(1, Ordering::Relaxed);
                 let mut options = frame["params"]["options"].as_array().into_iter().flatten();
                 let once = options.find(|option| option["kind"] == "allow_once");
                 let choice = once.map(|option| &option["optionId"]);

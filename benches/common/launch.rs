@@ -73,6 +73,7 @@ impl Launcher {
         let window = self.endpoint.window.to_string();
         template
             .replace("{url}", &self.endpoint.url)
+            .replace("{origin}", self.endpoint.url.trim_end_matches("/v1"))
             .replace("{model}", &self.endpoint.model)
             // In a JSON file the placeholder needs quotes, and the number does not.
             .replace("\"{window}\"", &window)

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Instant;
@@ -17,7 +17,7 @@ const MARKER: &str = "benchmark-turn-";
 const SIDE_ANSWER: &str = "Benchmark";
 
 pub struct Model {
-    pub url: String,
+    pub address: SocketAddr,
     scripts: Arc<Mutex<Scripts>>,
 }
 
@@ -31,6 +31,7 @@ pub struct Exchange {
 
 #[derive(Default)]
 struct Scripts {
+    quoted_shell: String,
     count: usize,
     by_turn: HashMap<usize, Script>,
 }
@@ -41,10 +42,12 @@ struct Script {
 }
 
 impl Model {
-    pub fn start(wire: Wire) -> Result<Self> {
+    /// Only a request that offers the tool `shell` gets a turn's replies.
+    pub fn start(wire: Wire, shell: &str) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0")?;
+        let scripts = Scripts { quoted_shell: format!("\"{shell}\""), ..Scripts::default() };
         let model =
-            Self { url: format!("http://{}/v1", listener.local_addr()?), scripts: Arc::default() };
+            Self { address: listener.local_addr()?, scripts: Arc::new(Mutex::new(scripts)) };
         let scripts = Arc::clone(&model.scripts);
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -101,7 +104,8 @@ fn serve(mut stream: &TcpStream, wire: Wire, scripts: &Mutex<Scripts>) -> Result
 }
 
 fn answer(request: String, received: Instant, wire: Wire, scripts: &Mutex<Scripts>) -> Vec<u8> {
-    if let Some(turn) = turn_of(&request)
+    let quoted_shell = lock(scripts).quoted_shell.clone();
+    if let Some(turn) = turn_of(&request, &quoted_shell)
         && let Some(script) = lock(scripts).by_turn.get_mut(&turn)
         && let Some(reply) = script.replies.pop_front()
     {
@@ -115,15 +119,16 @@ fn answer(request: String, received: Instant, wire: Wire, scripts: &Mutex<Script
     whole("200 OK", &wire.unstreamed(SIDE_ANSWER))
 }
 
-/// `None` for a side request, such as for a title, which offers no tools. The request is not
+/// `None` for a side request, such as for a title, which offers no shell. The request is not
 /// parsed, since the delay would give the agent time that no figure counts.
-fn turn_of(request: &str) -> Option<usize> {
+fn turn_of(request: &str, quoted_shell: &str) -> Option<usize> {
     let opens_objects = |rest: &str| {
         let mut signs = rest.chars().filter(|sign| !sign.is_whitespace());
         ":[{".chars().all(|sign| signs.next() == Some(sign))
     };
     let mut after_keys = request.rmatch_indices("\"tools\"");
-    after_keys.find(|(at, key)| opens_objects(&request[at + key.len()..]))?;
+    let (tools, _) = after_keys.find(|(at, key)| opens_objects(&request[at + key.len()..]))?;
+    request[tools..].find(quoted_shell)?;
     let (_, rest) = request.rsplit_once(MARKER)?;
     rest.split_once(' ')?.0.parse().ok()
 }

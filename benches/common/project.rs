@@ -26,8 +26,12 @@ pub fn create(root: &Path, files: impl Iterator<Item = (String, String)>) -> Res
 pub fn small() -> impl Iterator<Item = (String, String)> {
     (0..20).map(|file| {
         let line = |line| format!("Line {line:03} of note {file:02} says nothing of interest.\n");
-        (format!("notes/{file:02}.txt"), (1..=100).map(line).collect())
+        (note(file), (1..=100).map(line).collect())
     })
+}
+
+pub fn note(number: usize) -> String {
+    format!("notes/{number:02}.txt")
 }
 
 pub fn write(path: &Path, content: &str) -> Result<()> {

@@ -23,9 +23,9 @@ pub struct Rig {
 impl Rig {
     /// Lays out `folder`, with a home that holds only the agent's settings, and the small project.
     pub fn new(agent: &Agent, folder: PathBuf) -> Result<Self> {
-        let model = Model::start(agent.wire)?;
-        let endpoint =
-            Endpoint { url: model.url.clone(), model: "scripted".into(), window: WINDOW };
+        let model = Model::start(agent.wire, &agent.tool("shell")?.name)?;
+        let url = format!("http://{}/v1", model.address);
+        let endpoint = Endpoint { url, model: "scripted".into(), window: WINDOW };
         let launcher = Launcher::new(agent, endpoint, folder)?;
         project::create(&launcher.project, project::small())?;
         Ok(Self {

@@ -51,13 +51,12 @@ pub struct Start {
 impl<'a> Session<'a> {
     pub fn open(rig: &'a Rig, client: &mut Client) -> Result<Self> {
         let opened = client.call("session/new", json!({ "cwd": rig.project, "mcpServers": [] }))?;
-        let id = opened.result["sessionId"].as_str();
-        Ok(Self {
-            rig,
-            id: id.ok_or("session/new gave no id")?.to_owned(),
-            said: Vec::new(),
-            words_used: 0,
-        })
+        let id = opened.result["sessionId"].as_str().ok_or("session/new gave no id")?;
+        for (option, value) in &rig.agent.session_options {
+            let params = json!({ "sessionId": id, "configId": option, "value": value });
+            client.call("session/set_config_option", params)?;
+        }
+        Ok(Self { rig, id: id.to_owned(), said: Vec::new(), words_used: 0 })
     }
 
     /// Starts the agent, opens a session and takes its first turn.
@@ -186,11 +185,15 @@ impl Finished {
         Ok(self.exchanges.first().ok_or("a turn made no request")?)
     }
 
-    /// The milliseconds from each reply to the next request.
     pub fn steps(&self) -> Vec<f64> {
-        let pairs = self.exchanges.iter().zip(self.exchanges.iter().skip(1));
-        pairs.map(|(one, next)| milliseconds(one.answered, next.received)).collect()
+        steps_of(&self.exchanges)
     }
+}
+
+/// The milliseconds from each reply to the next request.
+pub fn steps_of(exchanges: &[Exchange]) -> Vec<f64> {
+    let pairs = exchanges.iter().zip(exchanges.iter().skip(1));
+    pairs.map(|(one, next)| milliseconds(one.answered, next.received)).collect()
 }
 
 fn reply_id(turn: usize, step: usize) -> String {

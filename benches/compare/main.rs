@@ -4,6 +4,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod floor;
 mod workload;
 
 use std::path::Path;
@@ -14,12 +15,19 @@ use common::figures::{conditions, median, number, print_table};
 use common::options::Options;
 use common::rig::Rig;
 use common::{Result, ensure};
-use workload::{Figures, MEASURES};
+use floor::{FLOOR, Floor};
+use workload::{Figures, MEASURES, Measure};
 
 struct Entrant {
-    rig: Rig,
+    name: String,
     version: String,
+    subject: Subject,
     runs: Vec<Figures>,
+}
+
+enum Subject {
+    Agent(Box<Rig>),
+    Floor(Floor),
 }
 
 fn main() -> ExitCode {
@@ -43,23 +51,24 @@ fn compare(options: &Options, scratch: &Path) -> Result<()> {
             Err(error) => failures.push(format!("{name} failed at its first start: {error}")),
         }
     }
+    entrants.push(Entrant::floor(scratch)?);
     // The agents take turns, so that a drift in the machine's speed falls on all alike.
     for run in 1..=options.runs {
-        entrants.retain_mut(|entrant| {
-            let name = &entrant.rig.agent.name;
-            workload::run(&entrant.rig)
-                .map(|figures| {
-                    eprintln!("{name}: run {run}: {}", figures.map(number).join(" "));
-                    entrant.runs.push(figures);
-                })
-                .map_err(|error| failures.push(format!("{name} failed in run {run}: {error}")))
-                .is_ok()
+        entrants.retain_mut(|entrant| match entrant.run() {
+            Ok(figures) => {
+                let shown = MEASURES.map(|(_, measure)| number(measure(&figures)));
+                eprintln!("{}: run {run}: {}", entrant.name, shown.join(" "));
+                entrant.runs.push(figures);
+                true
+            }
+            Err(error) => {
+                failures.push(format!("{} failed in run {run}: {error}", entrant.name));
+                false
+            }
         });
     }
-    if !entrants.is_empty() {
-        report(&entrants);
-        println!("{}", conditions(options.runs));
-    }
+    report(&entrants);
+    println!("{}", conditions(options.runs));
     skipped.iter().for_each(|note| println!("{note}"));
     // With the table, so that nobody takes its best peer for the best of all.
     failures.iter().for_each(|note| println!("{note}"));
@@ -69,37 +78,56 @@ fn compare(options: &Options, scratch: &Path) -> Result<()> {
 impl Entrant {
     /// The first start, in which the agent creates its home, is not measured.
     fn enter(rig: Rig) -> Result<Self> {
-        Ok(Self { version: workload::first_start(&rig)?, rig, runs: Vec::new() })
+        Ok(Self {
+            name: rig.agent.name.clone(),
+            version: workload::first_start(&rig)?,
+            subject: Subject::Agent(Box::new(rig)),
+            runs: Vec::new(),
+        })
     }
 
-    fn figure(&self, measure: usize) -> f64 {
-        median(&Vec::from_iter(self.runs.iter().filter_map(|run| run.get(measure).copied())))
+    fn floor(scratch: &Path) -> Result<Self> {
+        let subject = Subject::Floor(Floor::new(scratch.join(FLOOR))?);
+        Ok(Self { name: FLOOR.into(), version: String::new(), subject, runs: Vec::new() })
+    }
+
+    fn run(&self) -> Result<Figures> {
+        match &self.subject {
+            Subject::Agent(rig) => workload::run(rig),
+            Subject::Floor(floor) => floor.run(),
+        }
+    }
+
+    fn figure(&self, measure: Measure) -> f64 {
+        median(&Vec::from_iter(self.runs.iter().map(measure)))
     }
 
     fn is_peer(&self) -> bool {
-        self.rig.agent.name != TALARIA
+        self.name != TALARIA && self.name != FLOOR
     }
 }
 
 fn report(entrants: &[Entrant]) {
-    let title = |entrant: &Entrant| format!("{} {}", entrant.rig.agent.name, entrant.version);
+    let title = |entrant: &Entrant| format!("{} {}", entrant.name, entrant.version);
     let titles: Vec<_> = entrants.iter().map(title).collect();
     let mut header = vec!["Measure"];
     header.extend(titles.iter().map(|title| title.trim()));
     header.extend(["Best peer", "Talaria's share"]);
-    let row = |(measure, label): (usize, &&str)| {
-        let least = |of_peers: bool| {
-            let side = entrants.iter().filter(|entrant| entrant.is_peer() == of_peers);
-            side.map(|entrant| entrant.figure(measure)).fold(f64::NAN, f64::min)
-        };
-        let mut row = vec![label.to_string()];
-        row.extend(entrants.iter().map(|entrant| number(entrant.figure(measure))));
-        row.push(number(least(true)));
-        row.push(match least(false) / least(true) {
-            share if share.is_nan() => "-".into(),
-            share => format!("{share:.3}"),
-        });
-        row
-    };
-    print_table(&header, &Vec::from_iter(MEASURES.iter().enumerate().map(row)));
+    print_table(&header, &MEASURES.map(|(label, measure)| row(label, measure, entrants)));
+}
+
+fn row(label: &str, measure: Measure, entrants: &[Entrant]) -> Vec<String> {
+    let mut row = vec![label.to_owned()];
+    row.extend(entrants.iter().map(|entrant| number(entrant.figure(measure))));
+    let talaria = entrants.iter().find(|entrant| entrant.name == TALARIA);
+    let best = entrants
+        .iter()
+        .filter(|entrant| entrant.is_peer() && !entrant.figure(measure).is_nan())
+        .min_by(|one, other| one.figure(measure).total_cmp(&other.figure(measure)));
+    row.push(best.map_or("-".into(), |best| best.name.clone()));
+    row.push(match talaria.zip(best) {
+        Some((talaria, best)) => format!("{:.3}", talaria.figure(measure) / best.figure(measure)),
+        None => "-".into(),
+    });
+    row
 }

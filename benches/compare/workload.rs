@@ -1,7 +1,7 @@
-//! What each agent is asked to do: one session, then its load in a new process.
+//! What each agent is asked to do: one session, its load in a new process, and a session that writes.
 
-use std::thread;
 use std::time::Duration;
+use std::{fs, thread};
 
 use serde_json::json;
 
@@ -13,23 +13,54 @@ use crate::common::session::{Call, STEPS, Session, Turn};
 use crate::common::wire::Reply;
 use crate::common::{Result, ensure, project};
 
-pub const MEASURES: [&str; 9] = [
-    "Process start to first model request, ms",
-    "Size of that request, KB",
-    "Step with `echo`, ms",
-    "Step with a 100-line file read, ms",
-    "20,000 deltas relayed, ms",
-    "Step with `echo` and 0.5 MB of history, ms",
-    "Peak memory of the process tree, MiB",
-    "Cancel during a stalled stream, ms",
-    "`session/load` in a new process, ms",
+/// A figure that does not apply to an entrant is not a number.
+pub struct Figures {
+    pub start: f64,
+    pub request_size: f64,
+    pub echo: f64,
+    pub read: f64,
+    pub write: f64,
+    pub deltas: f64,
+    pub long_echo: f64,
+    pub memory: f64,
+    pub cancel: f64,
+    pub load: f64,
+}
+
+pub type Measure = fn(&Figures) -> f64;
+
+pub const MEASURES: [(&str, Measure); 10] = [
+    ("Process start to first model request, ms", |it| it.start),
+    ("Size of that request, KB", |it| it.request_size),
+    ("Step with `echo`, ms", |it| it.echo),
+    ("Step with a 100-line file read, ms", |it| it.read),
+    ("Step with a command that writes, in `auto`, ms", |it| it.write),
+    ("20,000 deltas relayed, ms", |it| it.deltas),
+    ("Step with `echo` and 0.5 MB of history, ms", |it| it.long_echo),
+    ("Peak memory of the process tree, MiB", |it| it.memory),
+    ("Cancel during a stalled stream, ms", |it| it.cancel),
+    ("`session/load` in a new process, ms", |it| it.load),
 ];
 
-/// In the order of `MEASURES`. One that does not apply to an agent is not a number.
-pub type Figures = [f64; MEASURES.len()];
+impl Figures {
+    pub const NONE: Self = Self {
+        start: f64::NAN,
+        request_size: f64::NAN,
+        echo: f64::NAN,
+        read: f64::NAN,
+        write: f64::NAN,
+        deltas: f64::NAN,
+        long_echo: f64::NAN,
+        memory: f64::NAN,
+        cancel: f64::NAN,
+        load: f64::NAN,
+    };
+}
 
+/// The file that the writing commands write.
+pub const OUTPUT: &str = "output.txt";
 const DELTAS: usize = 20_000;
-const HISTORY_BYTES: usize = 500_000;
+pub const HISTORY_BYTES: usize = 500_000;
 /// Long enough for an agent to have nothing left to do but wait for the model.
 const STALL: Duration = Duration::from_millis(300);
 
@@ -51,9 +82,32 @@ pub fn run(rig: &Rig) -> Result<Figures> {
     let memory = client.tree.peak_mib();
     let cancel = cancel(&session, &mut client)?;
     drop(client);
-    let load = load(&session)?;
-    let size = start.request_bytes as f64 / 1000.0;
-    Ok([start.milliseconds, size, echo, read, deltas, long_echo, memory, cancel, load])
+    Ok(Figures {
+        start: start.milliseconds,
+        request_size: start.request_bytes as f64 / 1000.0,
+        echo,
+        read,
+        deltas,
+        long_echo,
+        memory,
+        cancel,
+        load: load(&session)?,
+        write: write(rig)?,
+    })
+}
+
+/// It has a session of its own, so that its mode bears on no other figure.
+fn write(rig: &Rig) -> Result<f64> {
+    let (mut client, mut session, _) = Session::start(rig)?;
+    if let Some(mode) = &rig.agent.writing_mode {
+        client.call("session/set_mode", json!({ "sessionId": session.id, "modeId": mode }))?;
+    }
+    let turn = session.echoes(&format!(" | tee {OUTPUT}"))?;
+    let steps = session.take(&mut client, turn)?.steps();
+    let ran_unasked = rig.agent.writing_mode.is_none() || client.approvals_given() == 0;
+    ensure(ran_unasked, || "it asked about a writing command, so it has no sandbox here".into())?;
+    fs::remove_file(rig.project.join(OUTPUT)).map_err(|_| "the commands wrote no file")?;
+    Ok(median(&steps))
 }
 
 /// Each step reads another file, since some agents answer a second read with a note.

@@ -1,4 +1,5 @@
-//! Shows how Talaria's costs grow with history, stored sessions, open sessions and project size.
+//! Shows how Talaria's costs grow with history, stored sessions, open sessions and project size,
+//! and how long heavy work holds up other sessions.
 
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
@@ -6,6 +7,7 @@
 mod common;
 mod large_project;
 mod sessions;
+mod stalls;
 
 use std::cell::{Cell, OnceCell};
 use std::path::{Path, PathBuf};
@@ -24,10 +26,11 @@ const WINDOW: &str = "10000000";
 
 type Part = (&'static str, fn(&Bench) -> Result<()>);
 
-const PARTS: [Part; 5] = [
+const PARTS: [Part; 6] = [
     ("history", sessions::history),
     ("stored", sessions::stored),
     ("concurrent", sessions::concurrent),
+    ("stalls", stalls::stalls),
     ("search", large_project::search),
     ("snapshot", large_project::snapshot),
 ];
