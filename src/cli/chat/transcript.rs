@@ -208,8 +208,8 @@ impl Transcript {
 
     fn end_prose(&mut self) {
         if let Some(mut prose) = self.prose.take() {
-            let (settled, rest) = prose.stream.advance(prose.room(self.width));
-            self.finished.extend(prose.dress([settled, rest].concat()));
+            let rows = prose.stream.finish(prose.room(self.width));
+            self.finished.extend(prose.dress(rows));
         }
     }
 

@@ -1,5 +1,7 @@
 //! From the parser's events to pieces.
 
+use std::ops::Range;
+
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
 use super::table::Table;
@@ -16,14 +18,29 @@ struct Container {
     margin: Line,
 }
 
+/// The last place from which the source can be parsed with nothing, or little, before it.
+#[derive(Clone, Default)]
+pub struct Restart {
+    pub offset: usize,
+    /// The index of the first piece from there on.
+    pub piece: usize,
+    /// Within a code block, the line that opens it, which must stay.
+    pub fence: Range<usize>,
+    /// Within a numbered list, the number that the item there is shown with.
+    pub number: Option<u64>,
+}
+
 #[derive(Default)]
 pub struct Renderer {
     has_colour: bool,
     pub pieces: Vec<Piece>,
     /// How many pieces no later text can change.
     pub settled: usize,
-    /// The last block that can be parsed with nothing before it: its offset, and its first piece.
-    pub restart: (usize, usize),
+    pub restart: Restart,
+    /// The number of the first item, if the source starts in the middle of a list.
+    first_number: Option<u64>,
+    /// The line that opened the code block at hand, unless that is inside another block.
+    fence: Option<Range<usize>>,
     /// The last block has a sign that later text could turn into markup.
     pub has_open_markup: bool,
     /// How many emphases and links enclose the event at hand.
@@ -42,10 +59,12 @@ pub struct Renderer {
 }
 
 impl Renderer {
-    pub fn render(source: &str, has_colour: bool) -> Self {
+    pub fn render(source: &str, first_number: Option<u64>, has_colour: bool) -> Self {
         // A sign at the very end may close something now, and no longer with the next character.
         let ends_in_sign = source.ends_with(['`', '*', '_', '~']);
-        let mut this = Self { has_colour, has_open_markup: ends_in_sign, ..Self::default() };
+        let mut this =
+            Self { has_colour, first_number, has_open_markup: ends_in_sign, ..Self::default() };
+        this.restart.number = first_number;
         let line_start = |offset: usize| {
             let before = source.get(..offset).unwrap_or_default();
             before.rfind('\n').map_or(0, |newline| newline + 1)
@@ -70,15 +89,35 @@ impl Renderer {
                 if is_whole {
                     (this.settled, this.has_open_markup) = (this.pieces.len(), ends_in_sign);
                 }
-                if is_whole && depth == 0 {
-                    this.restart = (line_start(range.start), this.pieces.len());
+                let is_outer_item = depth == 1 && event == Event::Start(Tag::Item);
+                if is_whole && (depth == 0 || is_outer_item) {
+                    this.restart = Restart {
+                        offset: line_start(range.start),
+                        piece: this.pieces.len(),
+                        fence: 0..0,
+                        number: if is_outer_item {
+                            this.lists.last().copied().flatten()
+                        } else {
+                            None
+                        },
+                    };
+                }
+                let is_fence =
+                    matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))));
+                this.fence = None;
+                if is_fence
+                    && depth == 0
+                    && let Some(length) = first_line_length(rest)
+                {
+                    this.fence = Some(line_start(range.start)..range.start + length);
                 }
             }
             depth += isize::from(matches!(event, Event::Start(_)));
             depth -= isize::from(matches!(event, Event::End(_)));
             let before = source.get(..range.start).unwrap_or_default();
             // An underlined heading gets no mark, since its text may be printed already.
-            let is_one_line = || source.get(range).is_some_and(|it| it.lines().count() == 1);
+            let is_one_line =
+                || source.get(range.clone()).is_some_and(|it| it.lines().count() == 1);
             match &event {
                 Event::Text(text) => this.has_open_markup |= may_open_markup(before, text),
                 Event::Start(Tag::Heading { level, .. }) if !has_colour && is_one_line() => {
@@ -86,7 +125,15 @@ impl Renderer {
                 }
                 _ => {}
             }
+            let is_text = matches!(event, Event::Text(_));
             this.handle(event);
+            if is_text
+                && this.in_code
+                && let Some(fence) = this.fence.clone()
+            {
+                let offset = line_start(range.end);
+                this.restart = Restart { offset, piece: this.pieces.len(), fence, number: None };
+            }
         }
         this.link_definitions(source.get(covered..));
         this
@@ -153,7 +200,10 @@ impl Renderer {
             Tag::CodeBlock(kind) => {
                 (self.in_code, self.in_diff) = (true, kind == CodeBlockKind::Fenced("diff".into()))
             }
-            Tag::List(first) => self.lists.push(first),
+            Tag::List(first) => {
+                let number = self.first_number.take().or(first);
+                self.lists.push(number);
+            }
             Tag::Item => {
                 let marker = match self.lists.last_mut() {
                     Some(Some(number)) => format!("{}. ", std::mem::replace(number, *number + 1)),
@@ -287,6 +337,12 @@ impl Renderer {
         }
         self.pieces.push(piece);
     }
+}
+
+/// The length of the first line with its end, if it is whole and ends as the others are taken to.
+fn first_line_length(text: &str) -> Option<usize> {
+    let (line, _) = text.split_once('\n')?;
+    (!line.trim_end().contains('\r')).then_some(line.len() + 1)
 }
 
 /// An underscore within a word opens nothing.

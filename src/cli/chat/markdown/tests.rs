@@ -16,6 +16,9 @@ const LINES: &[&str] = &[
     "- item",
     "  - inner",
     "1. first",
+    "1. first",
+    "```diff",
+    "~~~\r",
     "   more",
     "> quoted",
     "> - quoted item",
@@ -54,6 +57,49 @@ fn only_the_end_of_a_long_paragraph_stays_open() {
         let mut stream = Stream::new(true);
         stream.push(&format!("Before.\n\n{}end", format!("a_b{separator}").repeat(100)));
         assert!(stream.advance(20).1.len() <= 2);
+    }
+}
+
+/// The bytes that are parsed while `count` of `line` arrive one by one, after `opening`.
+fn bytes_parsed(opening: &str, line: &str, count: usize) -> usize {
+    let mut stream = Stream::new(true);
+    stream.push(opening);
+    let mut parsed = 0;
+    for _ in 0..count {
+        stream.push(line);
+        let length = stream.source.len();
+        stream.advance(80);
+        if stream.last.bytes == stream.source.len() {
+            parsed += length;
+        }
+    }
+    parsed
+}
+
+#[test]
+fn ten_times_the_text_is_about_ten_times_the_parsing() {
+    let words = "some words that fill about a row of a window, as a model would write them ";
+    for (opening, line) in [
+        ("```\n", format!("{words}\n")),
+        ("", format!("1. {words}\n")),
+        ("", format!("> {words}\n")),
+        ("| a | b |\n|---|---|\n", format!("| {words} | b |\n")),
+        ("A *stray sign\n", format!("{words}\n")),
+        ("", words.to_owned()),
+    ] {
+        let [short, long] = [100, 1_000].map(|count| bytes_parsed(opening, &line, count));
+        assert!(long < short * 15, "{opening}{line}: {short} and {long}");
+    }
+}
+
+#[test]
+fn each_line_of_a_long_code_block_or_list_is_shown_as_it_comes() {
+    for (opening, line) in [("```\n", "let x = 1;\n"), ("1. item\n", "1. item\n")] {
+        let mut stream = Stream::new(false);
+        stream.push(&format!("{opening}{}", line.repeat(2_000)));
+        stream.advance(80);
+        stream.push(line);
+        assert_eq!(stream.advance(80).0.len(), 1, "{line}");
     }
 }
 
