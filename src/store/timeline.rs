@@ -10,15 +10,14 @@ pub struct Timeline {
     pub live: Vec<(Seq, Record)>,
     /// The others, in order: the undone turns, and the records of undoing and redoing.
     pub taken: Vec<(Seq, Record)>,
-    /// The place of the `Undone` that `/redo` would take back.
-    redoable: Option<Seq>,
+    /// The place of the `Undone` that `/redo` would take back, and those of the records that it took.
+    redoable: Option<(Seq, Vec<Seq>)>,
 }
 
 pub struct Redoable<'a> {
     /// The place of the undo's own record.
     pub undo: Seq,
-    /// The start of the first turn that it took.
-    pub from: Seq,
+
     /// What the undo did to files.
     pub applied: &'a [Change],
 }
@@ -35,20 +34,26 @@ struct Fold {
 
 impl Timeline {
     pub fn new(records: Vec<(Seq, Record)>) -> Self {
-        let fold = Fold::of(&records);
-        let redoable = fold.undos.last().map(|(undo, _)| *undo);
+        let mut fold = Fold::of(&records);
+        let redoable = fold.undos.pop();
         let counted = fold.counted();
         let (live, taken) = records.into_iter().partition(|(seq, _)| counted.contains(seq));
         Self { live, taken, redoable }
     }
 
     pub fn redoable(&self) -> Option<Redoable<'_>> {
+        let (undo, _) = self.redoable.as_ref()?;
         self.taken.iter().find_map(|(seq, record)| match record {
-            Record::Undone { from, applied } if Some(*seq) == self.redoable => {
-                Some(Redoable { undo: *seq, from: *from, applied })
-            }
+            Record::Undone { applied, .. } if seq == undo => Some(Redoable { undo: *seq, applied }),
             _ => None,
         })
+    }
+
+    /// The records that a redo brings back, in order.
+    pub fn into_redone(mut self) -> Vec<(Seq, Record)> {
+        let (_, places) = self.redoable.unwrap_or_default();
+        self.taken.retain(|(seq, _)| places.binary_search(seq).is_ok());
+        self.taken
     }
 
     /// The undo or redo that was cut short, if there is one.
@@ -150,6 +155,13 @@ mod tests {
         let records =
             [prompt(), prompt(), undo(2), undo(1), Record::Redone { undo: 4, applied: Vec::new() }];
         assert_eq!(fold(records), (vec![1], Some(3)));
+    }
+
+    #[test]
+    fn a_redo_brings_back_only_what_the_last_undo_took() {
+        let records = [prompt(), Record::Rebased, prompt(), undo(3), undo(1)];
+        let redone = Timeline::new((1..).zip(records).collect()).into_redone();
+        assert_eq!(Vec::from_iter(redone.iter().map(|(seq, _)| *seq)), [1, 2]);
     }
 
     #[test]

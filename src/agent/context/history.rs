@@ -44,6 +44,10 @@ pub struct History {
 
     pub counted: Option<Count>,
     first_briefing: Option<Briefing>,
+    /// The messages before these places are pruned, and rebased. Going over them again each time
+    /// would make loading a history quadratic.
+    pruned_before: Seq,
+    rebased_before: Seq,
 }
 
 /// The provider's last count of the context.
@@ -68,10 +72,12 @@ impl History {
         for (_, record) in &records {
             history.note_call_ids(record);
         }
-        let mut accepted = Vec::new();
+        let mut accepted: Vec<(Seq, Record)> = Vec::new();
         for (seq, record) in Timeline::new(records).live {
             match record {
-                Record::Refused { from } => accepted.retain(|(seq, _)| *seq < from),
+                Record::Refused { from } => {
+                    accepted.truncate(accepted.partition_point(|(seq, _)| *seq < from))
+                }
                 record => accepted.push((seq, record)),
             }
         }
@@ -143,26 +149,14 @@ impl History {
             }
             Record::Tool(tool) => self.add_result(seq, *tool),
             Record::Pruned { before } => {
-                let old = self.entries.iter_mut().take_while(|entry| entry.seq < before);
-                for (entry, message) in old.zip(&mut self.messages) {
-                    prune(message);
-                    let pruned = tokens(message);
-                    entry.read.take_if(|_| pruned < entry.tokens);
-                    entry.tokens = pruned;
-                }
-                self.rebase();
+                self.prune(before);
+                self.rebase(seq);
             }
             Record::Summarised { keep_from, content, .. } => {
-                let replaced = ..self.entries.partition_point(|entry| entry.seq < keep_from);
-                let summary = Message::User(content);
-                self.entries.splice(
-                    replaced,
-                    [Entry { seq: 0, tokens: tokens(&summary), read: None, briefing: None }],
-                );
-                self.messages.splice(replaced, [summary]);
-                self.rebase();
+                self.summarise(keep_from, Message::User(content));
+                self.rebase(seq);
             }
-            Record::Rebased => self.rebase(),
+            Record::Rebased => self.rebase(seq),
             // The model never sees the other kinds.
             _ => {}
         }
@@ -235,14 +229,41 @@ impl History {
         self.messages.push(message);
     }
 
-    /// Earlier messages have been rewritten, which voids the provider's count and its signatures.
-    fn rebase(&mut self) {
+    fn prune(&mut self, before: Seq) {
+        for index in self.index_of(self.pruned_before)..self.index_of(before) {
+            let entry = &mut self.entries[index];
+            let message = &mut self.messages[index];
+            prune(message);
+            let pruned = tokens(message);
+            entry.read.take_if(|_| pruned < entry.tokens);
+            self.message_tokens = self.message_tokens - entry.tokens + pruned;
+            entry.tokens = pruned;
+        }
+        self.pruned_before = self.pruned_before.max(before);
+    }
+
+    fn summarise(&mut self, keep_from: Seq, summary: Message) {
+        let replaced = ..self.index_of(keep_from);
+        let entry = Entry { seq: 0, tokens: tokens(&summary), read: None, briefing: None };
+        self.entries.splice(replaced, [entry]);
+        self.messages.splice(replaced, [summary]);
         self.message_tokens = self.tokens_from(0);
+    }
+
+    /// Earlier messages have been rewritten, which voids the provider's count and its signatures.
+    fn rebase(&mut self, now: Seq) {
         self.counted = None;
-        for message in &mut self.messages {
+        let start = self.index_of(self.rebased_before);
+        for message in &mut self.messages[start..] {
             if let Message::Assistant(reply) = message {
                 reply.rebased = true;
             }
         }
+        self.rebased_before = now;
+    }
+
+    /// The index of the first message from `seq` on.
+    fn index_of(&self, seq: Seq) -> usize {
+        self.entries.partition_point(|entry| entry.seq < seq)
     }
 }

@@ -132,3 +132,14 @@ fn only_what_has_changed_is_told() {
     );
     assert!(matches!(&notes[..], [note] if note.starts_with("The mode is now plan.")));
 }
+
+#[test]
+fn pruning_in_stages_ends_as_pruning_at_once_does() {
+    let after = |records: Vec<Record>| {
+        let history = history(long_task().into_iter().chain(records));
+        assert_eq!(history.message_tokens, history.tokens_from(0));
+        format!("{:?}", history.messages)
+    };
+    let pruned = |before| Record::Pruned { before };
+    assert_eq!(after(vec![pruned(4), pruned(2), pruned(6)]), after(vec![pruned(6)]));
+}

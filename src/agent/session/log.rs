@@ -119,7 +119,8 @@ impl Log {
 
     /// Reads the whole log again, since only the model's view of it is kept in memory.
     pub async fn timeline(&self) -> Result<Timeline, StoreError> {
-        Ok(Timeline::new(self.records().await?))
+        let records = self.records().await?;
+        Ok(blocking(|| Timeline::new(records)).await)
     }
 
     pub fn recorder(&self) -> &Recorder {

@@ -85,11 +85,13 @@ pub async fn redo(mut env: CommandEnv<'_, '_>) -> CommandResult {
                 .await?
         }
     };
-    let turns = env.log.timeline().await?;
-    let (report, from) = (Report::new(env.session), undone.from);
-    let headline =
-        if work::turn_count(turns.live_from(from)) > 1 { "The turns are back." } else { REDONE };
-    say(blocking(move || report.of_redo(headline, &reverted, turns.live_from(from))).await)
+    let report = Report::new(env.session);
+    let reporting = blocking(move || {
+        let turns = timeline.into_redone();
+        let headline = if work::turn_count(&turns) > 1 { "The turns are back." } else { REDONE };
+        report.of_redo(headline, &reverted, &turns)
+    });
+    say(reporting.await)
 }
 
 pub async fn rewind(mut env: CommandEnv<'_, '_>) -> CommandResult {
