@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::tool_cache::ToolCache;
 use crate::agent::session::Session;
 use crate::config::file::HookEvent;
 use crate::provider::Model;
@@ -30,12 +31,34 @@ pub struct StepConfig {
     pub dearer_above: Option<u64>,
 }
 
+/// All of a model that bears on its tools.
+#[derive(Clone, Copy, PartialEq)]
+pub struct ModelTraits {
+    is_small: bool,
+    knows_apply_patch: bool,
+    room_for_mcp: u64,
+}
+
+impl ModelTraits {
+    pub fn of(model: Option<&Model>) -> Self {
+        Self {
+            is_small: model.is_some_and(|model| model.window < SMALL_WINDOW || model.needs_care()),
+            knows_apply_patch: model.is_some_and(|model| model.knows_apply_patch),
+            room_for_mcp: model
+                .map_or(MAX_MCP_TOKENS, |model| MAX_MCP_TOKENS.min(model.window / 10)),
+        }
+    }
+}
+
 /// The tools that `model` is offered. With no model, all that are switched on.
 pub fn tools_for(session: &Session, model: Option<&Model>) -> Registry {
+    tools_suiting(session, ModelTraits::of(model))
+}
+
+pub fn tools_suiting(session: &Session, model: ModelTraits) -> Registry {
     let surroundings = session.surroundings();
-    let is_small = model.is_some_and(|model| model.window < SMALL_WINDOW || model.needs_care());
     let is_on = |toolset: &Toolset| {
-        let by_default = toolset.is_core() || !is_small;
+        let by_default = toolset.is_core() || !model.is_small;
         let is_wanted = toolset.switch(&surroundings.config.file.toolsets).unwrap_or(by_default);
         is_wanted && (session.parent.is_none() || toolset.suits_subagent())
     };
@@ -45,8 +68,7 @@ pub fn tools_for(session: &Session, model: Option<&Model>) -> Registry {
         Registry::new(&Offer { config: &surroundings.config, toolsets: &toolsets, edit_tools });
     let mut servers = Vec::new();
     if toolsets.contains(&Toolset::Mcp) {
-        let room = model.map_or(MAX_MCP_TOKENS, |model| MAX_MCP_TOKENS.min(model.window / 10));
-        tools.add_external(Some(Toolset::Mcp), &surroundings.mcp.tools(), room);
+        tools.add_external(Some(Toolset::Mcp), &surroundings.mcp.tools(), model.room_for_mcp);
         servers.extend(surroundings.mcp.status().into_iter().map(|server| server.name));
     }
     tools.add_external(None, &surroundings.options.tools, u64::MAX);
@@ -55,7 +77,7 @@ pub fn tools_for(session: &Session, model: Option<&Model>) -> Registry {
 
 /// GPT models are trained on `apply_patch`. It must be no way around a rule or a hook that the user
 /// wrote for the other two tools that edit.
-fn edit_tools(session: &Session, model: Option<&Model>) -> EditTools {
+fn edit_tools(session: &Session, model: ModelTraits) -> EditTools {
     let surroundings = session.surroundings();
     let is_denied = |tool| surroundings.policy.refuse_tool(tool).is_some();
     let escapes_hook = |event| {
@@ -68,17 +90,15 @@ fn edit_tools(session: &Session, model: Option<&Model>) -> EditTools {
     if is_denied("patch") || is_denied("write_file") || escapes_hook(HookEvent::BeforeTool) {
         return EditTools::OnlyPatch;
     }
-    let is_trained = model.is_some_and(|model| model.knows_apply_patch);
-    if is_trained && !is_denied("apply_patch") && !escapes_hook(HookEvent::AfterTool) {
+    if model.knows_apply_patch && !is_denied("apply_patch") && !escapes_hook(HookEvent::AfterTool) {
         return EditTools::ApplyPatch;
     }
     EditTools::Patch
 }
 
 impl StepConfig {
-    pub fn resolve(session: &Session, model: Model) -> Self {
-        let tools = tools_for(session, Some(&model));
-        let tool_tokens = tools.tokens();
+    pub fn resolve(session: &Session, model: Model, cache: &mut ToolCache) -> Self {
+        let (tools, tool_tokens) = cache.get(session, &model);
 
         let config = session.config();
         let own_threshold =
@@ -94,7 +114,7 @@ impl StepConfig {
         let dearer_above =
             model.price.dearer_above().filter(|edge| is_left_to_us && before(*edge) < when_full);
         let compact_at = dearer_above.map_or(when_full, before);
-        Self { model, tools: Arc::new(tools), tool_tokens, compact_at, dearer_above }
+        Self { model, tools, tool_tokens, compact_at, dearer_above }
     }
 
     /// Tells why compaction comes early, if it does, and how to put it off.

@@ -6,6 +6,7 @@ mod compact;
 mod config;
 mod guide;
 mod model;
+mod tool_cache;
 
 use tokio_util::sync::CancellationToken;
 

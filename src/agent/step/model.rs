@@ -2,6 +2,7 @@
 
 use tokio_util::sync::CancellationToken;
 
+use super::tool_cache::ToolCache;
 use super::{SMALL_WINDOW, StepConfig};
 use crate::agent::Error;
 use crate::agent::session::{Session, picker};
@@ -16,11 +17,12 @@ pub struct TurnModel<'a> {
     cancel: &'a CancellationToken,
     /// Set at first use, since a slash command may need no model.
     fallbacks: Option<Fallbacks>,
+    tools: ToolCache,
 }
 
 impl<'a> TurnModel<'a> {
     pub fn new(session: &'a Session, cancel: &'a CancellationToken) -> Self {
-        Self { session, cancel, fallbacks: None }
+        Self { session, cancel, fallbacks: None, tools: ToolCache::default() }
     }
 
     /// Follows the user's latest choice of model, and gives its server and the MCP servers time to start.
@@ -66,7 +68,7 @@ impl<'a> TurnModel<'a> {
     pub fn config(&mut self) -> Result<StepConfig, Error> {
         let session = self.session;
         let model = session.client.describe(&session.config(), &self.fallbacks()?.current)?;
-        Ok(StepConfig::resolve(session, model))
+        Ok(StepConfig::resolve(session, model, &mut self.tools))
     }
 
     /// After a cancel, `partial` has what the user was shown of the reply.
