@@ -35,6 +35,7 @@ mod language_servers;
 mod late_tools;
 mod layers;
 mod library;
+mod load;
 mod mcp;
 mod memory;
 mod model_view;

@@ -101,6 +101,21 @@ fn kept_output_is_capped() {
 }
 
 #[test]
+fn recovered_copies_count_towards_the_cap() {
+    let world = World::new().mode("full_access");
+    let mut client = world.session();
+    world.exchange(&mut client, sh("for n in 1 2 3 4; do yes $n | head -c 5000000 >made$n; done"));
+    client.prompt("/undo");
+    assert_has(&client.prompt("/recover").text(), &["made4", "Move out what you want to keep"]);
+    assert!(size_of(&world.home.join("outputs")) >= 20_000_000);
+    for round in 0..2 {
+        let line = format!("{round}{}", "x".repeat(500));
+        world.exchange(&mut client, sh(&format!("yes {line} | head -c 16000000")));
+    }
+    assert!((32_000_000..33_000_000).contains(&size_of(&world.home.join("outputs"))));
+}
+
+#[test]
 fn a_session_grows_with_its_edits_and_not_with_the_file() {
     let world = World::new().mode("auto");
     world.write(

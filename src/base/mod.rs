@@ -5,6 +5,7 @@ pub mod bash_paths;
 pub mod disk;
 pub mod file_lock;
 pub mod logfile;
+pub mod memory;
 pub mod private;
 pub mod schema;
 pub mod secrets;
@@ -22,6 +23,16 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
         // The runtime is shutting down, and this task with it.
         Err(Err(_)) => std::future::pending().await,
     }
+}
+
+/// Like [`blocking`], for work on `bytes` that are in memory already. A few take less time than
+/// waking another thread does.
+pub async fn blocking_if_large<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    const FEW_BYTES: usize = 32 << 10;
+    if bytes <= FEW_BYTES { work() } else { blocking(work).await }
 }
 
 /// The settings under which a property test is quick, and the same at every run.

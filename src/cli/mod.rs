@@ -108,6 +108,7 @@ fn start(command: Command) -> Result<Status, Failure> {
     let env = Environment::capture()?;
     let _log = logging::start(&env, matches!(command, Command::Acp { setup: None }))?;
     os::raise_open_file_limit();
+    crate::base::memory::return_large_buffers();
     // One thread runs every session; whatever blocks goes to the blocking pool.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(execute(command, Services::new(env)));

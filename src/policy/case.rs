@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::Policy;
 use super::command::glob::Unexpanded;
 use super::command::reach::Reach;
 use super::command::survey::Survey;
 use super::command::syntax::{self, Part};
 use super::command::{Word, names};
+use super::files::Target;
+use super::named::Named;
 use super::places::has_credential_extension;
-use super::{Policy, Target};
 
 /// The most folders in which a line's names are looked up.
 const MAX_FOLDERS: usize = 16;
@@ -24,6 +26,8 @@ pub struct Case<'a> {
     /// The paths that it reads, or else those that it seems to mention.
     pub named: Vec<Target>,
     pub survey: Survey,
+    /// The pieces of the line that may be names, unless it only reads.
+    pieces: Vec<Word>,
     /// The globs that were too large to add to `named`.
     pub unexpanded: Vec<Unexpanded>,
     /// It changes folder too often for `named` to follow.
@@ -36,11 +40,12 @@ impl<'a> Case<'a> {
         let parts = policy.has_bash.then(|| syntax::parse(line)).flatten();
         let reach = parts.as_ref().and_then(|parts| Reach::of(parts, cwd, user_home, |_, _| false));
         let reach = reach.filter(|reach| !reach.needs_sandbox || policy.sandbox.is_ok());
-        let needs_survey = reach.is_none() || !policy.deny.is_empty();
+        let needs_survey = reach.is_none() || !policy.permissions.deny.is_empty();
         let mut case = Self {
             line,
             cwd,
             parts,
+            pieces: if reach.is_none() { names::pieces(line) } else { Vec::new() },
             reads: reach.map(|reach| reach.paths),
             named: Vec::new(),
             survey: if needs_survey { Survey::of(line) } else { Survey::default() },
@@ -52,11 +57,19 @@ impl<'a> Case<'a> {
         case
     }
 
+    /// What the rest of the call path needs to know of the line's names.
+    pub fn named_paths(&self, user_home: Option<&Path>) -> Named {
+        match &self.reads {
+            Some(paths) => Named::read(paths, self.cwd),
+            None => Named::spelled(&self.survey.words, &self.pieces, self.cwd, user_home),
+        }
+    }
+
     fn mentions(&mut self, user_home: Option<&Path>) -> BTreeSet<PathBuf> {
         let mut reach = Reach::new(user_home);
-        let pieces = names::pieces(self.line);
+
         for folder in self.folders(user_home) {
-            for name in pieces.iter().chain(&self.survey.patterns) {
+            for name in self.pieces.iter().chain(&self.survey.patterns) {
                 // In a script, `process.env` and `item.key` are not files.
                 let is_code = has_credential_extension(&name.text) && !name.text.contains('/');
                 if !is_code || name.is_glob || folder.join(&name.text).exists() {

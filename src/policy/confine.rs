@@ -88,12 +88,6 @@ impl Policy {
         )
     }
 
-    /// Whether `path` is where commands in the sandbox may read. The file tools would see Talaria's
-    /// own process in `/proc`, and raw disks in `/dev`.
-    pub(super) fn sandbox_can_read(&self, real: &Path) -> bool {
-        self.sandbox.is_ok() && !real.starts_with("/proc") && !real.starts_with("/dev")
-    }
-
     pub(super) fn is_isolated(&self) -> bool {
         self.places.wants_namespaces && sandbox::isolation().is_ok()
     }
@@ -109,7 +103,11 @@ impl Policy {
         let readable = places.readable.iter().chain(&places.roots).chain(&places.skills);
         Rules {
             // A recursive reader names none of what it reads, so rules cannot stop it by its words.
-            unreadable: places.hidden().cloned().chain(self.deny.whole_reads()).collect(),
+            unreadable: places
+                .hidden()
+                .cloned()
+                .chain(self.permissions.deny.whole_reads())
+                .collect(),
             readable: readable.chain([&places.own_outputs, &places.cache_store]).cloned().collect(),
             cache_store: places.cache_store.clone(),
             read_only: true,
@@ -127,7 +125,8 @@ impl Policy {
             rules.unreadable.retain(|it| places.is_own(it) || it.symlink_metadata().is_ok());
         } else if cfg!(target_os = "linux") {
             // Landlock alone would close the project's own folders around what a rule names.
-            let forbidden = self.deny.whole_reads().into_iter().filter(|it| !places.is_inside(it));
+            let forbidden =
+                self.permissions.deny.whole_reads().into_iter().filter(|it| !places.is_inside(it));
             rules.unreadable = places.hidden().cloned().chain(forbidden).collect();
         }
         // Temp space that holds a home cannot be granted whole.
@@ -153,7 +152,7 @@ impl Policy {
                 }
             }
         }
-        let named = approved.map(|line| named_paths(line, command)).unwrap_or_default();
+        let named = approved.map(|line| paths_in(line, command)).unwrap_or_default();
         let is_opened = |path: &PathBuf| {
             places.writable.contains(path)
                 || places.roots.iter().any(|root| root.starts_with(path))
@@ -162,7 +161,7 @@ impl Policy {
         rules.guarded = governing.iter().flat_map(|path| link_and_target(path)).collect();
         rules.guarded.dedup();
         rules.guarded.retain(|path| !is_opened(path));
-        let forbidden = self.deny.whole_writes();
+        let forbidden = self.permissions.deny.whole_writes();
         rules.writable.retain(|path| !forbidden.iter().any(|it| path.starts_with(it)));
         rules.guarded.extend(forbidden);
         rules
@@ -196,7 +195,7 @@ impl Policy {
     }
 }
 
-fn named_paths(line: &str, command: &Command) -> Vec<PathBuf> {
+fn paths_in(line: &str, command: &Command) -> Vec<PathBuf> {
     let folder = command.get_current_dir().unwrap_or(Path::new("/"));
     let names = [names::pieces(line), Survey::of(line).patterns].concat();
     names.iter().map(|name| resolve(&folder.join(&name.text))).collect()

@@ -29,7 +29,8 @@ impl Policy {
         let lost = losses.iter().find_map(|loss| {
             self.places.roots.iter().find_map(|root| self.first_lost(loss, root, &mut budget))
         })?;
-        let shown = lost.strip_prefix(&self.project).ok().filter(|it| it.iter().count() > 0);
+        let shown =
+            lost.strip_prefix(&self.permissions.project).ok().filter(|it| it.iter().count() > 0);
         let shown = shown.unwrap_or(&lost).display();
         Some(if lost.is_dir() {
             format!(

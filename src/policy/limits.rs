@@ -8,15 +8,18 @@ use super::places::{CREDENTIAL_EXTENSIONS, CREDENTIAL_NAMES, GOVERNING_NAMES};
 impl Policy {
     /// Why a deny rule may apply to this command, though none was found to.
     pub(super) fn doubt_about_rules(&self, case: &Case) -> Option<String> {
-        let by_glob = case.unexpanded.iter().find_map(|glob| self.deny.may_cover(glob));
+        let by_glob = case.unexpanded.iter().find_map(|glob| self.permissions.deny.may_cover(glob));
         let (rule, cause) = if let Some(rule) = by_glob {
             (rule, "A glob in it has too many files to check")
         } else if case.has_unknown_folders
-            && let Some(rule) = self.deny.any_for_paths()
+            && let Some(rule) = self.permissions.deny.any_for_paths()
         {
             (rule, "It changes folder too often to check")
         } else if case.survey.is_partial {
-            (self.deny.may_name_command(case.line)?, "It is too long or too deeply nested to check")
+            (
+                self.permissions.deny.may_name_command(case.line)?,
+                "It is too long or too deeply nested to check",
+            )
         } else {
             return None;
         };

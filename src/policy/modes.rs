@@ -1,6 +1,6 @@
 //! The rulings that follow from the mode alone.
 
-use super::{Ruling, refuse_in_plan};
+use super::effect::{Ruling, refuse_in_plan};
 use crate::config::Mode;
 use crate::workspace::sandbox::Confinement;
 

@@ -50,11 +50,11 @@ impl Policy {
         if !needs.has_work && !only_reads {
             needs.waits.then_some(())?;
             let words = vec!["sleep".to_owned()];
-            needs.grants.push(Grant::Prefix { project: self.project.clone(), words });
+            needs.grants.push(Grant::Prefix { project: self.permissions.project.clone(), words });
         }
         for path in reach.paths.iter().filter(|path| self.doubt_about_reading(path).is_some()) {
             let real = resolve_for_child(path).filter(|_| reliance == Reliance::GrantsAndRules)?;
-            needs.grants.push(self.grant_to_read(&real)?);
+            needs.grants.push(self.files().grant_to_read(&real)?);
         }
         needs.grants.sort();
         needs.grants.dedup();
@@ -66,7 +66,7 @@ impl Policy {
         let folder = resolve(case.cwd);
         let line = case.line.trim_matches([' ', '\t', '\n']).to_owned();
         (case.parts.is_some() && self.places.is_inside(&folder)).then(|| Grant::Exact {
-            project: self.project.clone(),
+            project: self.permissions.project.clone(),
             folder,
             line,
         })
@@ -81,7 +81,7 @@ impl Policy {
         needs: &mut Needs,
     ) -> Option<()> {
         self.places.is_inside(folder).then_some(())?;
-        let project = self.project.clone();
+        let project = self.permissions.project.clone();
         let membership = families::membership(&part.words);
         if part.outputs.is_empty() {
             if prefixes::is_inert(&part.words) {
@@ -127,7 +127,8 @@ impl Policy {
         let texts = part.texts();
         let behind = texts.len() - prefixes::command_behind(&part.words).len();
         let forms = [&texts[..], &texts[behind..]];
-        part.outputs.is_empty() && forms.iter().any(|words| self.allow.command(words).is_some())
+        part.outputs.is_empty()
+            && forms.iter().any(|words| self.permissions.allow.command(words).is_some())
     }
 
     /// Whether nothing that these words may name lies outside the session's folders.

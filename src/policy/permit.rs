@@ -1,8 +1,8 @@
 //! The rulings on all of one call's effects, taken together.
 
 use std::io;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use super::{Confined, Effect, Grant, Policy, Ruling, Verdict, resolve};
 use crate::config::Mode;
@@ -14,7 +14,8 @@ use crate::workspace::sandbox::Confinement;
 pub struct Permit {
     policy: Arc<Policy>,
     mode: Mode,
-    verdicts: Vec<(Effect, Verdict)>,
+    verdicts: Arc<[(Effect, Verdict)]>,
+    named_paths: Arc<OnceLock<Vec<PathBuf>>>,
     /// The call names something protected, so approving it covers what is protected inside that.
     reads_protected: bool,
 }
@@ -37,7 +38,13 @@ impl Permit {
             let verdict = policy.judge(mode, &effect);
             (effect, verdict)
         });
-        Self { policy: Arc::clone(policy), mode, verdicts: verdicts.collect(), reads_protected }
+        Self {
+            policy: Arc::clone(policy),
+            mode,
+            verdicts: verdicts.collect(),
+            named_paths: Arc::default(),
+            reads_protected,
+        }
     }
 
     /// The same effects, judged again in the mode that holds now.
@@ -60,7 +67,7 @@ impl Permit {
     pub fn question(&self) -> Option<Question> {
         let mut reasons = Vec::new();
         let mut offers = Vec::new();
-        for (_, verdict) in &self.verdicts {
+        for (_, verdict) in self.verdicts.iter() {
             if let Ruling::Ask { reason, grants } = &verdict.ruling {
                 reasons.extend(reason.as_deref());
                 offers.push(grants.clone());
@@ -79,8 +86,9 @@ impl Permit {
 
     /// Whether the model may hear, unasked, why an edit cannot be made. The reason may quote the file.
     pub fn may_quote_files(&self) -> bool {
-        self.written_paths()
-            .all(|path| !matches!(self.policy.judge_read(self.mode, path), Ruling::Ask { .. }))
+        self.written_paths().all(|path| {
+            !matches!(self.policy.files().judge_read(self.mode, path), Ruling::Ask { .. })
+        })
     }
 
     pub fn written_paths(&self) -> impl Iterator<Item = &Path> {
@@ -88,6 +96,16 @@ impl Permit {
             Effect::Write(path) => Some(path.as_path()),
             _ => None,
         })
+    }
+
+    pub fn names_paths(&self) -> bool {
+        self.verdicts.iter().any(|(_, verdict)| !verdict.named.is_empty())
+    }
+
+    /// The paths that the call's command may mean. The first use looks them up, and so blocks.
+    pub fn named_paths(&self) -> &[PathBuf] {
+        let look_up = || self.verdicts.iter().flat_map(|(_, it)| it.named.look_up()).collect();
+        self.named_paths.get_or_init(look_up)
     }
 
     pub fn only_reads(&self) -> bool {
@@ -129,7 +147,7 @@ impl Permit {
 
     /// The ruling on a host that a running command asks the proxy for. It blocks.
     pub fn judge_host(&self, host: &str) -> Ruling {
-        self.policy.judge_web(self.mode, host)
+        self.policy.permissions.judge_web(self.mode, host)
     }
 
     /// Saves the grant that such a ruling offered. It blocks.
@@ -156,7 +174,7 @@ impl Permit {
             Effect::Service { .. } => true,
             _ => false,
         });
-        match self.policy.judge_web(self.mode, host) {
+        match self.policy.permissions.judge_web(self.mode, host) {
             Ruling::Deny(reason) => Err(reason),
             Ruling::Ask { .. } if !is_covered => Err(format!(
                 "{host} has not been approved. To ask the user, call web_extract with that URL."
@@ -167,12 +185,14 @@ impl Permit {
 
     /// Whether a search may open a file at all. Opening one of Talaria's databases could damage it.
     pub fn may_open(&self, real_path: &Path) -> bool {
-        !self.policy.is_database(real_path)
+        !self.policy.places.is_database(real_path)
     }
 
     /// Whether a search may show what it found in a file.
     pub fn may_show(&self, real_path: &Path) -> bool {
-        self.policy.may_search(real_path, self.reads_protected || self.mode == Mode::FullAccess)
+        self.policy
+            .files()
+            .may_search(real_path, self.reads_protected || self.mode == Mode::FullAccess)
     }
 
     fn effects(&self) -> impl Iterator<Item = &Effect> {

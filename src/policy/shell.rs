@@ -4,12 +4,12 @@ use std::path::Path;
 
 use super::case::Case;
 use super::command::steps::{Step, StepKind, steps};
-
+use super::effect::{ask, refuse_by_rule, refuse_in_plan, unusable_grants};
+use super::files::{OUTSIDE, RuleForPath, Target};
 use super::parts::Reliance;
 use super::paths::{resolve, resolve_for_child};
 use super::rules::Rules;
-use super::{Grant, OUTSIDE, Policy, RuleForPath, Ruling, Target, Verdict};
-use super::{ask, refuse_by_rule, refuse_in_plan, unusable_grants, writes_only};
+use super::{Grant, Policy, Ruling, Verdict, writes_only};
 use crate::config::Mode;
 use crate::workspace::sandbox::Confinement;
 
@@ -34,15 +34,16 @@ impl Policy {
             _ => Confinement::None,
         };
         let ruling = self.rule_on(mode, &case, outside, confinement);
+        let named = case.named_paths(self.user_home());
         match ruling {
             // The user is asked about a protected file, and a yes would be no use in the sandbox.
             Ruling::Ask { reason: Some(reason), .. }
                 if confinement != Confinement::None && self.sandbox_would_block(&case) =>
             {
                 let ruling = ask(format!("{reason} It would run outside the sandbox."));
-                Verdict { ruling, confinement: Confinement::None, read_only }
+                Verdict { ruling, confinement: Confinement::None, read_only, named }
             }
-            ruling => Verdict { ruling, confinement, read_only },
+            ruling => Verdict { ruling, confinement, read_only, named },
         }
     }
 
@@ -149,15 +150,15 @@ impl Policy {
     }
 
     fn denying_rule(&self, case: &Case) -> Option<&str> {
-        if self.deny.is_empty() {
+        if self.permissions.deny.is_empty() {
             return None;
         }
         let rule: RuleForPath = match case.reads {
             Some(_) => Rules::reading,
             None => Rules::writing,
         };
-        let by_path = |target: &Target| target.find(|path| rule(&self.deny, path));
-        let by_program = case.survey.invocations().find_map(|it| self.deny.command(it));
+        let by_path = |target: &Target| target.find(|path| rule(&self.permissions.deny, path));
+        let by_program = case.survey.invocations().find_map(|it| self.permissions.deny.command(it));
         by_program.or_else(|| case.named.iter().find_map(by_path))
     }
 
@@ -196,7 +197,7 @@ impl Policy {
 
     /// Why a command may not read `path` unasked.
     pub(super) fn doubt_about_reading(&self, path: &Path) -> Option<String> {
-        let what = match resolve_for_child(path).filter(|real| self.may_read(real)) {
+        let what = match resolve_for_child(path).filter(|real| self.files().may_read(real)) {
             None => OUTSIDE,
             Some(real) if self.sandbox.is_err() && self.places.holds_hidden(&real) => {
                 "a folder with credentials in it, and there is no sandbox to hide them"

@@ -1,4 +1,5 @@
-//! The files that hold output too long for the model. The oldest make way for the newest.
+//! The files that hold output too long for the model, and the copies that `/recover` makes. The
+//! oldest make way for the newest.
 
 use std::fs;
 use std::io::{self, Write};
@@ -12,6 +13,8 @@ const MAX_FILE_BYTES: u64 = 20_000_000;
 const MAX_SESSION_BYTES: u64 = 50_000_000;
 const MAX_TOTAL_BYTES: u64 = 500_000_000;
 const NAME_DIGITS: usize = 12;
+/// How the name of a folder of recovered copies starts.
+pub const RECOVERED: &str = "recovered-";
 
 pub struct KeptOutput {
     draft: Draft,
@@ -42,10 +45,7 @@ impl KeptOutput {
     pub fn finish(self, folder: &Path, total: u64) -> io::Result<String> {
         let path = folder.join(format!("{}.txt", &self.digest.finalize().to_hex()[..NAME_DIGITS]));
         self.draft.put(&path, Expected::Anything)?;
-        trim(outputs_in(folder), MAX_SESSION_BYTES);
-        let sessions =
-            fs::read_dir(folder.parent().unwrap_or(folder)).into_iter().flatten().flatten();
-        trim(sessions.flat_map(|session| outputs_in(&session.path())).collect(), MAX_TOTAL_BYTES);
+        make_room_for(&path);
         Ok(match total > self.max_bytes {
             true => {
                 format!("The first {} MB are in {}", self.max_bytes / 1_000_000, path.display())
@@ -55,23 +55,53 @@ impl KeptOutput {
     }
 }
 
-fn outputs_in(folder: &Path) -> Vec<(SystemTime, u64, PathBuf)> {
-    let describe = |entry: fs::DirEntry| {
-        let name = entry.file_name();
-        name.to_str()?.strip_suffix(".txt").filter(|digits| digits.len() == NAME_DIGITS)?;
-        let metadata = entry.metadata().ok()?;
-        Some((metadata.modified().ok()?, metadata.len(), entry.path()))
-    };
-    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(describe).collect()
+/// Removes the oldest of what is kept until the limits hold. `newest` stays, whatever its size.
+pub fn make_room_for(newest: &Path) {
+    let folder = newest.parent().unwrap_or(newest);
+    trim(kept_in(folder), MAX_SESSION_BYTES, newest);
+    let sessions = entries(folder.parent().unwrap_or(folder));
+    trim(sessions.flat_map(|session| kept_in(&session.path())).collect(), MAX_TOTAL_BYTES, newest);
 }
 
-fn trim(mut files: Vec<(SystemTime, u64, PathBuf)>, max_bytes: u64) {
-    files.sort();
+/// A file of output, or a folder of copies.
+struct Kept {
+    path: PathBuf,
+    made: SystemTime,
+    bytes: u64,
+}
+
+fn kept_in(folder: &Path) -> Vec<Kept> {
+    let describe = |entry: fs::DirEntry| {
+        let name = entry.file_name().into_string().ok()?;
+        let is_output = name.strip_suffix(".txt").is_some_and(|digits| digits.len() == NAME_DIGITS);
+        if !is_output && !name.starts_with(RECOVERED) {
+            return None;
+        }
+        let made = entry.metadata().ok()?.modified().ok()?;
+        Some(Kept { path: entry.path(), made, bytes: size_of(&entry) })
+    };
+    entries(folder).filter_map(describe).collect()
+}
+
+fn size_of(entry: &fs::DirEntry) -> u64 {
+    match entry.metadata() {
+        Ok(metadata) if metadata.is_dir() => entries(&entry.path()).map(|it| size_of(&it)).sum(),
+        Ok(metadata) => metadata.len(),
+        Err(_) => 0,
+    }
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+fn trim(mut kept: Vec<Kept>, max_bytes: u64, newest: &Path) {
+    kept.sort_by_key(|it| (it.path == newest, it.made));
     let mut total = 0;
-    for (_, size, path) in files.into_iter().rev() {
-        total += size;
-        if total > max_bytes {
-            let _ = fs::remove_file(path);
+    for Kept { path, bytes, .. } in kept.into_iter().rev() {
+        total += bytes;
+        if total > max_bytes && path != newest {
+            let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
         }
     }
 }

@@ -12,7 +12,7 @@ pub mod files;
 mod image_generate;
 mod job_output;
 mod jobs;
-mod kept_output;
+pub mod kept_output;
 mod late;
 mod memory;
 mod patch;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::files::{Buffer, LoadError, Loaded, sighting};
 use super::registry::{BuiltIn, Offer, Parsed};
 use super::{Action, Context, Output, Run, Schedule};
-use crate::base::{blocking, text};
+use crate::base::{blocking_if_large, memory, text};
 use crate::message::{Call, CallKind, Part};
 use crate::policy::{Effect, Permit};
 use crate::workspace::document::notebook::{self, Notebook};
@@ -42,6 +42,8 @@ struct Read {
     first: usize,
     count: Option<usize>,
     pages: Option<RangeInclusive<u32>>,
+    /// The size of the file when the call was parsed.
+    bytes: u64,
 }
 
 impl BuiltIn for ReadFile {
@@ -66,7 +68,8 @@ impl BuiltIn for ReadFile {
         let count = self.limit.filter(|limit| *limit > 0);
         let pages = self.pages.map(|pages| page_range(&pages).ok_or("pages must be like 3 or 3-5"));
         let name = cx.paths.display(&path);
-        Ok(Box::new(Read { name, path, first, count, pages: pages.transpose()? }))
+        let bytes = path.metadata().map_or(0, |file| file.len());
+        Ok(Box::new(Read { name, path, first, count, bytes, pages: pages.transpose()? }))
     }
 }
 
@@ -91,14 +94,24 @@ impl Action for Read {
     }
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
+        // For a moment the file is held twice, as bytes and as text.
+        let reservation = memory::READING.reserve(self.bytes.saturating_mul(2)).await;
         let loaded = cx.files.load(&self.path).await;
+        let work = match &loaded {
+            Ok(Loaded { file: Some(file), .. }) if !pdf::is_pdf(file.bytes()) => file.bytes().len(),
+            // What is packed may unpack to any size.
+            _ => usize::MAX,
+        };
         let read = self.clone();
         let cx = cx.clone();
-        blocking(move || match loaded {
-            Ok(loaded) => read.text_file(&loaded, &cx),
-            Err(LoadError::Binary(bytes)) if pdf::is_pdf(&bytes) => read.pdf(&bytes, &cx),
-            Err(LoadError::Binary(bytes)) if image::is_image(&bytes) => read.image(&bytes),
-            Err(error) => Err(error.explain(&read.name)),
+        blocking_if_large(work, move || {
+            let _reservation = reservation;
+            match loaded {
+                Ok(loaded) => read.text_file(&loaded, &cx),
+                Err(LoadError::Binary(bytes)) if pdf::is_pdf(&bytes) => read.pdf(&bytes, &cx),
+                Err(LoadError::Binary(bytes)) if image::is_image(&bytes) => read.image(&bytes, &cx),
+                Err(error) => Err(error.explain(&read.name)),
+            }
         })
         .await
     }
@@ -137,7 +150,7 @@ impl Read {
     }
 
     fn pdf(&self, bytes: &[u8], cx: &Context) -> Result<Output, String> {
-        let text = pdf::text(bytes, self.pages.clone().unwrap_or(1..=u32::MAX));
+        let text = pdf::text(bytes, self.pages.clone().unwrap_or(1..=u32::MAX), &cx.cancel);
         let text = text.map_err(|cause| format!("{} {cause}.", self.name))?;
         let (listing, shown) = self.numbered(&text, cx)?;
         let mut output = Output::text(listing);
@@ -147,9 +160,9 @@ impl Read {
         Ok(output)
     }
 
-    fn image(&self, bytes: &[u8]) -> Result<Output, String> {
+    fn image(&self, bytes: &[u8], cx: &Context) -> Result<Output, String> {
         let name = &self.name;
-        let image = image::fit(bytes).map_err(|cause| {
+        let image = image::fit(bytes, &cx.cancel).map_err(|cause| {
             format!("{name} is a binary image file that cannot be shown: {cause}")
         })?;
         let content = vec![Part::text(format!("{name} is an image.")), Part::Image(image)];

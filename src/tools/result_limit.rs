@@ -1,12 +1,12 @@
 //! Keeps a result within the model's cap, in bounded memory, and the whole of it in a file.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::kept_output::KeptOutput;
 use crate::base::secrets::Secrets;
-use crate::base::text;
+use crate::base::{blocking, text};
 
 #[derive(Clone)]
 pub struct ResultLimit {
@@ -17,9 +17,9 @@ pub struct ResultLimit {
     secrets: Arc<Secrets>,
 }
 
-pub struct Bounded<'a> {
+pub struct Bounded {
     cap: usize,
-    folder: &'a Path,
+    folder: PathBuf,
     head: String,
     tail: String,
     total: u64,
@@ -43,10 +43,10 @@ impl ResultLimit {
     }
 
     /// For text that arrives in pieces, and is masked already.
-    pub fn stream(&self) -> Bounded<'_> {
+    pub fn stream(&self) -> Bounded {
         Bounded {
             cap: self.cap,
-            folder: &self.folder,
+            folder: self.folder.clone(),
             head: String::new(),
             tail: String::new(),
             total: 0,
@@ -55,7 +55,7 @@ impl ResultLimit {
     }
 }
 
-impl Bounded<'_> {
+impl Bounded {
     pub fn push(&mut self, text: &str) {
         self.total += text.len() as u64;
         if self.total <= self.cap as u64 {
@@ -63,7 +63,7 @@ impl Bounded<'_> {
             return;
         }
         if self.kept.is_none() {
-            self.kept = Some(KeptOutput::create(self.folder));
+            self.kept = Some(KeptOutput::create(&self.folder));
             self.tail = std::mem::take(&mut self.head);
             self.keep(&self.tail.clone());
             self.head =
@@ -75,11 +75,16 @@ impl Bounded<'_> {
         self.tail.drain(..excess);
     }
 
+    /// Like `finish`, on the thread that serves sessions. Keeping output means trimming all sessions'.
+    pub async fn finish_without_blocking(self) -> String {
+        if self.kept.is_some() { blocking(|| self.finish()).await } else { self.finish() }
+    }
+
     pub fn finish(self) -> String {
         let Some(kept) = self.kept else {
             return self.head;
         };
-        let note = match kept.and_then(|kept| kept.finish(self.folder, self.total)) {
+        let note = match kept.and_then(|kept| kept.finish(&self.folder, self.total)) {
             Ok(place) => format!("\n[{place}]"),
             Err(error) => format!("\n[The whole output could not be kept: {error}]"),
         };

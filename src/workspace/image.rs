@@ -6,7 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use image::codecs::jpeg::JpegEncoder;
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Rgb, RgbImage};
+use tokio_util::sync::CancellationToken;
 
+use crate::base::memory;
 use crate::message::Image;
 
 const MAX_SIDE: u32 = 2000;
@@ -20,8 +22,8 @@ pub fn is_image(bytes: &[u8]) -> bool {
     format_of(bytes).is_some()
 }
 
-/// The image as it is if it is small enough, or else scaled down.
-pub fn fit(bytes: &[u8]) -> Result<Image, String> {
+/// The image as it is if it is small enough, or else scaled down. It may wait for memory.
+pub fn fit(bytes: &[u8], cancel: &CancellationToken) -> Result<Image, String> {
     let format = format_of(bytes)
         .ok_or("the data is not a PNG, JPEG, GIF or WebP image; convert it to one of those")?;
     if bytes.len() > MAX_INPUT_BYTES {
@@ -37,6 +39,9 @@ pub fn fit(bytes: &[u8]) -> Result<Image, String> {
             "the image is {width} by {height} pixels; it must have some, and at most 50 megapixels"
         ));
     }
+    // Decoders and the scaling need about as much again as the picture takes.
+    let reservation = memory::DECODING.wait_for(decoder.total_bytes().saturating_mul(2), cancel);
+    let _reservation = reservation.ok_or("the turn was cancelled")?;
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
     // Even a small image is decoded: a damaged one in the history would fail every later request.
     let mut picture = DynamicImage::from_decoder(decoder).map_err(damaged)?;
@@ -55,7 +60,8 @@ pub fn fit_base64(data: &str) -> Result<Image, String> {
         return Err(TOO_LARGE.into());
     }
     let unwrapped: Vec<u8> = data.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
-    fit(&BASE64_STANDARD.decode(unwrapped).map_err(|_| "the data is not valid base64")?)
+    let bytes = BASE64_STANDARD.decode(unwrapped).map_err(|_| "the data is not valid base64")?;
+    fit(&bytes, &CancellationToken::new())
 }
 
 fn format_of(bytes: &[u8]) -> Option<ImageFormat> {
@@ -110,7 +116,7 @@ mod tests {
 
     #[track_caller]
     fn check(bytes: &[u8], mime_type: &str, size: (u32, u32)) -> Vec<u8> {
-        let fitted = fit(bytes).unwrap();
+        let fitted = fit(bytes, &CancellationToken::new()).unwrap();
         let data = BASE64_STANDARD.decode(fitted.data).unwrap();
         assert_eq!(fitted.mime_type, mime_type);
         assert_eq!(format_of(&data).unwrap().to_mime_type(), mime_type);
@@ -164,7 +170,7 @@ mod tests {
             ([png, vec![0; MAX_INPUT_BYTES]].concat(), "limit of 20 MB"),
             (vast, "9000 by 9000"),
         ] {
-            let error = fit(&bytes).unwrap_err();
+            let error = fit(&bytes, &CancellationToken::new()).unwrap_err();
             assert!(error.contains(reason), "{error}");
         }
     }

@@ -15,6 +15,7 @@ use super::login::Login;
 use super::os;
 use super::process::{Group, Processes};
 use super::sandbox::Sandbox;
+use crate::base::blocking;
 use crate::config::Environment;
 use crate::message::Exit;
 
@@ -185,6 +186,8 @@ impl Running {
 
     /// The next output, and after the last of it the shell's exit. Safe to drop and call again.
     pub async fn next(&mut self) -> Progress {
+        // A command that prints without pause would otherwise keep other sessions waiting.
+        tokio::task::yield_now().await;
         loop {
             let read = match self.exit {
                 Some(exit) if !self.is_output_open || self.drain.is_zero() => {
@@ -226,17 +229,17 @@ impl Running {
 
     /// Lets whatever the shell left in the background run on, until `session_end`.
     pub fn release(mut self, session_end: CancellationToken) {
-        if !self.group.is_alive() {
-            return;
-        }
         tokio::spawn(session_end.run_until_cancelled_owned(async move {
+            // This looks at every process of the machine, which no step should wait for.
+            let group = self.group;
+            let Some(group) = blocking(|| group.is_alive().then_some(group)).await else { return };
             // With nobody reading, its next write would kill it.
             let discard = async {
                 while let Ok(1..) = self.output.read(&mut self.buffer).await {}
                 std::future::pending().await
             };
             let ended = async {
-                while self.group.is_alive() {
+                while group.is_alive() {
                     tokio::time::sleep(Duration::from_secs(1)).await;
                 }
             };

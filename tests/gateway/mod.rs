@@ -4,6 +4,7 @@ mod delivery;
 mod external;
 mod http;
 mod lifecycle;
+mod load;
 mod telegram;
 mod telegram_questions;
 

@@ -243,9 +243,7 @@ impl Client {
 
     #[cfg(target_os = "linux")]
     pub fn peak_mebibytes(&self) -> u64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        let mut words = status.split_whitespace().skip_while(|word| *word != "VmHWM:");
-        words.nth(1).unwrap().parse::<u64>().unwrap() / 1024
+        super::peak_mebibytes(self.child.id())
     }
 
     #[cfg(unix)]

@@ -26,6 +26,8 @@ pub use schema::Checker;
 pub use turn::Turn;
 #[cfg(unix)]
 pub use world::is_running;
+#[cfg(target_os = "linux")]
+pub use world::peak_mebibytes;
 pub use world::{World, pixel_png, wait_until};
 
 /// The longest that a test waits for an event. It only turns a hang into a failure.

@@ -208,6 +208,13 @@ pub fn is_running(pid: u32) -> bool {
     }
 }
 
+#[cfg(target_os = "linux")]
+pub fn peak_mebibytes(pid: u32) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let mut words = status.split_whitespace().skip_while(|word| *word != "VmHWM:");
+    words.nth(1).unwrap().parse::<u64>().unwrap() / 1024
+}
+
 /// A black PNG, in base64.
 pub fn pixel_png(width: u32, height: u32) -> String {
     let mut bytes = std::io::Cursor::new(Vec::new());

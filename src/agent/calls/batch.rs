@@ -13,7 +13,8 @@ use crate::agent::Error;
 use crate::agent::session::{Log, Session};
 use crate::agent::step::{StepConfig, Trace};
 use crate::agent::subagent::{Parent, TurnShared};
-use crate::message::CallKind;
+use crate::message::{CallKind, Part};
+use crate::store::Tool;
 
 const MAX_PARALLEL: usize = 16;
 
@@ -51,10 +52,7 @@ pub async fn run_all(
                     .iter()
                     .for_each(|sighting| Arc::make_mut(&mut seen).add(sighting.clone()));
             }
-            trace.update(
-                format!("{}{}{:?}", tool.call.name, tool.call.input, tool.result.content)
-                    .as_bytes(),
-            );
+            add_to_trace(tool, &mut trace);
             is_polling |= finished.is_polling;
             // The rest of a batch is already running, so it is seen to its end even if the disk is full.
             recorded = recorded.and(finish::record(finished, session, log).await);
@@ -62,6 +60,17 @@ pub async fn run_all(
         recorded?;
     }
     Ok((!is_polling).then(|| trace.finalize()))
+}
+
+fn add_to_trace(tool: &Tool, trace: &mut blake3::Hasher) {
+    trace.update(tool.call.name.as_bytes());
+    trace.update(tool.call.input.to_string().as_bytes());
+    for part in &tool.result.content {
+        trace.update(match part {
+            Part::Text { text } => text.as_bytes(),
+            Part::Image(image) => image.data.as_bytes(),
+        });
+    }
 }
 
 /// The next call, or the next few if they can run beside each other. A call is parsed and judged

@@ -1,6 +1,7 @@
 //! Makes the edit that a tool has worked out: the old text is stored first, and the outcome after.
 
 use super::{CallEnv, UndoScope};
+use crate::base::blocking;
 use crate::message::{Call, Outcome, Part, text_of};
 use crate::store::Sighting;
 use crate::tools::Output;
@@ -32,11 +33,15 @@ pub async fn apply(
             if env.cx.cancel.is_cancelled() { Outcome::Cancelled } else { Outcome::Failed };
         return Output::new(outcome, reason);
     }
+    let made = written.made.clone();
     if written.was_altered {
-        card.set_diffs(written.made.diffs());
+        let made = made.clone();
+        card.set_diffs(blocking(move || made.diffs()).await);
         output.content = vec![Part::text(format!("{} {ALTERED}", text_of(&output.content)))];
     }
-    output.seen.extend(written.made.changes.iter().filter_map(known_text));
+    output
+        .seen
+        .extend(blocking(move || Vec::from_iter(made.changes.iter().filter_map(known_text))).await);
     output.edit = Some(written.made);
     output
 }

@@ -13,6 +13,7 @@ const INTERRUPTED: &str = "Interrupted: the user cancelled the turn while this c
 pub struct Executed<'a> {
     pub call: Call,
     pub output: Output,
+    pub permit: Permit,
     /// Still open, since a hook that follows the call may change files too.
     pub scope: UndoScope<'a>,
     pub may_have_written: bool,
@@ -28,7 +29,7 @@ pub async fn execute<'a>(
     let mut scope = UndoScope::new(env.session, env.shared);
     let is_waiting = call.schedule() == Schedule::Waiting;
     if call.permit.may_write_anywhere() && !is_waiting {
-        scope.open(Some(&call.card()), cancel).await;
+        scope.open(Some((&call.card(), &call.permit)), cancel).await;
     }
     if cancel.is_cancelled() {
         return Err(NotRun::cancelled(call.card()));
@@ -67,6 +68,7 @@ pub async fn execute<'a>(
         scope,
         may_have_written: !call.permit.only_reads() && !is_waiting,
         is_polling: call.action.is_polling(),
+        permit: call.permit,
     })
 }
 

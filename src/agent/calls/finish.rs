@@ -4,7 +4,7 @@ use super::execute::Executed;
 use super::{CallEnv, feedback, review, sightings};
 use crate::agent::session::{Log, Session};
 use crate::agent::{Error, hooks};
-use crate::base::text;
+use crate::base::{blocking, text};
 use crate::config::Mode;
 use crate::config::file::HookEvent;
 use crate::host::Event;
@@ -22,12 +22,12 @@ pub struct Finished {
 }
 
 pub async fn finish(executed: Executed<'_>, env: &CallEnv<'_>) -> Finished {
-    let Executed { call, mut output, mut scope, may_have_written, is_polling } = executed;
+    let Executed { call, mut output, permit, mut scope, may_have_written, is_polling } = executed;
     let cancel = &env.cx.cancel;
     let edit = output.edit.take();
-    let mut finished = Finished { is_polling, ..bound(call, output, &env.cx) };
+    let mut finished = Finished { is_polling, ..bound(call, output, &env.cx).await };
     let tool = &mut finished.tool;
-    let shown = sightings::of_command(tool, &env.cx).await;
+    let shown = sightings::of_command(tool, permit).await;
     tool.seen.extend(shown);
 
     if hooks::any(env.session, HookEvent::AfterTool, Some(&tool.call.name))
@@ -57,11 +57,18 @@ pub async fn finish(executed: Executed<'_>, env: &CallEnv<'_>) -> Finished {
 }
 
 /// Cuts the output down to the model's share, and then adds the notes, which are never cut.
-pub fn bound(call: Call, output: Output, cx: &Context) -> Finished {
+pub async fn bound(call: Call, output: Output, cx: &Context) -> Finished {
     let Output { outcome, mut content, notes, mut detail, seen, plan, switch_to, .. } = output;
     for part in &mut content {
         if let Part::Text { text } = part {
-            *text = cx.limit.bound(text);
+            let whole = std::mem::take(text);
+            let limit = cx.limit.clone();
+            // What does not fit is written to a file.
+            *text = if whole.len() > limit.cap {
+                blocking(move || limit.bound(&whole)).await
+            } else {
+                limit.bound(&whole)
+            };
         }
     }
     if let Some(ResultDetail::Command { printed_bytes, .. }) = &mut detail {

@@ -10,7 +10,7 @@ mod edit;
 mod execute;
 mod feedback;
 mod finish;
-mod named_paths;
+
 mod prepare;
 mod request;
 mod review;
@@ -62,7 +62,7 @@ async fn run(judged: Judged, env: &CallEnv<'_>) -> Finished {
         Ok(executed) => finish::finish(executed, env).await,
         Err(not_run) => {
             let NotRun { call, outcome, reason } = *not_run;
-            finish::bound(call, Output::new(outcome, reason), &env.cx)
+            finish::bound(call, Output::new(outcome, reason), &env.cx).await
         }
     }
 }

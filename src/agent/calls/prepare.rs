@@ -1,15 +1,20 @@
 //! The first stage: a call is parsed when its turn comes, judged, previewed and announced.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::request::{bare_card, translate_card};
+use super::request::{bare_card, translate_card, unread_card};
 use super::{CallEnv, CallRequest, NotRun, unless_panicked};
 use crate::base::blocking;
+use crate::config::Mode;
 use crate::host::Event;
 use crate::message::{Call, Outcome};
-use crate::policy::{Permit, Ruling};
+use crate::policy::{Permit, Policy, Ruling};
 use crate::provider::wire::BadArguments;
 use crate::tools::{Action, Context, Registry, Schedule};
+
+/// A cancelled call is still parsed, for its card's sake, if that takes no longer than this.
+const PARSING_AFTER_CANCEL: Duration = Duration::from_millis(250);
 
 /// A call whose tool has understood it.
 pub struct ParsedCall {
@@ -32,34 +37,52 @@ pub struct Prepared {
 
 /// Translating, parsing and judging may read the disk at length, so they run on a pool thread.
 pub async fn judge(request: CallRequest, env: &CallEnv<'_>) -> Judged {
-    let mut bare = bare_card(&request.call);
+    let unread = unread_card(&request.call);
     let policy = Arc::clone(&env.session.surroundings().policy);
     let mode = env.session.mode();
     let tools = Arc::clone(env.tools);
     let cx = env.cx.clone();
-    let as_sent = bare.clone();
-    let judging = blocking(move || {
-        let translated = translate_card(&mut bare, &tools, &cx);
-        if let Some(Ruling::Deny(reason)) = policy.refuse_tool(&bare.name) {
-            return Ok(Err(NotRun::new(bare, Outcome::Refused, reason)));
+    let judging = blocking(move || Ok(parse_and_judge(request, &policy, mode, &tools, &cx)));
+    let given_up = async {
+        env.cx.cancel.cancelled().await;
+        tokio::time::sleep(PARSING_AFTER_CANCEL).await;
+    };
+    Judged(tokio::select! {
+        judged = unless_panicked(judging) => match judged {
+            Ok(judged) => judged,
+            Err(reason) => Err(NotRun::new(unread, Outcome::Failed, reason)),
+        },
+        () = given_up => Err(NotRun::cancelled(unread)),
+    })
+}
+
+fn parse_and_judge(
+    request: CallRequest,
+    policy: &Arc<Policy>,
+    mode: Mode,
+    tools: &Registry,
+    cx: &Context,
+) -> Result<ParsedCall, Box<NotRun>> {
+    let mut bare = bare_card(&request.call);
+    let translated = translate_card(&mut bare, tools, cx);
+    if let Some(Ruling::Deny(reason)) = policy.refuse_tool(&bare.name) {
+        return Err(NotRun::new(bare, Outcome::Refused, reason));
+    }
+    let parsed = match request.fault {
+        Some(fault) => Err(explain(fault, &bare.name, tools)),
+        None if let Some(objection) = request.objection => Err(objection),
+        None => translated.and_then(|notes| Ok((tools.parse(&bare.name, &bare.input, cx)?, notes))),
+    };
+    match parsed {
+        Err(reason) => Err(NotRun::new(bare, Outcome::Failed, reason)),
+        Ok((action, _)) if cx.cancel.is_cancelled() => {
+            Err(NotRun::cancelled(card(&bare, &*action)))
         }
-        let parsed = match request.fault {
-            Some(fault) => Err(explain(fault, &bare.name, &tools)),
-            None if let Some(objection) = request.objection => Err(objection),
-            None => {
-                translated.and_then(|notes| Ok((tools.parse(&bare.name, &bare.input, &cx)?, notes)))
-            }
-        };
-        Ok(match parsed {
-            Ok((action, notes)) => {
-                let permit = Permit::judge(&policy, mode, action.effects());
-                Ok(ParsedCall { bare, action, permit, notes })
-            }
-            Err(reason) => Err(NotRun::new(bare, Outcome::Failed, reason)),
-        })
-    });
-    let judged = unless_panicked(judging).await;
-    Judged(judged.unwrap_or_else(|reason| Err(NotRun::new(as_sent, Outcome::Failed, reason))))
+        Ok((action, notes)) => {
+            let permit = Permit::judge(policy, mode, action.effects());
+            Ok(ParsedCall { bare, action, permit, notes })
+        }
+    }
 }
 
 pub async fn prepare(Judged(judged): Judged, env: &CallEnv<'_>) -> Result<Prepared, Box<NotRun>> {
@@ -106,11 +129,15 @@ async fn preview(mut call: ParsedCall, cx: &Context) -> Result<Prepared, Box<Not
     }
 }
 
+fn card(bare: &Call, action: &dyn Action) -> Call {
+    let Call { id, name, input, .. } = bare.clone();
+    Call { id, name, input, ..action.call() }
+}
+
 impl ParsedCall {
     /// How the call looks now.
     pub fn card(&self) -> Call {
-        let Call { id, name, input, .. } = self.bare.clone();
-        Call { id, name, input, ..self.action.call() }
+        card(&self.bare, &*self.action)
     }
 
     pub fn bare(&self) -> &Call {

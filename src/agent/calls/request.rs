@@ -49,14 +49,14 @@ pub fn admit(
 
 /// How a call looks when no tool has described it: its name, id and arguments.
 pub fn bare_card(call: &ToolCall) -> Call {
+    Call { input: serde_json::from_str(&call.arguments).unwrap_or_default(), ..unread_card(call) }
+}
+
+/// The same without the arguments, which may take long to read.
+pub fn unread_card(call: &ToolCall) -> Call {
     let name = text::one_line(&call.name, 80);
     let title = if name.is_empty() { "Unnamed tool".into() } else { name };
-    Call {
-        id: call.id.clone(),
-        name: call.name.clone(),
-        input: serde_json::from_str(&call.arguments).unwrap_or_default(),
-        ..Call::new(CallKind::Other, title)
-    }
+    Call { id: call.id.clone(), name: call.name.clone(), ..Call::new(CallKind::Other, title) }
 }
 
 /// Makes a bare card that of the real tool. Returns what the model should know of the translation.

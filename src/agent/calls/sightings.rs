@@ -3,11 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use super::named_paths::named_paths;
 use crate::base::blocking;
 use crate::message::{ResultDetail, text_of};
+use crate::policy::Permit;
 use crate::store::{Sighting, Tool};
-use crate::tools::Context;
 use crate::tools::files::sighting;
 use crate::workspace::os;
 use crate::workspace::text::TextFile;
@@ -15,18 +14,20 @@ use crate::workspace::text::TextFile;
 const MAX_FILES: usize = 50;
 
 /// `tool` has its result as the model gets it, cut to size.
-pub async fn of_command(tool: &Tool, cx: &Context) -> Vec<Sighting> {
-    let (Some((line, cwd)), Some(ResultDetail::Command { .. })) =
-        (tool.call.command(), &tool.detail)
+pub async fn of_command(tool: &Tool, permit: Permit) -> Vec<Sighting> {
+    let (Some((line, _)), Some(ResultDetail::Command { .. })) = (tool.call.command(), &tool.detail)
     else {
         return Vec::new();
     };
-    let (line, cwd, user_home) = (line.to_owned(), cwd.to_owned(), cx.env.user_home.clone());
+    if !permit.names_paths() {
+        return Vec::new();
+    }
+    let line = line.to_owned();
     let output = text_of(&tool.result.content);
     blocking(move || {
         let known = [plain(&output), plain(&line), plain(&line.replace(r"\n", "\n"))];
-        let paths = named_paths(&line, &cwd, user_home.as_deref());
-        paths
+        permit
+            .named_paths()
             .iter()
             .filter(|path| path.is_file())
             .take(MAX_FILES)

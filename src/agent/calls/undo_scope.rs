@@ -9,7 +9,6 @@ use std::sync::Arc;
 use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
 
-use super::named_paths::named_paths;
 use crate::agent::hooks;
 use crate::agent::session::Session;
 use crate::agent::subagent::TurnShared;
@@ -17,7 +16,7 @@ use crate::base::blocking;
 use crate::config::file::HookEvent;
 use crate::host::Event;
 use crate::message::Call;
-use crate::policy;
+use crate::policy::{self, Permit};
 use crate::store::{Record, Seq, StoreError};
 use crate::tools::UndoPause;
 use crate::tools::files::Edit;
@@ -69,7 +68,7 @@ impl<'a> UndoScope<'a> {
 
     /// Takes the write lock and a snapshot of the session's folders, unless it has them. A
     /// checkpoint that fails stops nothing, but the user hears of it.
-    pub async fn open(&mut self, call: Option<&Call>, cancel: &CancellationToken) {
+    pub async fn open(&mut self, call: Option<(&Call, &Permit)>, cancel: &CancellationToken) {
         self.lock().await;
         let Some(checkpoints) = self.checkpoints.clone().filter(|_| self.watch.is_none()) else {
             if self.checkpoints.is_none() && self.shared.is_some() {
@@ -78,6 +77,8 @@ impl<'a> UndoScope<'a> {
             return;
         };
         let surroundings = self.session.surroundings();
+        let (call, permit) = call.unzip();
+        let permit = permit.cloned();
         let command =
             call.and_then(Call::command).map(|(line, cwd)| (line.to_owned(), cwd.to_owned()));
         // A hook may write wherever it likes.
@@ -91,10 +92,9 @@ impl<'a> UndoScope<'a> {
             let targets = exact.and_then(|(line, cwd)| policy::writes_only(line, cwd, user_home));
             let activity = checkpoints
                 .announce(targets.map_or_else(|| Reach::Within(folders.clone()), Reach::Only));
-            let named =
-                command.map(|(line, cwd)| named_paths(&line, &cwd, user_home)).unwrap_or_default();
+            let named = permit.as_ref().map(Permit::named_paths).unwrap_or_default();
             let before = if is_in_turn {
-                checkpoints.snapshot(folders, &named, &token)
+                checkpoints.snapshot(folders, named, &token)
             } else {
                 Err(String::new())
             };
@@ -184,12 +184,15 @@ impl<'a> UndoScope<'a> {
         else {
             return;
         };
-        let written = made
-            .changes
-            .iter()
-            .map(|change| (change.before.real.clone(), change.bytes_after().map(Vec::from)));
-        let written: HashMap<_, _> = written.collect();
-        match blocking(move || checkpoints.settle_edit(planned, &written)).await {
+        let made = made.clone();
+        let settling = blocking(move || {
+            let written = made
+                .changes
+                .iter()
+                .map(|change| (change.before.real.clone(), change.bytes_after().map(Vec::from)));
+            checkpoints.settle_edit(planned, &HashMap::from_iter(written))
+        });
+        match settling.await {
             Ok(recorded) => {
                 self.failure =
                     self.record(Record::Changes { recorded, settles: Some(seq) }).await.err()

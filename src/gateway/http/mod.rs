@@ -1,5 +1,6 @@
 //! The agent as a model behind OpenAI's chat completions API, for chat front ends.
 
+mod connections;
 mod conversations;
 mod request;
 mod response;
@@ -10,13 +11,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use axum::Router;
-use axum::body::{Body, Bytes};
+use axum::body::{Body, HttpBody};
 use axum::extract::{Path, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -25,12 +25,15 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::{Adapter, Site, out_of_time};
+use crate::base::{blocking, memory};
 use crate::config::gateway::HttpTable;
 use conversations::Conversations;
 use request::Completion;
 use response::{MODEL, Problem};
 
 const MIN_TOKEN_LENGTH: usize = 16;
+/// A body is held as bytes, as JSON and as messages.
+const COPIES_WHILE_PARSING: u64 = 3;
 const BODY_WAIT: Duration = Duration::from_secs(120);
 
 pub struct Endpoint {
@@ -93,19 +96,19 @@ impl Adapter for Endpoint {
         let line = format!("Serving chat completions at http://{address}/v1");
         shared.site.report(&line);
 
-        let (closing, stopped) = (shared.closing.clone(), stop.clone());
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let server = axum::serve(listener, routes(&shared)).with_graceful_shutdown(async move {
-            stopped.cancelled().await;
-            closing.cancel();
-        });
-        let served = tokio::select! {
-            served = server.into_future() => served.map_err(|error| error.to_string()),
-            () = out_of_time(&stop) => Ok(()),
+        let max_turns = shared.table.max_concurrent_turns.get().into();
+        let closing = async {
+            stop.cancelled().await;
+            shared.closing.cancel();
         };
+        let serving = connections::serve(listener, routes(&shared), max_turns, &stop);
+        tokio::select! {
+            _ = async { tokio::join!(closing, serving) } => {}
+            () = out_of_time(&stop) => {}
+        }
         shared.turns.close();
         shared.turns.wait().await;
-        served
+        Ok(())
     }
 }
 
@@ -163,11 +166,7 @@ fn model_card() -> Value {
 }
 
 async fn complete(State(shared): State<Arc<Shared>>, body: Body) -> Result<Response, Problem> {
-    let reading = read_body(body, shared.table.max_body_mb.get());
-    let body = tokio::time::timeout(BODY_WAIT, reading).await;
-    let body =
-        body.map_err(|_| Problem::invalid("The request's body did not arrive in time"))??;
-    let completion = Completion::parse(&body).map_err(Problem::invalid)?;
+    let completion = receive(body, shared.table.max_body_mb.get()).await?;
     let Ok(permit) = Arc::clone(&shared.free_turns).try_acquire_owned() else {
         let message = format!(
             "The limit on concurrent turns ({}) is reached; wait, or raise \
@@ -181,23 +180,44 @@ async fn complete(State(shared): State<Arc<Shared>>, body: Body) -> Result<Respo
     response::answer(running, style).await
 }
 
-/// Reads an oversize body to its end too, because a client that is cut off while it sends never
-/// sees the reason.
-async fn read_body(body: Body, max_mb: u16) -> Result<Bytes, Problem> {
-    let (mut chunks, mut kept) = (body.into_data_stream(), Some(Vec::new()));
-    let limit = usize::from(max_mb).saturating_mul(1 << 20);
+/// A large body waits unread, in the client and the network, until there is memory for it.
+async fn receive(body: Body, max_mb: u16) -> Result<Completion, Problem> {
+    let limit = u64::from(max_mb) << 20;
+    let announced = body.size_hint().exact().unwrap_or(limit);
+    let room = if announced > limit { 0 } else { announced };
+    let reservation = memory::RECEIVING.reserve(room * COPIES_WHILE_PARSING).await;
+    let bytes = tokio::time::timeout(BODY_WAIT, read_body(body, room as usize)).await;
+    let bytes =
+        bytes.map_err(|_| Problem::invalid("The request's body did not arrive in time"))??;
+    let Some(bytes) = bytes else {
+        let message = format!(
+            "The request is larger than {max_mb} MiB; start a new chat, or raise `max_body_mb` \
+            under [gateway.http]"
+        );
+        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message));
+    };
+    let parsing = blocking(move || {
+        let _reservation = reservation;
+        let parsed = Completion::parse(&bytes);
+        drop(bytes);
+        parsed
+    });
+    parsing.await.map_err(Problem::invalid)
+}
+
+/// `None` if the body is over `limit`. It is read to its end even then, because a client that is
+/// cut off while it sends never sees the reason.
+async fn read_body(body: Body, limit: usize) -> Result<Option<Vec<u8>>, Problem> {
+    let mut chunks = body.into_data_stream();
+    let mut kept = Some(Vec::new());
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|_| Problem::invalid("The request's body broke off"))?;
         kept.take_if(|bytes| bytes.len() + chunk.len() > limit);
         if let Some(bytes) = &mut kept {
             bytes.extend_from_slice(&chunk);
         }
+        // A fast sender would otherwise keep the sessions waiting.
+        tokio::task::yield_now().await;
     }
-    kept.map(Bytes::from).ok_or_else(|| {
-        let message = format!(
-            "The request is larger than {max_mb} MiB; start a new chat, or raise `max_body_mb` \
-            under [gateway.http]"
-        );
-        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message)
-    })
+    Ok(kept)
 }

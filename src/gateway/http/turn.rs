@@ -11,7 +11,7 @@ use super::Shared;
 use super::conversations::{Mark, Trail};
 use super::request::{self, Completion, Style};
 use crate::agent::{Agent, Error, ModelChoice, Options, Prompt};
-use crate::base::text;
+use crate::base::{blocking, text};
 use crate::gateway::activity;
 use crate::host::{Approval, Decision, Event, EventSink, Host, StopReason};
 use crate::message::{Block, Message, Part, Usage};
@@ -85,7 +85,8 @@ async fn converse(
 ) -> Result<Ending, Error> {
     let (site, conversations) = (&shared.site, &shared.conversations);
     let prompt = Prompt::new(request.prompt.iter().cloned().map(block).collect()).await?;
-    let mut trail = Trail::new(&request.user, &request.earlier);
+    let (mut trail, request) =
+        blocking(|| (Trail::new(&request.user, &request.earlier), request)).await;
     let mut mark = conversations.claim(&trail).await.unwrap_or_else(|cause| {
         site.report(&cause);
         Mark::default()

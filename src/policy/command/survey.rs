@@ -7,6 +7,7 @@ use super::{Word, heredoc, names, scripts, syntax};
 
 /// How deep to look into strings that are commands themselves, as in `sh -c "sh -c '…'"`.
 pub const MAX_NESTING: usize = 4;
+const MAX_WORDS_KEPT: usize = 300;
 
 #[derive(Default)]
 pub struct Survey {
@@ -14,6 +15,8 @@ pub struct Survey {
     commands: Vec<Vec<String>>,
     /// The words with globs, braces or spaces, which mean something only where a shell reads them.
     pub patterns: Vec<Word>,
+    /// The first words, unquoted, in the order of the text. Those of its scripts follow.
+    pub words: Vec<String>,
     /// The line and its scripts, without the here-documents that are only data.
     pub code: String,
     /// A bound was reached, so a command may have been missed.
@@ -66,6 +69,8 @@ impl Survey {
         level.commands.sort_unstable();
         level.commands.dedup();
         self.is_partial |= level.is_partial;
+        let room = MAX_WORDS_KEPT.saturating_sub(self.words.len());
+        self.words.extend(level.words.iter().flat_map(|word| nodes::values(word)).take(room));
         if script.is_for_shell {
             self.patterns.extend(level.words.iter().flat_map(|word| names::patterns(word)));
             self.code.extend([&code, "\n"]);
@@ -112,7 +117,9 @@ impl Level {
                     let word = source.split_once("<<<").map_or(source, |(_, word)| word.trim());
                     self.inputs.extend(nodes::values(&word.replace("\\n", "\n")));
                 }
-                _ if nodes::is_word(node) => self.words.push(source.to_owned()),
+                kind if kind == "number" || nodes::is_word(node) => {
+                    self.words.push(source.to_owned())
+                }
                 _ => {}
             }
             if nodes::is_word(node) && node.byte_range().len() > MAX_WORD {

@@ -18,8 +18,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::Paths;
-use crate::base::blocking;
 use crate::base::secrets::Secrets;
+use crate::base::{blocking, blocking_if_large};
 use crate::host::Host;
 use crate::policy::{self, Policy};
 use crate::workspace::text::TextFile;
@@ -105,7 +105,12 @@ impl Files {
         };
         let buffers = Arc::clone(&self.buffers);
         let (seen, secrets) = (Arc::clone(&self.seen), Arc::clone(&self.secrets));
-        Ok(blocking(move || {
+        // Judging a buffer may take a look at the disk.
+        let bytes = match buffer {
+            Some(_) => usize::MAX,
+            None => on_disk.map_or(0, |file| file.bytes().len()),
+        };
+        Ok(blocking_if_large(bytes, move || {
             let buffer = buffer.map(|buffer| buffers.complete(buffer, disk.as_ref()));
             if let Some(buffer) = &buffer {
                 loaded.buffer = buffers.judge(&loaded.real, buffer, disk.as_ref());
@@ -229,7 +234,7 @@ fn read_disk(path: &Path, name: &str) -> Result<Option<OnDisk>, LoadError> {
     if metadata.len() > MAX_FILE_BYTES {
         return Err(too_large());
     }
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
     let opened = std::fs::File::open(path).map_err(unreadable)?;
     opened.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {

@@ -88,7 +88,8 @@ pub fn sighting(real: &Path, file: &TextFile, shown: Range<usize>) -> Sighting {
 
 /// The same whether the text came from the disk or from a buffer that normalises line ends.
 fn digest(file: &TextFile) -> String {
-    text::digest(&file.text().replace("\r\n", "\n"))
+    let text = file.text();
+    if text.contains('\r') { text::digest(&text.replace("\r\n", "\n")) } else { text::digest(text) }
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Buffer, Content, Edit, FileChange, Files, Loaded};
+use super::{Buffer, Content, Edit, FileChange, Files, Loaded, MAX_BUFFER_BYTES};
 use crate::base::atomic::{self, Expected, Options};
 use crate::base::blocking;
 use crate::base::file_lock::FileLock;
@@ -92,6 +92,9 @@ fn obstacle_to_editor(files: &Files, change: &FileChange) -> Option<String> {
     let Some(next) = change.text_after() else {
         return Some("an editor can only be given text".into());
     };
+    if next.bytes().len() > MAX_BUFFER_BYTES {
+        return Some("the text is too large to send to an editor".into());
+    }
     // Only the editor can take an edit of unsaved text, so what it drops is put back afterwards.
     let is_restored = change.before.buffer == Buffer::Unsaved && next.is_restorable();
     let new_hazard = if is_restored { None } else { next.editor_hazard() };

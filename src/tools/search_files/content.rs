@@ -1,17 +1,20 @@
 //! Searching one file, as the text that `read_file` would show of it.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use tokio_util::sync::CancellationToken;
 
 use super::walk::Skip;
 use super::{OutputMode, Search};
+use crate::base::memory::{self, Reservation};
 use crate::base::secrets::Secrets;
 use crate::base::text;
+use crate::tools::Context;
 use crate::workspace::document::notebook::{self, Notebook};
 use crate::workspace::document::pdf;
 use crate::workspace::text::TextFile;
@@ -22,6 +25,12 @@ const MAX_DECODED_BYTES: u64 = 32 << 20;
 /// A line longer than this is not worth the memory to search.
 const MAX_HEAP_BYTES: usize = 64 << 20;
 const SNIFF_BYTES: u64 = 8_000;
+/// A cancel is noticed after each piece of this size, however slow the pattern is.
+const PIECE_BYTES: usize = 16 << 10;
+/// What each thread may spend on making a pattern faster. The library's own limit is a gigabyte.
+const MAX_AUTOMATON_BYTES: usize = 16 << 20;
+/// A thread keeps a buffer of this size from one file to the next.
+const KEPT_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Matches {
@@ -39,10 +48,16 @@ pub struct Line {
 /// One thread's means of searching.
 pub struct Reader<'a> {
     search: &'a Search,
-    secrets: &'a Secrets,
+    cx: &'a Context,
     matcher: RegexMatcher,
     searcher: Searcher,
     bytes: Vec<u8>,
+}
+
+/// Gives its source in pieces, and fails after a cancel.
+struct Pieces<'a, R> {
+    source: R,
+    cancel: &'a CancellationToken,
 }
 
 struct Collector<'a> {
@@ -63,21 +78,33 @@ pub fn literal_matcher(text: &str, ignore_case: bool) -> Option<RegexMatcher> {
 fn builder(ignore_case: bool) -> RegexMatcherBuilder {
     let mut builder = RegexMatcherBuilder::new();
     builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).case_insensitive(ignore_case);
+    builder.dfa_size_limit(MAX_AUTOMATON_BYTES);
     builder
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(search: &'a Search, matcher: &RegexMatcher, secrets: &'a Secrets) -> Self {
-        let searcher = SearcherBuilder::new()
-            .before_context(search.context)
-            .after_context(search.context)
-            .heap_limit(Some(MAX_HEAP_BYTES))
-            .build();
-        Self { search, secrets, matcher: matcher.clone(), searcher, bytes: Vec::new() }
+    pub fn new(search: &'a Search, matcher: &RegexMatcher, cx: &'a Context) -> Self {
+        Self { search, cx, matcher: matcher.clone(), searcher: searcher(search), bytes: Vec::new() }
     }
 
     pub fn search(&mut self, path: &Path) -> Result<Matches, Skip> {
-        let Self { search, secrets, matcher, searcher, bytes } = self;
+        let mut reservation = None;
+        let found = self.read_and_search(path, &mut reservation);
+        // The buffers go before the reservation that covers them.
+        if self.bytes.capacity() > KEPT_BYTES {
+            self.bytes = Vec::new();
+            self.searcher = searcher(self.search);
+        }
+        found
+    }
+
+    fn read_and_search(
+        &mut self,
+        path: &Path,
+        reservation: &mut Option<Reservation<'static>>,
+    ) -> Result<Matches, Skip> {
+        let Self { search, cx, matcher, searcher, bytes } = self;
+        let Context { secrets, cancel, .. } = cx;
         let matcher = &*matcher;
         let mut sink = Collector { search, secrets, matcher, found: Matches::default() };
         let mut file = File::open(path)?;
@@ -92,30 +119,60 @@ impl<'a> Reader<'a> {
             return Err(Skip::Binary);
         }
         if bytes.len() as u64 == SNIFF_BYTES {
-            if file.metadata()?.len() > MAX_DECODED_BYTES {
-                searcher.search_path(matcher, path, &mut sink)?;
+            let size = file.metadata()?.len();
+            if size > MAX_DECODED_BYTES {
+                let source = bytes.as_slice().chain(BufReader::with_capacity(KEPT_BYTES, file));
+                searcher.search_reader(matcher, Pieces { source, cancel }, &mut sink)?;
                 return Ok(sink.found);
             }
+            // Decoding it, or a line that is as long as it, takes as much again.
+            *reservation =
+                Some(memory::SEARCHING.wait_for(size * 2, cancel).ok_or(Skip::Unreadable)?);
+            bytes.reserve(size as usize);
             file.take(MAX_DECODED_BYTES).read_to_end(bytes)?;
         }
         let is_plain = !bytes.contains(&0) && str::from_utf8(bytes).is_ok();
-        if is_plain && !is_pdf && !notebook::is_named_so(path) {
+        if !is_plain || is_pdf || notebook::is_named_so(path) {
+            *bytes = decoded(std::mem::take(bytes), path, cx)?.into_bytes();
+        }
+        if bytes.len() <= PIECE_BYTES {
             searcher.search_slice(matcher, bytes, &mut sink)?;
         } else {
-            let text = decoded(std::mem::take(bytes), path, secrets)?;
-            searcher.search_slice(matcher, text.as_bytes(), &mut sink)?;
+            searcher.search_reader(
+                matcher,
+                Pieces { source: bytes.as_slice(), cancel },
+                &mut sink,
+            )?;
         }
         Ok(sink.found)
     }
 }
 
-fn decoded(bytes: Vec<u8>, path: &Path, secrets: &Secrets) -> Result<String, Skip> {
+impl<R: Read> Read for Pieces<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.cancel.is_cancelled() {
+            return Err(io::Error::other("the search was cancelled"));
+        }
+        let length = buffer.len().min(PIECE_BYTES);
+        self.source.read(&mut buffer[..length])
+    }
+}
+
+fn searcher(search: &Search) -> Searcher {
+    SearcherBuilder::new()
+        .before_context(search.context)
+        .after_context(search.context)
+        .heap_limit(Some(MAX_HEAP_BYTES))
+        .build()
+}
+
+fn decoded(bytes: Vec<u8>, path: &Path, cx: &Context) -> Result<String, Skip> {
     if pdf::is_pdf(&bytes) {
-        return pdf::text(&bytes, 1..=u32::MAX).map_err(|_| Skip::Unreadable);
+        return pdf::text(&bytes, 1..=u32::MAX, &cx.cancel).map_err(|_| Skip::Unreadable);
     }
     let file = TextFile::decode(bytes).map_err(|_| Skip::Binary)?;
     Ok(match notebook::is_named_so(path).then(|| Notebook::parse(&file)) {
-        Some(Some(notebook)) => notebook.view(|output| secrets.scrub(output).into_owned()),
+        Some(Some(notebook)) => notebook.view(|output| cx.secrets.scrub(output).into_owned()),
         _ => file.text().to_owned(),
     })
 }

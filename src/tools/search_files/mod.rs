@@ -165,7 +165,7 @@ impl Action for Search {
         let report = blocking(move || {
             let walk = Walk::new(&search, &cx, &permit);
             let findings = walk.listed_files();
-            if findings.files.is_empty() {
+            if findings.files.is_empty() && !cx.cancel.is_cancelled() {
                 return miss::explain(&walk, &findings);
             }
             report::report(&search, &findings, &cx)

@@ -104,7 +104,7 @@ impl<'a> Walk<'a> {
     }
 
     fn reader(&self) -> Option<Reader<'_>> {
-        Some(Reader::new(self.search, self.search.content.as_ref()?, &self.cx.secrets))
+        Some(Reader::new(self.search, self.search.content.as_ref()?, self.cx))
     }
 
     fn run(
@@ -157,10 +157,10 @@ impl<'a> Walk<'a> {
                 continue;
             };
             let path = self.search.root.join(relative);
-            if !findings.lock().visited.contains(&path)
-                && path.is_file()
-                && !self.must_stop(findings)
-            {
+            if self.must_stop(findings) {
+                return;
+            }
+            if !findings.lock().visited.contains(&path) && path.is_file() {
                 self.visit_indirect(&path, &mut reader, findings);
             }
         }

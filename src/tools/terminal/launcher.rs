@@ -1,17 +1,20 @@
 //! Starts command lines in the session's shell, with an environment that has no keys.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
+use crate::base::blocking;
 use crate::config::Config;
 use crate::host::HostedCommand;
 use crate::policy::Permit;
 use crate::tools::SessionSandbox;
 use crate::workspace::process::Processes;
+use crate::workspace::sandbox::Sandbox;
 use crate::workspace::shell::{Input, Running, SHELL_HOOKS, Shell, UNATTENDED};
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
@@ -48,6 +51,33 @@ impl Launcher {
         input: Input,
         permit: &Permit,
     ) -> io::Result<Running> {
+        let (command, sandbox) = self.prepare(line, cwd, permit)?;
+        Running::start(command, input, sandbox.as_deref(), &self.processes)
+    }
+
+    /// Like `start`, with the sandbox made on a pool thread. That takes longer the longer the line is,
+    /// and the more there is in the folders around the project.
+    pub async fn start_without_blocking(
+        &self,
+        line: String,
+        cwd: PathBuf,
+        input: Input,
+        permit: &Permit,
+    ) -> io::Result<Running> {
+        let launcher = self.clone();
+        let permit = permit.clone();
+
+        let preparing = blocking(move || launcher.prepare(&line, &cwd, &permit));
+        let (command, sandbox) = preparing.await?;
+        Running::start(command, input, sandbox.as_deref(), &self.processes)
+    }
+
+    fn prepare(
+        &self,
+        line: &str,
+        cwd: &Path,
+        permit: &Permit,
+    ) -> io::Result<(Command, Option<Arc<Sandbox>>)> {
         let env = self.shell.login.environment(&self.config);
         let mut command = self.shell.command(line, cwd, &env.vars);
         if permit.only_reads() {
@@ -55,7 +85,7 @@ impl Launcher {
             command.envs(env.absolute_path().map(|path| ("PATH", path)));
         }
         let sandbox = self.sandbox.confine(command.as_std_mut(), permit, &self.config)?;
-        Running::start(command, input, sandbox.as_deref(), &self.processes)
+        Ok((command, sandbox))
     }
 
     pub fn shell(&self) -> &Shell {

@@ -66,7 +66,7 @@ impl Command {
         }
         bounded.push(&cleaner.finish());
         live.finish(cx).await;
-        Ok((bounded.finish(), ending))
+        Ok((bounded.finish_without_blocking().await, ending))
     }
 
     pub(super) async fn run_in_editor(
@@ -127,8 +127,9 @@ impl Command {
         };
         let starting = async {
             shell.login.settle().await;
-            let line = reader.as_deref().unwrap_or(&self.line);
-            let mut running = cx.launcher.start(line, &self.cwd, input, permit)?;
+            let line = reader.clone().unwrap_or_else(|| self.line.clone());
+            let mut running =
+                cx.launcher.start_without_blocking(line, self.cwd.clone(), input, permit).await?;
             if reader.is_some() {
                 running.feed(&self.line).await;
             }

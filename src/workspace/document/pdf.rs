@@ -5,6 +5,9 @@ use std::ops::RangeInclusive;
 
 use lopdf::content::Content;
 use lopdf::{Document, Encoding, LoadOptions, Object, ObjectId};
+use tokio_util::sync::CancellationToken;
+
+use crate::base::memory;
 
 /// A small file can unpack to any size.
 const MAX_STREAM_BYTES: usize = 16 << 20;
@@ -17,7 +20,14 @@ pub fn is_pdf(bytes: &[u8]) -> bool {
 }
 
 /// The text of these pages, counted from 1, each under a heading. An `Err` completes "The file …".
-pub fn text(bytes: &[u8], pages: RangeInclusive<u32>) -> Result<String, String> {
+pub fn text(
+    bytes: &[u8],
+    pages: RangeInclusive<u32>,
+    cancel: &CancellationToken,
+) -> Result<String, String> {
+    const CANCELLED: &str = "was not read, since the turn was cancelled";
+    let needed = bytes.len().saturating_mul(4).saturating_add(MAX_STREAM_BYTES + MAX_TEXT_BYTES);
+    let _reservation = memory::DECODING.wait_for(needed as u64, cancel).ok_or(CANCELLED)?;
     let options = LoadOptions::with_max_decompressed_size(MAX_STREAM_BYTES);
     let document = Document::load_mem_with_options(bytes, options)
         .map_err(|error| format!("is a PDF that cannot be read: {error}"))?;
@@ -28,6 +38,9 @@ pub fn text(bytes: &[u8], pages: RangeInclusive<u32>) -> Result<String, String> 
     let total = all.len();
     let mut text = String::new();
     for (number, id) in all.into_iter().filter(|(number, _)| pages.contains(number)) {
+        if cancel.is_cancelled() {
+            return Err(CANCELLED.into());
+        }
         if text.len() > MAX_TEXT_BYTES {
             text += &format!("[The rest is left out. Read on with pages \"{number}-{total}\".]\n");
             break;

@@ -6,7 +6,7 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{ChildStdin, Stdio};
 
-use rustix::process::{self, Pid};
+use rustix::process::{self, Pid, WaitOptions};
 use tokio::process::{Child, Command};
 
 use super::Signal;
@@ -118,6 +118,19 @@ impl Watchdog {
     fn tell(&mut self, line: &str) {
         // A dead watchdog is replaced, with the whole list, at the next spawn.
         let _ = self.input.write_all(line.as_bytes());
+    }
+}
+
+impl Drop for Watchdog {
+    /// The shell ends when its input closes. Unless it is waited for, it stays behind as a zombie.
+    fn drop(&mut self) {
+        if self.is_alive() {
+            let id = Pid::from_child(&self.shell);
+            let reap = move || {
+                rustix::io::retry_on_intr(|| process::waitpid(Some(id), WaitOptions::empty()))
+            };
+            let _ = std::thread::Builder::new().name("reaper".into()).spawn(reap);
+        }
     }
 }
 

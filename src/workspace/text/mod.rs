@@ -12,6 +12,8 @@ mod splice;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 pub use definitions::dropped_definitions;
 use encoding::Encoding;
 use ends::Ends;
@@ -20,12 +22,13 @@ use splice::Splice;
 
 const BOM: char = '\u{feff}';
 
+/// A clone shares the contents, which may be large.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TextFile {
-    bytes: Vec<u8>,
+    bytes: Arc<[u8]>,
     bom_len: usize,
     encoding: Encoding,
-    text: String,
+    text: Arc<str>,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -124,7 +127,19 @@ impl TextFile {
     }
 
     fn new(bytes: Vec<u8>, bom_len: usize, encoding: Encoding) -> Self {
-        Self { text: encoding.decode(&bytes[bom_len..]), bytes, bom_len, encoding }
+        if (encoding, bom_len) == (Encoding::Utf8, 0)
+            && let Ok(text) = str::from_utf8(&bytes)
+        {
+            // The text is the bytes, so one copy serves as both.
+            let text = Arc::<str>::from(text);
+            return Self { bytes: Arc::clone(&text).into(), text, bom_len, encoding };
+        }
+        Self {
+            text: encoding.decode(&bytes[bom_len..]).into(),
+            bytes: bytes.into(),
+            bom_len,
+            encoding,
+        }
     }
 
     fn body(&self) -> &[u8] {

@@ -57,7 +57,7 @@ impl<'a> Splice<'a> {
         self.keep(self.unread_text.len());
         let file = TextFile::new(self.bytes, self.file.bom_len, self.file.encoding);
         // Stray bytes can fuse with their new neighbours into another character.
-        if file.text != self.text {
+        if *file.text != self.text {
             return Err(format!(
                 "The edit would garble the characters beside it in this {} file. Make a smaller \
                  edit, or change those bytes with a terminal command.",

@@ -10,8 +10,12 @@ use crate::base::atomic::{self, Options};
 use crate::base::text::code;
 use crate::base::{blocking, disk};
 use crate::store::{Record, Seq};
+use crate::tools::kept_output;
 use crate::workspace::checkpoint::{Change, Checkpoints};
 use crate::workspace::os;
+
+const TEMPORARY: &str =
+    "\n\nMove out what you want to keep, since that folder makes way for later output.";
 
 /// An undo or a redo that displaced some content.
 struct Revert {
@@ -42,7 +46,7 @@ pub async fn recover(env: CommandEnv<'_, '_>) -> CommandResult {
     }
     let others = if reverts.len() > 1 { choices } else { String::new() };
     let revert = reverts.swap_remove(number - 1);
-    let folder = env.session.file.outputs.join(format!("recovered-{}", revert.seq));
+    let folder = env.session.file.outputs.join(format!("{}{}", kept_output::RECOVERED, revert.seq));
     let copying = blocking(move || {
         let cwd = os::canonicalize(surroundings.cwd()).unwrap_or_default();
         let (mut copied, mut missing) = (Vec::new(), Vec::new());
@@ -52,12 +56,14 @@ pub async fn recover(env: CommandEnv<'_, '_>) -> CommandResult {
                 Err(error) => missing.push(format!("{}: {error}", report.name(&change.path))),
             }
         }
+        kept_output::make_room_for(&folder);
+        let reminder = if copied.is_empty() { "" } else { TEMPORARY };
         let heading = format!(
             "Copies of what the {} removed or overwrote are in {}",
             revert.command,
             code(&folder.to_string_lossy())
         );
-        section(&heading, copied) + &section("Not recovered", missing)
+        section(&heading, copied) + reminder + &section("Not recovered", missing)
     });
     say((copying.await + &others).trim_start())
 }
