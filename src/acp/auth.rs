@@ -10,8 +10,13 @@ use super::Server;
 use super::capabilities::meta;
 use super::errors::{error, invalid_params};
 use super::rpc::Request;
+use crate::agent::Services;
 use crate::base::blocking;
-use crate::config::Config;
+use crate::config::save::ConfigEdit;
+use crate::config::{CHATGPT, Config, ModelId};
+use crate::provider::ErrorKind;
+use crate::provider::chatgpt::{self, Plan, SignIn, USAGE_PAGE, WhichAccount};
+use crate::workspace::desktop;
 
 const EXISTING: &str = "existing";
 const SETUP: &str = "setup";
@@ -37,16 +42,31 @@ pub fn methods(server: &Server) -> Vec<acp::AuthMethod> {
             acp::AuthMethodAgent::new(SETUP, SETUP_LABEL).description(description).meta(older_form),
         ));
     }
+    let description = format!(
+        "Preview. Requests count against your Plus or Pro plan; see and limit that at {USAGE_PAGE}"
+    );
+    let with_plan = acp::AuthMethodAgent::new(CHATGPT, chatgpt::LABEL).description(description);
+    methods.push(acp::AuthMethod::Agent(with_plan));
     methods
 }
 
 pub async fn authenticate(
     server: Arc<Server>,
     params: acp::AuthenticateRequest,
-    _: Request,
+    request: Request,
 ) -> Result<acp::AuthenticateResponse, Error> {
-    if ![EXISTING, SETUP].contains(&&*params.method_id.0) {
-        return Err(invalid_params(format!("There is no such sign-in method; use {EXISTING}")));
+    match &*params.method_id.0 {
+        EXISTING | SETUP => {}
+        CHATGPT => {
+            let signed_in = request.cancel.run_until_cancelled(use_chatgpt(&server.services)).await;
+            signed_in
+                .ok_or_else(Error::request_cancelled)?
+                .map_err(|cause| error(ErrorCode::AuthRequired, cause))?;
+        }
+        _ => {
+            let advice = format!("There is no such sign-in method; use {EXISTING} or {CHATGPT}");
+            return Err(invalid_params(advice));
+        }
     }
     server.logged_out.lock().take();
     let config = Config::load(&server.services.env)
@@ -63,11 +83,14 @@ pub async fn logout(
     _: acp::LogoutRequest,
     _: Request,
 ) -> Result<acp::LogoutResponse, Error> {
-    let env = Arc::clone(&server.services.env);
-    let forgotten = blocking(move || crate::provider::keys::forget_all(&env)).await;
-    forgotten.map_err(|cause| error(ErrorCode::InternalError, cause))?;
+    let logged_out = server.services.providers.log_out(&server.services.env).await;
+    let warning = logged_out.map_err(|cause| error(ErrorCode::InternalError, cause))?;
     *server.logged_out.lock() = Some(stamp(&server));
-    Ok(acp::LogoutResponse::new())
+    match warning {
+        // Outside a session, an error is all that an editor shows.
+        Some(warning) => Err(error(ErrorCode::InternalError, warning)),
+        None => Ok(acp::LogoutResponse::new()),
+    }
 }
 
 pub fn check_signed_in(server: &Server) -> Result<(), Error> {
@@ -77,6 +100,37 @@ pub fn check_signed_in(server: &Server) -> Result<(), Error> {
             "You have logged out; sign in again, or run `talaria setup`",
         )),
         false => Ok(()),
+    }
+}
+
+/// Signs in, unless the stored sign-in works, and makes the plan the default provider.
+async fn use_chatgpt(services: &Services) -> Result<(), String> {
+    let providers = &services.providers;
+    let config = Config::load(&services.env)?;
+    let plan = Plan::of(providers, &config)?;
+    // Some clients sign in at every start.
+    if chatgpt::models(providers, &config).await.is_err_and(|error| error.kind == ErrorKind::Auth) {
+        let sign_in = SignIn::begin(plan, WhichAccount::Last).await?;
+        if !desktop::open_page(&sign_in.page, &config).await {
+            return Err(
+                "No browser could be opened; run `talaria setup`, which shows the link".into()
+            );
+        }
+        let answer = sign_in.answer().await?;
+        sign_in.finish(&answer).await?;
+    }
+
+    let config = Config::load(&services.env)?;
+    let models = chatgpt::models(providers, &config).await.map_err(|error| error.message)?;
+    if config.selection.provider.as_deref() == Some(CHATGPT) {
+        return Ok(());
+    }
+    let first = models.first().ok_or("Your ChatGPT plan offers no model to other programs")?;
+    let id = ModelId::new(CHATGPT, first);
+    blocking(move || ConfigEdit::choosing(&id, &config)?.save()).await?;
+    match Config::load(&services.env)?.selection.provider.as_deref() {
+        Some(CHATGPT) => Ok(()),
+        _ => Err("You are signed in, but a TALARIA_ variable chooses another provider; unset it to use your plan".into()),
     }
 }
 

@@ -47,6 +47,7 @@ impl Services {
         self.unfinished.close();
         self.unfinished.wait().await;
         self.processes.stop_all().await;
+        self.providers.keys.finish_renewals().await;
         if self.has_stored.load(Ordering::Relaxed) {
             let store = self.store.clone();
             if let Err(error) = blocking(move || store.update_index()).await {

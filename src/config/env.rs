@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 
 use crate::base::bash_paths;
+use crate::base::secrets::IssuedKeys;
 
 #[derive(Clone)]
 pub struct Environment {
@@ -17,6 +18,8 @@ pub struct Environment {
     pub temp_dir: PathBuf,
     pub executable: PathBuf,
     pub home: Home,
+    /// The only part that changes: the keys that commands and sign-ins have given this process.
+    pub issued_keys: IssuedKeys,
 }
 
 /// Talaria's own folders. `TALARIA_HOME` makes them one.
@@ -47,6 +50,7 @@ impl Environment {
             temp_dir: std::env::temp_dir(),
             executable: std::env::current_exe().unwrap_or_else(|_| "talaria".into()),
             home,
+            issued_keys: IssuedKeys::default(),
         })
     }
 
@@ -60,6 +64,7 @@ impl Environment {
             temp_dir: root.into(),
             executable: "talaria".into(),
             home: Home::at(root.join("talaria")),
+            issued_keys: IssuedKeys::default(),
         }
     }
 
@@ -115,6 +120,11 @@ impl Home {
 
     pub fn env_file(&self) -> PathBuf {
         self.config.join(".env")
+    }
+
+    /// The sign-in with ChatGPT.
+    pub fn chatgpt_file(&self) -> PathBuf {
+        self.config.join("chatgpt.json")
     }
 
     /// OAuth tokens for MCP servers.

@@ -77,6 +77,12 @@ pub struct ProviderTable {
     pub base_url: Option<String>,
     pub api_mode: Option<ApiMode>,
     pub api_key_env: Option<String>,
+    /// A shell command that prints the key.
+    pub api_key_command: Option<String>,
+    /// How long the command's key is used before the command runs again.
+    pub api_key_lifetime: Option<Seconds>,
+    /// The server that signs the user in to `chatgpt`.
+    pub sign_in_url: Option<String>,
     pub models: Vec<String>,
     pub headers: BTreeMap<String, String>,
     pub extra_body: Map<String, Value>,

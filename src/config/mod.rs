@@ -1,6 +1,7 @@
 //! Settings, resolved once from variables, `.env` and `config.toml`, in that order of precedence.
 //! A project folder supplies none of them.
 
+pub mod chatgpt;
 mod choices;
 pub mod dotenv;
 mod env;
@@ -10,6 +11,7 @@ mod language_servers;
 mod parse;
 pub mod presets;
 mod providers;
+pub mod save;
 pub mod web;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,7 +25,9 @@ pub use choices::{ApiMode, Effort, Mode, ToolCalls};
 pub use env::{Environment, Home};
 use file::{File, ModelTable};
 pub use language_servers::LanguageServer;
-pub use providers::{CUSTOM, MANAGED, ModelId, Provider, Selection};
+pub use providers::{
+    CHATGPT, CUSTOM, KeyCommand, KeySource, MANAGED, ModelId, Provider, Selection, Subscription,
+};
 
 const MAX_ITERATIONS: u32 = 90;
 const ITERATION_BUDGET: u32 = 270;
@@ -63,7 +67,7 @@ impl Config {
         let dotenv = dotenv::load(&env.home.env_file())?;
         let vars = Variables { env, dotenv };
         let mut file = parse::load(&env.home.config_file())?;
-        let mut secrets = Secrets::default();
+        let mut secrets = Secrets::following(&env.issued_keys);
         let referenced_keys = expand_references(&mut file, &vars, &mut secrets);
         let (providers, selection) = providers::resolve(&file, &vars)?;
 

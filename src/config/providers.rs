@@ -1,6 +1,8 @@
 //! Providers from presets, `[providers]` tables and variables, and which of them the user chose.
 
 mod address;
+mod key_source;
+mod selection;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,10 +10,12 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use address::{checked_url, is_local_url, same_origin, vendor_url};
+pub use key_source::{KeyCommand, KeySource, Subscription};
+pub(super) use selection::resolve;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::file::{File, ProviderTable};
+use super::file::ProviderTable;
 use super::presets::{PRESETS, Preset, Quirks};
 use super::{ApiMode, Config, Variables};
 use crate::base::text;
@@ -20,6 +24,8 @@ use crate::base::text;
 pub const MANAGED: &str = "gguf";
 /// The provider behind a base URL that belongs to no named one.
 pub const CUSTOM: &str = "custom";
+/// The provider that uses a ChatGPT plan.
+pub const CHATGPT: &str = "chatgpt";
 const OWN_KEY_VAR: &str = "TALARIA_API_KEY";
 
 #[derive(Clone)]
@@ -28,7 +34,9 @@ pub struct Provider {
     pub preset: Option<&'static Preset>,
     pub base_url: String,
     pub api_mode: ApiMode,
+    /// A command's or a sign-in's key is here only in the copy that one request uses.
     pub key: Option<String>,
+    pub key_source: KeySource,
     pub key_vars: Vec<String>,
     pub headers: BTreeMap<String, String>,
     pub extra_body: Map<String, Value>,
@@ -65,13 +73,26 @@ impl Provider {
         self.name == MANAGED || is_local_url(&self.base_url)
     }
 
+    pub fn subscription(&self) -> Option<&Subscription> {
+        match &self.key_source {
+            KeySource::Subscription(subscription) => Some(subscription),
+            _ => None,
+        }
+    }
+
     /// What must still be set before this provider can answer.
     pub fn missing(&self) -> Option<String> {
         let name = &self.name;
+        if let Some(subscription) = self.subscription() {
+            return subscription.missing(&self.base_url);
+        }
         if self.base_url.is_empty() && name != MANAGED {
             return Some(format!(
                 "{name} has no address: set base_url under [providers.{name}], or run `talaria setup`"
             ));
+        }
+        if matches!(self.key_source, KeySource::Command(_)) {
+            return None;
         }
         let is_vendors = |preset: &&Preset| {
             same_origin(preset.base_url, &self.base_url)
@@ -85,13 +106,9 @@ impl Provider {
         Some(format!("{name} needs a key: set {variable}, or run `talaria setup`"))
     }
 
-    /// Whether it is a preset that gives way, and the user has written nothing of it.
-    fn is_bystander(&self, file: &File) -> bool {
-        self.preset.is_some_and(Preset::gives_way) && !file.providers.contains_key(&self.name)
-    }
-
     pub fn default_model(&self) -> Option<&str> {
-        let own_preset = self.preset.filter(|preset| preset.name == self.name);
+        let own_preset =
+            self.preset.filter(|preset| preset.name == self.name || self.subscription().is_some());
         let preset =
             own_preset.map(|preset| preset.default_model).filter(|model| !model.is_empty());
         self.models.first().map(String::as_str).or(preset)
@@ -100,37 +117,45 @@ impl Provider {
     fn new(name: &str, table: Option<&ProviderTable>, vars: &Variables) -> Result<Self, String> {
         let has_table = table.is_some();
         let table = table.cloned().unwrap_or_default();
+        let is_subscription = key_source::is_subscription(name, &table);
         let preset = match &table.preset {
             Some(wanted) => Some(
                 preset(wanted)
                     .ok_or_else(|| unknown(wanted, PRESETS.iter().map(|preset| preset.name)))?,
             ),
             None if name == MANAGED => preset("llamacpp"),
+            None if is_subscription => preset("openai"),
             None => preset(name),
         };
         // A provider that only borrows a preset's habits gets neither its address nor its key.
         let own = preset.filter(|preset| preset.name == name);
+        let base_url = match table.base_url.clone().or_else(|| vendor_url(name, vars)) {
+            Some(url) => checked_url(&url, &format!("the base URL of {name}"))?,
+            None if is_subscription => preset.map_or("", |preset| preset.base_url).to_owned(),
+            None => own.map_or("", |own| own.base_url).to_owned(),
+        };
+        let key_source = KeySource::new(name, &table, &base_url, vars.env)?;
         let key_vars = match table.api_key_env {
             Some(variable) => vec![variable],
+            None if table.api_key_command.is_some() => Vec::new(),
             None => own.iter().flat_map(|own| own.key_vars).map(ToString::to_string).collect(),
         };
         let key = key_vars.iter().find_map(|name| vars.get(name)).map(String::from);
-        let base_url = match table.base_url.or_else(|| vendor_url(name, vars)) {
-            Some(url) => checked_url(&url, &format!("the base URL of {name}"))?,
-            None => own.map_or("", |own| own.base_url).to_owned(),
-        };
         let usual_mode = match preset {
             Some(preset) if table.preset.is_some() || base_url.is_empty() => preset.api_mode,
             Some(preset) => preset.api_mode_at(&base_url),
             None => ApiMode::ChatCompletions,
         };
+        let is_signed_in =
+            matches!(&key_source, KeySource::Subscription(plan) if plan.is_signed_in());
         Ok(Self {
             name: name.to_owned(),
             preset,
             base_url,
             api_mode: table.api_mode.unwrap_or(usual_mode),
-            configured: has_table || key.is_some(),
+            configured: has_table || key.is_some() || is_signed_in,
             key,
+            key_source,
             key_vars,
             headers: table.headers,
             extra_body: table.extra_body,
@@ -173,85 +198,6 @@ impl Config {
     }
 }
 
-pub(super) fn resolve(
-    file: &File,
-    vars: &Variables,
-) -> Result<(Vec<Arc<Provider>>, Selection), String> {
-    let built_in = PRESETS.iter().map(|preset| preset.name).chain([MANAGED, CUSTOM]);
-    let own = file.providers.keys().map(String::as_str);
-    let own = own.filter(|name| !built_in.clone().any(|known| known == *name));
-    let mut providers = (built_in.clone().chain(own))
-        .map(|name| Provider::new(name, file.providers.get(name), vars))
-        .collect::<Result<Vec<_>, _>>()?;
-    providers.sort_by_key(|provider| provider.is_bystander(file));
-    let claimants = providers.iter().take_while(|provider| !provider.is_bystander(file)).count();
-
-    // What the file says of its provider does not carry over to one that a variable names.
-    let implied = implied_by_model(file, vars, &providers);
-    let named = vars.get("TALARIA_PROVIDER").or(implied.as_ref().map(|id| id.provider.as_str()));
-    let blank = File::default();
-    let file = match (named, &file.provider) {
-        (Some(named), Some(stored)) if !named.eq_ignore_ascii_case(stored) => &blank,
-        (Some(_), None) if implied.is_some() && file.base_url.is_some() => &blank,
-        _ => file,
-    };
-    let mut selection = Selection {
-        provider: named.or(file.provider.as_deref()).map(|name| name.trim().to_owned()),
-        model: (implied.as_ref().map(|id| id.name.as_str()))
-            .or(vars.get("TALARIA_MODEL"))
-            .or(file.model.as_deref())
-            .map(|name| name.trim().to_owned())
-            .filter(|name| !name.is_empty()),
-        context_window: vars.number("TALARIA_CONTEXT_WINDOW")?.or(file.context_window),
-    };
-    let stored_url =
-        file.base_url.as_deref().map(|url| checked_url(url, "base_url")).transpose()?;
-    let variable_url =
-        vars.get("TALARIA_BASE_URL").map(|url| checked_url(url, "TALARIA_BASE_URL")).transpose()?;
-    if let (Some(url), None) = (&variable_url, named) {
-        // The file's provider keeps its place, and so sends its key, only at its own address.
-        let is_at_url = |name: &String| {
-            let provider = providers.iter().find(|provider| provider.name == *name);
-            let address = stored_url.as_ref().or(provider.map(|provider| &provider.base_url));
-            address.is_some_and(|address| address.is_empty() || same_origin(address, url))
-        };
-        selection.provider = selection.provider.filter(is_at_url);
-    }
-    let base_url = variable_url.or(stored_url);
-    let has_owner = |url: &String| {
-        providers[..claimants].iter().any(|provider| same_origin(&provider.base_url, url))
-    };
-    let custom_has_address =
-        file.providers.get(CUSTOM).is_some_and(|table| table.base_url.is_some());
-    let is_stranger = selection.provider.is_none()
-        && custom_has_address
-        && base_url.as_ref().is_some_and(|url| !has_owner(url));
-    if selection.provider.is_none() {
-        let candidates = if base_url.is_some() { &providers[..claimants] } else { &providers };
-        infer_provider(&mut selection, base_url.as_deref(), candidates);
-    }
-
-    if let Some(name) = &mut selection.provider {
-        let Some(chosen) =
-            providers.iter_mut().find(|provider| provider.name.eq_ignore_ascii_case(name))
-        else {
-            return Err(unknown(name, providers.iter().map(|provider| provider.name.as_str())));
-        };
-        name.clone_from(&chosen.name);
-        if is_stranger {
-            // `[providers.custom]` describes another server, whose key and headers stay with it.
-            *chosen = Provider::new(CUSTOM, None, vars)?;
-        }
-        chosen.configured = true;
-        chosen.base_url = base_url.unwrap_or_else(|| chosen.base_url.clone());
-        chosen.key = vars.get(OWN_KEY_VAR).map(String::from).or(chosen.key.take());
-        let api_mode = vars.get("TALARIA_API_MODE").map(str::parse).transpose();
-        let api_mode = api_mode.map_err(|cause| format!("TALARIA_API_MODE: {cause}"))?;
-        chosen.api_mode = api_mode.or(file.api_mode).unwrap_or(chosen.api_mode);
-    }
-    Ok((providers.into_iter().map(Arc::new).collect(), selection))
-}
-
 /// Every variable that may hold a model key.
 pub(super) fn key_vars(providers: &[Arc<Provider>]) -> Vec<&str> {
     let presets = PRESETS.iter().flat_map(|preset| preset.key_vars).copied();
@@ -261,35 +207,6 @@ pub(super) fn key_vars(providers: &[Arc<Provider>]) -> Vec<&str> {
     names.sort_unstable();
     names.dedup();
     names
-}
-
-/// The model in `TALARIA_MODEL`, if it brings a provider that takes the place of the file's.
-fn implied_by_model(file: &File, vars: &Variables, providers: &[Provider]) -> Option<ModelId> {
-    if vars.get("TALARIA_PROVIDER").is_some() || vars.get("TALARIA_BASE_URL").is_some() {
-        return None;
-    }
-    let text = vars.get("TALARIA_MODEL")?;
-    let id = qualified(text, providers)?;
-    let find = |name: &str| providers.iter().find(|provider| provider.name == name);
-    let stored = file.provider.as_deref().and_then(find);
-    let stored_url = (file.base_url.as_ref()).or(stored.map(|provider| &provider.base_url))?;
-    // `mistral:7b` and `model.gguf` are also how local servers name what they serve.
-    let is_bare_file = id.name == text && !text.contains(['/', '\\']);
-    let is_served_there =
-        is_local_url(stored_url) && (is_bare_file || find(&id.provider)?.missing().is_some());
-    (!is_served_there).then_some(id)
-}
-
-fn infer_provider(selection: &mut Selection, base_url: Option<&str>, providers: &[Provider]) {
-    if let Some(url) = base_url {
-        let owner = providers.iter().find(|provider| same_origin(&provider.base_url, url));
-        selection.provider = Some(owner.map_or(CUSTOM, |owner| &owner.name).to_owned());
-    } else if let Some(id) =
-        selection.model.as_deref().and_then(|model| qualified(model, providers))
-    {
-        selection.provider = Some(id.provider);
-        selection.model = Some(id.name);
-    }
 }
 
 fn qualified(text: &str, providers: &[impl std::borrow::Borrow<Provider>]) -> Option<ModelId> {

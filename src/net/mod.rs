@@ -1,6 +1,7 @@
 //! The HTTP client that every request uses, with the user's proxy and certificates.
 
 mod body;
+pub mod redirect;
 mod tls;
 mod upstream;
 

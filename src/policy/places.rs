@@ -77,6 +77,7 @@ impl Places {
             &home.data,
             &home.config_file(),
             &home.env_file(),
+            &home.chatgpt_file(),
             &home.config.join("jobs.json"),
         ];
         let talaria: Vec<_> = own.into_iter().flat_map(|it| link_and_target(it)).collect();

@@ -1,5 +1,6 @@
 //! One request to one model, with no second try.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::Response;
@@ -10,11 +11,12 @@ use super::batches::Batches;
 use super::remedy::Remedy;
 use super::wire::{self, Choices, Decoder, Delta, Guide, ThinkTags};
 use super::{
-    Client, ErrorKind, Model, ModelError, ModelRequest, PartialReply, Reply, guidance, http,
-    images, request_log,
+    Client, ErrorKind, Model, ModelError, ModelRequest, PartialReply, Reply, chatgpt, guidance,
+    http, images, request_log,
 };
+use crate::base::blocking;
 use crate::config::file::Seconds;
-use crate::config::{ApiMode, Config};
+use crate::config::{ApiMode, Config, Provider};
 use crate::host::{Event, EventSink};
 use crate::net::CappedBody;
 
@@ -69,7 +71,11 @@ impl Attempt<'_> {
             );
             return Err(ModelError::new(ErrorKind::Fatal, message));
         }
-        let body = bytes::Bytes::from(self.encode());
+        let mut body = self.encode();
+        if self.model.provider.subscription().is_some() {
+            body = blocking(move || chatgpt::route::fit_request(body)).await;
+        }
+        let body = bytes::Bytes::from(body);
         request_log::request(self.config, self.model, &body);
         let mut outcome = self.exchange(body, partial, if_accepted).await;
         match &mut outcome {
@@ -218,12 +224,20 @@ impl Attempt<'_> {
     }
 
     async fn send(&self, body: bytes::Bytes) -> Result<Response, ModelError> {
-        let provider = &self.model.provider;
+        let access = self.client.providers.access(self.config, &self.model.provider)?;
+        access.with_key(|provider| self.post(provider, body.clone())).await
+    }
+
+    async fn post(
+        &self,
+        provider: Arc<Provider>,
+        body: bytes::Bytes,
+    ) -> Result<Response, ModelError> {
         let client = self.client.providers.http.client(self.config);
         let request = (client.map_err(|cause| ModelError::new(ErrorKind::Fatal, cause))?)
             .post(wire::url(provider.api_mode, &provider.base_url))
             .header(CONTENT_TYPE, "application/json")
-            .headers(http::headers(provider)?);
+            .headers(http::headers(&provider)?);
         let mut response =
             request.body(body).send().await.map_err(|error| http::failure(&error))?;
         if response.status().is_success() {

@@ -8,6 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 
+use super::keys::Keys;
 use super::llama::{self, LlamaServer};
 use super::model::LearnedLimits;
 use super::recover::Recovery;
@@ -34,8 +35,9 @@ type PendingInfo = Shared<BoxFuture<'static, Arc<ServerInfo>>>;
 pub struct Providers {
     processes: Processes,
     pub(super) http: Http,
-    /// By base URL.
-    surveys: Mutex<HashMap<String, Surveyed>>,
+    pub keys: Arc<Keys>,
+    /// By name and base URL, since a plan and a key list different models at one address.
+    surveys: Mutex<HashMap<(String, String), Surveyed>>,
     servers: Mutex<Vec<Arc<LlamaServer>>>,
 }
 
@@ -76,7 +78,8 @@ pub struct PartialReply {
 
 impl Providers {
     pub fn new(processes: Processes, http: Http) -> Self {
-        Self { processes, http, surveys: Mutex::default(), servers: Mutex::default() }
+        let keys = Arc::new(Keys::new(processes.clone()));
+        Self { processes, http, keys, surveys: Mutex::default(), servers: Mutex::default() }
     }
 
     /// Asks a server about itself in the background, unless it answered lately.
@@ -116,7 +119,7 @@ impl Providers {
     }
 
     pub fn known(&self, provider: &Provider) -> Arc<ServerInfo> {
-        self.surveys.lock().get(&provider.base_url).map(Surveyed::latest).unwrap_or_default()
+        self.surveys.lock().get(&survey_key(provider)).map(Surveyed::latest).unwrap_or_default()
     }
 
     pub(super) fn survey_if_older(
@@ -126,7 +129,7 @@ impl Providers {
         age: Duration,
     ) -> PendingInfo {
         let mut surveys = self.surveys.lock();
-        let earlier = surveys.get(&provider.base_url);
+        let earlier = surveys.get(&survey_key(provider));
         if let Some(earlier) = earlier {
             let was_down = |survey: &Arc<ServerInfo>| {
                 survey.failure.as_ref().is_some_and(|error| error.status.is_none())
@@ -136,21 +139,18 @@ impl Providers {
                 return earlier.pending.clone();
             }
         }
-        let (client, asked) = (self.http.client(config), Arc::clone(provider));
+        let access = self.access(config, provider);
         let take = async move {
-            Arc::new(match client {
-                Ok(client) => ServerInfo::take(&client, &asked).await,
-                Err(cause) => ServerInfo {
-                    failure: Some(ModelError::new(ErrorKind::Fatal, cause)),
-                    ..ServerInfo::default()
-                },
+            Arc::new(match access {
+                Ok(access) => access.survey().await,
+                Err(error) => ServerInfo::failed(error),
             })
         };
         let pending = take.boxed().shared();
         tokio::spawn(pending.clone());
         let previous = earlier.map(Surveyed::latest).unwrap_or_default();
         let surveyed = Surveyed { started: Instant::now(), pending: pending.clone(), previous };
-        surveys.insert(provider.base_url.clone(), surveyed);
+        surveys.insert(survey_key(provider), surveyed);
         pending
     }
 
@@ -167,6 +167,10 @@ impl Providers {
         servers.push(Arc::clone(&server));
         Ok(server)
     }
+}
+
+fn survey_key(provider: &Provider) -> (String, String) {
+    (provider.name.clone(), provider.base_url.clone())
 }
 
 impl Surveyed {
@@ -229,10 +233,11 @@ impl Client {
         }
         let model = self.describe(config, id)?;
         if let Some(missing) = model.provider.missing() {
-            return Err(ModelError::new(ErrorKind::Auth, missing));
+            return Err(ModelError::with_advice(ErrorKind::Auth, missing));
         }
         let is_guess = model.window_source == WindowSource::Default
-            || (model.window_source == WindowSource::Catalogue && model.provider.is_local());
+            || (model.window_source == WindowSource::Catalogue
+                && (model.provider.is_local() || model.provider.subscription().is_some()));
         if !is_guess && !model.may_choose_guidance {
             return Ok(model);
         }

@@ -43,6 +43,7 @@ pub fn configured_model(config: &Config) -> Option<Choice> {
     ranked.find_map(|provider| {
         let id = ModelId::new(&provider.name, wanted.or(provider.default_model())?);
         let because = match (&provider.key, provider.key_vars.first()) {
+            _ if provider.subscription().is_some() => "you are signed in to it".to_owned(),
             (Some(_), Some(variable)) => format!("{variable} is set"),
             _ => "it is in config.toml".to_owned(),
         };

@@ -3,6 +3,7 @@
 mod attempt;
 mod batches;
 pub mod catalogue;
+pub mod chatgpt;
 mod client;
 mod detect;
 pub mod error;

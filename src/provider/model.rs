@@ -151,6 +151,8 @@ impl Model {
             highest_cap,
             price: match own_price {
                 Some((input, output)) => Price::flat(input, output),
+                // A plan is not billed by the token.
+                None if provider.subscription().is_some() => Price::default(),
                 None => listed_price(&served, entry),
             },
             vision: table.vision.or(entry.map(|entry| entry.vision)).unwrap_or(true),

@@ -220,6 +220,7 @@ fn replays_reasoning(model: &Model, request: ModelRequest<'_>) -> bool {
 
 fn advice(error: &ModelError) -> String {
     let advice = match (error.kind, error.status, error.retry_after) {
+        _ if error.has_advice => return String::new(),
         (ErrorKind::Auth, ..) => "check the key with `talaria doctor`",
         (ErrorKind::Billing, ..) => "check the account's balance",
         (ErrorKind::NoTools, ..) => "choose a model and server set up for tool calls",

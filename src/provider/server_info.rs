@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::served::{Served, tokens};
-use super::{ErrorKind, ModelError, http, wire};
+use super::{ErrorKind, ModelError, chatgpt, http, wire};
 use crate::config::{ApiMode, Provider};
 use crate::net::CappedBody;
 
@@ -58,19 +58,26 @@ impl ServerInfo {
             )
             .await
         };
-        let (list, llama, ollama, tags, studio) = tokio::join!(
+        let (mut list, llama, ollama, tags, studio) = tokio::join!(
             list,
             native("llamacpp", "/props"),
             native("ollama", "/api/ps"),
             native("ollama", "/api/tags"),
             native("lmstudio", "/api/v1/models"),
         );
+        if provider.subscription().is_some() {
+            list = list.map(|list| chatgpt::route::usual_list(&list));
+        }
         let mut survey =
             Self::read(list.as_ref().unwrap_or(&Value::Null), &llama, &ollama, &studio);
         survey.weights =
             weights(list.as_ref().unwrap_or(&Value::Null), &llama, [&tags, &ollama], &studio);
         survey.failure = list.err();
         survey
+    }
+
+    pub fn failed(error: ModelError) -> Self {
+        Self { failure: Some(error), ..Self::default() }
     }
 
     pub fn model(&self, name: &str) -> Option<&Served> {

@@ -94,6 +94,8 @@ impl Login {
     /// What a command inherits: the agent's own variables, and then those that it lacked.
     pub fn environment(&self, config: &Config) -> Environment {
         let mut vars = Variables::clone(&config.child_env);
+        // A key may have been issued since the settings were read.
+        vars.retain(|_, value| !config.env.issued_keys.occur_in(&value.to_string_lossy()));
         if let Some(capture) = self.0.get().filter(|_| config.file.terminal.login_variables)
             && let Some(Ok(login)) = &*capture.result.borrow()
         {

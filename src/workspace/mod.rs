@@ -2,6 +2,7 @@
 
 pub mod checkpoint;
 pub mod chromium;
+pub mod desktop;
 pub mod document;
 pub mod git;
 pub mod git_index;

@@ -1,5 +1,6 @@
 //! A scratch machine, a strict scripted model and a strict ACP client, around the real binary.
 
+pub mod chatgpt;
 mod client;
 mod editor;
 mod exchange;

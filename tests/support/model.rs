@@ -19,10 +19,12 @@ pub struct Model {
     state: Arc<Mutex<State>>,
 }
 
+type Guard = Box<dyn Fn(&Request) -> Option<Reply> + Send>;
 type Responder = Box<dyn FnMut(&Request) -> Reply + Send>;
 
 #[derive(Default)]
 struct State {
+    guard: Option<Guard>,
     script: VecDeque<Reply>,
     responder: Option<Responder>,
     pages: HashMap<String, Reply>,
@@ -89,6 +91,11 @@ impl Model {
     /// Plays a server whose chat template has no system role.
     pub fn accept_no_system_prompt(&self) {
         self.state().accepts_no_system_prompt = true;
+    }
+
+    /// Sees every request first, and may refuse it in the script's place.
+    pub fn guard(&self, guard: impl Fn(&Request) -> Option<Reply> + Send + 'static) {
+        self.state().guard = Some(Box::new(guard));
     }
 
     /// Answers any other request for `path`, whatever its query.
@@ -247,7 +254,7 @@ fn serve_tls(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
 }
 
 /// False if the agent hung up first.
-fn wait_at(gate: &Gate, stream: &TcpStream) -> bool {
+pub(super) fn wait_at(gate: &Gate, stream: &TcpStream) -> bool {
     gate.0.reached.store(true, SeqCst);
     stream.set_read_timeout(Some(Duration::from_millis(5))).unwrap();
     while !gate.0.open.load(SeqCst) {
@@ -271,6 +278,9 @@ impl State {
             checked = json!({ "system": "Absent", "model": "m", "stream": true, "messages": request.body["messages"] });
         }
         let reply = match format.map(|format| strict::check(format, &checked)) {
+            _ if let Some(refusal) = self.guard.as_ref().and_then(|guard| guard(&request)) => {
+                Ok(refusal)
+            }
             None => Ok(self
                 .pages
                 .get(request.path.split('?').next().unwrap())

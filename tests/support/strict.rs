@@ -153,6 +153,13 @@ pub fn check(format: Format, body: &Value) -> Result<(), String> {
 pub fn tool_names(body: &Value) -> Vec<String> {
     list(&body["tools"])
         .iter()
+        .flat_map(|tool| {
+            if tool["type"] == "namespace" {
+                list(&tool["tools"])
+            } else {
+                std::slice::from_ref(tool)
+            }
+        })
         .map(|tool| text(tool.get("name").unwrap_or(&tool["function"]["name"])))
         .collect()
 }

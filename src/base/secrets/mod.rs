@@ -1,5 +1,6 @@
 //! The secret values that Talaria was given, and their removal from text.
 
+mod issued;
 mod recognise;
 
 use std::borrow::Cow;
@@ -7,6 +8,7 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 use url::form_urlencoded;
 
+pub use self::issued::IssuedKeys;
 pub use self::recognise::names_secret;
 
 pub const MASK: &str = "[secret hidden by Talaria]";
@@ -17,6 +19,7 @@ const SCHEMES: [&str; 4] = ["bearer", "basic", "token", "bot"];
 pub struct Secrets {
     /// Longest first, so that a secret which contains another goes whole.
     values: Vec<String>,
+    issued: IssuedKeys,
     mask: &'static str,
 }
 
@@ -28,7 +31,7 @@ pub struct Scrubber<'a> {
 
 impl Default for Secrets {
     fn default() -> Self {
-        Self { values: Vec::new(), mask: MASK }
+        Self { values: Vec::new(), issued: IssuedKeys::default(), mask: MASK }
     }
 }
 
@@ -38,7 +41,12 @@ impl Secrets {
     pub fn hiding_all(values: impl IntoIterator<Item = String>) -> Self {
         let mut values = Vec::from_iter(values);
         values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        Self { values, mask: "***" }
+        Self { values, issued: IssuedKeys::default(), mask: "***" }
+    }
+
+    /// Masks whatever is among `issued` at the time, and what is added to it later.
+    pub fn following(issued: &IssuedKeys) -> Self {
+        Self { issued: issued.clone(), ..Self::default() }
     }
 
     /// Masks before it cuts, so that no half of a secret is left.
@@ -122,12 +130,12 @@ impl Secrets {
     }
 
     pub fn occur_in(&self, text: &str) -> bool {
-        self.values.iter().any(|secret| text.contains(secret))
+        self.issued.occur_in(text) || self.values.iter().any(|secret| text.contains(secret))
     }
 
     pub fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let mut text = Cow::Borrowed(text);
-        for secret in &self.values {
+        for secret in self.issued.read().iter().chain(&self.values) {
             if text.contains(secret) {
                 text = Cow::Owned(text.replace(secret, self.mask));
             }
@@ -152,10 +160,11 @@ impl Secrets {
 
     /// Where the longest ending of `text` starts that may be the beginning of a secret.
     pub fn possible_start(&self, text: &str) -> usize {
-        let earliest = text.len().saturating_sub(self.values.first().map_or(0, String::len));
+        let issued = self.issued.read();
+        let all = || issued.iter().chain(&self.values);
+        let earliest = text.len().saturating_sub(all().map(String::len).max().unwrap_or(0));
         let begins_secret = |at: &usize| {
-            text.get(*at..)
-                .is_some_and(|ending| self.values.iter().any(|secret| secret.starts_with(ending)))
+            text.get(*at..).is_some_and(|ending| all().any(|secret| secret.starts_with(ending)))
         };
         (earliest..text.len()).find(begins_secret).unwrap_or(text.len())
     }

@@ -29,6 +29,7 @@ impl User {
             temp_dir: home.path().into(),
             executable: executable.into(),
             home: Home::at(home.path().into()),
+            issued_keys: Default::default(),
         };
         Self { home, env }
     }

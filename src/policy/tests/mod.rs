@@ -51,6 +51,7 @@ impl World {
             temp_dir: std::env::temp_dir(),
             executable: "talaria".into(),
             home: Home::at(base.join("talaria")),
+            issued_keys: Default::default(),
         };
         Self { base, env, sandbox: SandboxTable::default(), _folder: folder }
     }

@@ -2,6 +2,7 @@
 
 mod blame;
 mod classify;
+mod plan;
 #[cfg(test)]
 mod tests;
 
@@ -25,6 +26,8 @@ pub struct ModelError {
     pub message: String,
     pub status: Option<u16>,
     pub retry_after: Option<Duration>,
+    /// The message says what to do, so the usual advice for its kind would mislead.
+    pub has_advice: bool,
 }
 
 /// Errors are told apart by what can be done about them.
@@ -87,7 +90,12 @@ impl ModelError {
             message: one_line(&message.into(), MAX_MESSAGE_CHARS),
             status: None,
             retry_after: None,
+            has_advice: false,
         }
+    }
+
+    pub fn with_advice(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { has_advice: true, ..Self::new(kind, message) }
     }
 
     pub fn from_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
@@ -125,6 +133,10 @@ impl ModelError {
         let mut wrapped = [&body["error"], &body["base_resp"]].into_iter();
         let error = wrapped.find(|error| error.is_object()).unwrap_or(body);
         let words = words(error);
+        if let Some((kind, advice)) = plan::explain(error) {
+            let message = format!("{} ({advice})", one_line(&words, 300));
+            return Self { status, ..Self::with_advice(kind, message) };
+        }
         let labels =
             ["type", "code", "status", "param"].map(|key| error[key].as_str().unwrap_or(""));
         let detail = error["details"]["error_code"].as_str().unwrap_or("");

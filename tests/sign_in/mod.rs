@@ -1,6 +1,16 @@
 //! Getting a model: auth-required, `setup`, logout and `doctor`.
 
 #[cfg(unix)]
+mod chatgpt;
+mod doctor;
+#[cfg(unix)]
+mod key_command;
+#[cfg(unix)]
+mod plan;
+#[cfg(unix)]
+mod subscription;
+
+#[cfg(unix)]
 use std::os::unix::fs::MetadataExt;
 
 use serde_json::json;
@@ -14,10 +24,16 @@ fn models_page(world: &World) {
         "/v1/models",
         Reply::error(200, json!({ "data": [{ "id": "first" }, { "id": "second" }] })),
     );
-    world.model.respond(|request| match request.tools().as_slice() {
-        [probe] => call(probe, json!({})),
+    world.model.respond(answer_or_call_the_only_tool);
+}
+
+/// Plays a sound model for `setup` and `doctor`, which offer one tool.
+fn answer_or_call_the_only_tool(request: &Request) -> Reply {
+    match (request.tools().as_slice(), request.results().pop()) {
+        ([tool], None) => call(tool, json!({ "path": "notes.txt" })),
+        ([_], Some(result)) => say(&result),
         _ => say("Hello"),
-    });
+    }
 }
 
 #[cfg(unix)]
@@ -56,26 +72,6 @@ fn setup_saves_nothing_when_the_key_is_refused() {
     let output = world.run(&["setup"], format!("custom\n{}\n{KEY}\n", world.model.url()));
     assert_has(utf8(&output.stderr), &["Bad key", "Nothing was saved"]);
     assert!(!output.status.success() && !world.home.join(".env").exists());
-}
-
-#[test]
-fn doctor_reports_each_check_and_how_to_mend_it() {
-    let world = World::new();
-    models_page(&world);
-    let sound = world.run(&["doctor"], "");
-    assert!(sound.status.success(), "{sound:?}");
-    assert_has(
-        utf8(&sound.stdout),
-        &["config", "sandbox", "endpoint", "tool calling", "200000 tokens"],
-    );
-
-    let world = world
-        .with("TALARIA_CONTEXT_WINDOW", "4096")
-        .config("[mcp_servers.gone]\ncommand = '/no/such/program'");
-    world.model.script([say("I call no tools")]);
-    let unsound = world.run(&["doctor"], "");
-    assert_eq!(unsound.status.code(), Some(1));
-    assert_has(utf8(&unsound.stdout), &["--jinja", "larger context", "[mcp_servers.gone]"]);
 }
 
 #[test]

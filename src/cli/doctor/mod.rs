@@ -1,23 +1,23 @@
 //! `talaria doctor`: what works, and how to mend what does not.
 
+mod model;
+
 use std::io;
 use std::sync::Arc;
 
+use super::check::Conversation;
 use super::console::{self, Palette, Tone};
-use super::{Failure, Status, check};
-use crate::agent::{self, SMALL_WINDOW, Services};
+use super::{Failure, Status};
+use crate::agent::{self, Services};
 use crate::base::disk::Space;
 use crate::base::private;
-use crate::config::{Config, ModelId};
+use crate::config::Config;
 use crate::mcp::{self, State};
 use crate::policy::Policy;
-use crate::provider::{ErrorKind, WindowSource};
 use crate::workspace::sandbox;
 use crate::workspace::shell::Shell;
 
 const LOW_SPACE_BYTES: u64 = 500 << 20;
-const TOOL_ADVICE: &str = "choose a model that calls tools; llama-server needs --jinja, and vLLM --enable-auto-tool-choice and --tool-call-parser";
-
 const WITHOUT_NAMESPACES: &str = "none, so sandboxed commands have no localhost, cannot ask for a host, fill cargo's cache or commit in a worktree, and can change git's hooks and the editor's settings";
 
 struct Report {
@@ -35,7 +35,8 @@ pub async fn run(services: &Arc<Services>) -> Result<Status, Failure> {
         match services.providers.default_model(&config).await {
             Ok(choice) => {
                 report.ok("model", &choice.note.unwrap_or_else(|| choice.id.to_string()));
-                report.model(services, &choice.id).await?;
+                let talk = Conversation::new(services, Config::load(&services.env)?, &choice.id);
+                model::examine(talk, config.effort, &mut report).await;
             }
             Err(advice) => report.fail("model", &advice),
         }
@@ -111,47 +112,6 @@ impl Report {
    Err(cause) if cfg!(target_os = "linux") => self.warn("namespaces", &format!("{WITHOUT_NAMESPACES}\nCause: {cause}")),
    Err(_) => self.warn("namespaces", "only Linux has them, so sandboxed commands have no localhost and cannot ask for a host"),
  }
-    }
-
-    async fn model(&mut self, services: &Services, id: &ModelId) -> Result<(), Failure> {
-        let trial = match check::try_model(services, Config::load(&services.env)?, id).await {
-            Ok(trial) => trial,
-            Err(error) => {
-                let (check, advice) = match error.kind {
-                    ErrorKind::NoTools => ("tool calling", TOOL_ADVICE),
-                    ErrorKind::Auth => ("endpoint", "run `talaria setup` to store a working key"),
-                    _ => (
-                        "endpoint",
-                        "check the base URL and the model's name, or run `talaria setup`",
-                    ),
-                };
-                self.fail(check, &format!("{error}\n{advice}"));
-                return Ok(());
-            }
-        };
-        let model = trial.model;
-        self.ok("endpoint", &format!("answers in the {} format", model.provider.api_mode));
-        match trial.calls_tools {
-            true => self.ok("tool calling", "the model called the test tool"),
-            false => self.fail(
-                "tool calling",
-                &format!("the model answered without calling the test tool\n{TOOL_ADVICE}"),
-            ),
-        }
-        let window = format!("{} tokens, {}", model.window, model.window_source.describe());
-        let raise = if model.is_ollama {
-            "start Ollama with OLLAMA_CONTEXT_LENGTH=64000"
-        } else {
-            "give the server a larger context"
-        };
-        match model.window_source {
-            _ if model.window < SMALL_WINDOW => {
-                self.warn("window", &format!("{window}\nonly the core tools fit; {raise}"))
-            }
-            WindowSource::Default => self.warn("window", &window),
-            _ => self.ok("window", &window),
-        }
-        Ok(())
     }
 
     async fn mcp(&mut self, services: &Services, config: &Arc<Config>) {

@@ -1,16 +1,18 @@
-//! `talaria setup`: provider, key, model, and a check. Nothing is saved unless the check passes.
+//! `talaria setup`: provider, key, model, and a check. The settings change only if it passes.
 
-use std::io::{self, IsTerminal};
+mod input;
+mod sign_in;
+
 use std::sync::Arc;
 
-use toml_edit::{DocumentMut, Item, Table, value};
-
+use super::check::Conversation;
 use super::console::{self, say};
-use super::{Failure, Status, check};
+use super::{Failure, Status};
 use crate::agent::Services;
-use crate::base::{atomic, source};
-use crate::config::{CUSTOM, Config, Environment, MANAGED, ModelId, Provider};
-use crate::provider::{ErrorKind, catalogue, keys};
+use crate::config::save::ConfigEdit;
+use crate::config::{CUSTOM, Config, Environment, KeySource, MANAGED, ModelId, Provider};
+use crate::provider::{ErrorKind, catalogue, chatgpt, keys};
+use input::Input;
 
 const MAX_LISTED: usize = 30;
 /// The default for a machine with no account. `docs/providers.md` gives the reasons.
@@ -25,7 +27,7 @@ const CHOICE_VARS: [&str; 5] = [
 
 #[derive(Default, clap::Args)]
 pub struct Args {
-    /// Remove the stored model keys instead
+    /// Remove the stored model keys and sign out of ChatGPT instead
     #[arg(long)]
     logout: bool,
 }
@@ -40,23 +42,23 @@ struct Answers {
 pub async fn run(args: &Args, services: &Arc<Services>) -> Result<Status, Failure> {
     let env = &services.env;
     if args.logout {
-        keys::forget_all(env)?;
-        say(&format!("No model key is left in {}.", env.home.env_file().display()));
+        let warning = services.providers.log_out(env).await?;
+        say(&format!("No model key or ChatGPT token is left in {}.", env.home.config.display()));
+        warning.inspect(|warning| console::note(&console::harmless(warning)));
         return Ok(Status::Done);
     }
+    let input = &mut Input::default();
     let current = Config::load(env)?;
-    let draft = ask_for_provider(&current)?;
+    let draft = ask_for_provider(input, &current).await?;
+    if draft.provider.subscription().is_some() {
+        sign_in::run(input, services, &draft.config(env)?).await?;
+    }
     let config = draft.config(env)?;
-    let id = ModelId::new(
-        &draft.provider.name,
-        &ask_for_model(services, &config, &draft.provider.name).await?,
-    );
+    let model = ask_for_model(input, services, &config, &draft).await?;
+    let id = ModelId::new(&draft.provider.name, &model);
     say(&format!("Checking {}…", console::harmless(&id.to_string())));
-    let trial = check::try_model(services, config, &id).await;
-    if !trial
-        .map_err(|error| format!("{}\nNothing was saved.", console::harmless(&error.message)))?
-        .calls_tools
-    {
+    let has_called = Conversation::new(services, config, &id).ask_for_a_call().await;
+    if !has_called.map_err(|error| draft.not_saved(&error.message))? {
         say("It answers, but did not call the test tool, so it may do poorly as an agent.");
     }
     draft.save(&id, &current)?;
@@ -75,8 +77,11 @@ pub async fn run(args: &Args, services: &Arc<Services>) -> Result<Status, Failur
     Ok(Status::Done)
 }
 
-fn ask_for_provider(config: &Config) -> Result<Answers, Failure> {
+async fn ask_for_provider(input: &mut Input, config: &Config) -> Result<Answers, Failure> {
     let label = |provider: &Provider| match provider.name.as_str() {
+        _ if provider.subscription().is_some() => {
+            format!("{}, on your Plus or Pro plan (preview)", chatgpt::LABEL)
+        }
         MANAGED => {
             "A .gguf file or Hugging Face model, served by llama-server (no account)".to_owned()
         }
@@ -89,10 +94,10 @@ fn ask_for_provider(config: &Config) -> Result<Answers, Failure> {
     };
     say("Providers:");
     for (number, provider) in (1..).zip(&config.providers) {
-        say(&format!("{number:3}. {:<11} {}", provider.name, label(provider)));
+        say(&format!("{number:3}. {:<14} {}", provider.name, label(provider)));
     }
     let provider = loop {
-        let answer = ask("Provider (number or name)", None)?;
+        let answer = input.ask("Provider (number or name)", None).await?;
         match numbered(&answer, &config.providers)
             .or_else(|| config.provider(&answer.to_lowercase()))
         {
@@ -100,17 +105,21 @@ fn ask_for_provider(config: &Config) -> Result<Answers, Failure> {
             None => say("That is not in the list."),
         }
     };
-    if provider.name == MANAGED {
+    if provider.name == MANAGED || !matches!(provider.key_source, KeySource::Variable) {
         return Ok(Answers { provider, base_url: None, key: None });
     }
     let is_vendor =
         provider.preset.is_some_and(|preset| !preset.local && !preset.base_url.is_empty());
     let known_url = Some(provider.base_url.as_str()).filter(|url| !url.is_empty());
-    let base_url = if is_vendor { provider.base_url.clone() } else { ask("Base URL", known_url)? };
+    let base_url = if is_vendor {
+        provider.base_url.clone()
+    } else {
+        input.ask("Base URL", known_url).await?
+    };
     let is_usual_url = provider.preset.is_some_and(|preset| preset.base_url == base_url);
     let hint =
         if provider.key.is_some() { "Enter keeps the current one" } else { "Enter for none" };
-    let key = ask_hidden(&format!("API key (hidden; {hint}): "))?;
+    let key = input.ask_hidden(&format!("API key (hidden; {hint}): ")).await?;
     Ok(Answers {
         base_url: (!is_usual_url).then_some(base_url),
         key: (!key.is_empty()).then_some(key),
@@ -119,12 +128,14 @@ fn ask_for_provider(config: &Config) -> Result<Answers, Failure> {
 }
 
 async fn ask_for_model(
+    input: &mut Input,
     services: &Services,
     config: &Config,
-    name: &str,
+    draft: &Answers,
 ) -> Result<String, Failure> {
+    let name = &draft.provider.name;
     let Some(provider) = config.provider(name).filter(|_| name != MANAGED) else {
-        let model = ask("Path to a .gguf file, or hf:owner/repo", Some(DEFAULT_GGUF))?;
+        let model = input.ask("Path to a .gguf file, or hf:owner/repo", Some(DEFAULT_GGUF)).await?;
         let file = config.env.cwd.join(config.env.expand(model.as_ref()));
         return Ok(if model.starts_with("hf:") { model } else { file.display().to_string() });
     };
@@ -135,7 +146,7 @@ async fn ask_for_model(
     if let Some(error) = &survey.failure {
         let message = console::harmless(&config.secrets.scrub(&error.message));
         if error.kind == ErrorKind::Auth {
-            return Err(format!("The key was refused: {message}\nNothing was saved.").into());
+            return Err(draft.not_saved(&format!("There is no working key: {message}")));
         }
         say(&format!("The server did not list its models: {message}"));
     }
@@ -147,8 +158,8 @@ async fn ask_for_model(
     for (number, name) in (1..).zip(&names) {
         say(&format!("{number:3}. {}", console::harmless(name)));
     }
-    let answer =
-        ask("Model (number, or any name)", names.first().copied().or(provider.default_model()))?;
+    let default = names.first().copied().or(provider.default_model());
+    let answer = input.ask("Model (number, or any name)", default).await?;
     Ok(numbered(&answer, &names).map_or(answer.clone(), ToString::to_string))
 }
 
@@ -173,90 +184,34 @@ impl Answers {
     }
 
     fn save(&self, id: &ModelId, current: &Config) -> Result<(), String> {
-        let (env, name) = (&current.env, &id.provider);
-        let path = env.home.config_file();
-        let text = source::read(&path)?.unwrap_or_default();
-        let mut file: DocumentMut = text
-            .parse()
-            .map_err(|_| format!("{} changed meanwhile; run setup again", path.display()))?;
-        // What the top of the file says of the old provider moves to that provider's own table.
-        let old = current
-            .file
-            .provider
-            .as_deref()
-            .or(current.selection.provider.as_deref())
-            .unwrap_or(CUSTOM);
-        for key in ["base_url", "api_mode"] {
-            if let Some(setting) = file.remove(key) {
-                provider_table(&mut file, old)[key] = setting;
-            }
-        }
-        if current.file.model.as_ref() != Some(&id.name) && file.remove("context_window").is_some()
-        {
+        let name = &id.provider;
+        let mut edit = ConfigEdit::choosing(id, current)?;
+        if edit.has_dropped_window {
             say("context_window was for the previous model, and is removed.");
         }
-        file["provider"] = value(name);
-        file["model"] = value(&id.name);
         if let Some(url) = &self.base_url {
-            provider_table(&mut file, name)["base_url"] = value(url);
+            edit.set_for_provider(name, "base_url", url);
         }
         if let Some(key) = &self.key {
             let variable = self.provider.key_vars.first().cloned().unwrap_or_else(|| {
-                let variable = format!(
-                    "TALARIA_{}_API_KEY",
-                    name.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_")
-                );
-                provider_table(&mut file, name)["api_key_env"] = value(&variable);
+                let name_part = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+                let variable = format!("TALARIA_{}_API_KEY", name_part.to_uppercase());
+                edit.set_for_provider(name, "api_key_env", &variable);
                 variable
             });
-            keys::store(env, &variable, key)?;
+            keys::store(&current.env, &variable, key)?;
         }
-        atomic::write_private(&path, file.to_string().as_bytes())
-            .map_err(|error| format!("{} cannot be written: {error}", path.display()))
+        edit.save()
     }
-}
 
-fn provider_table<'a>(file: &'a mut DocumentMut, name: &str) -> &'a mut Item {
-    let mut headerless = Table::new();
-    headerless.set_implicit(true);
-    let providers = file["providers"].or_insert(Item::Table(headerless));
-    let empty = if providers.is_table() {
-        toml_edit::table()
-    } else {
-        value(toml_edit::InlineTable::new())
-    };
-    providers[name].or_insert(empty)
+    fn not_saved(&self, cause: &str) -> Failure {
+        match self.provider.subscription() {
+            Some(_) => format!("{cause}\nYour choice of model is as it was.").into(),
+            None => format!("{cause}\nNothing was saved.").into(),
+        }
+    }
 }
 
 fn numbered<'a, T>(answer: &str, items: &'a [T]) -> Option<&'a T> {
     items.get(answer.parse::<usize>().ok()?.checked_sub(1)?)
-}
-
-fn ask(question: &str, default: Option<&str>) -> Result<String, Failure> {
-    loop {
-        let suggestion =
-            default.map(|default| format!(" [{}]", console::harmless(default))).unwrap_or_default();
-        console::say_part(&format!("{question}{suggestion}: "));
-        if let Some(answer) =
-            Some(read_line()?).filter(|answer| !answer.is_empty()).or(default.map(String::from))
-        {
-            return Ok(answer);
-        }
-    }
-}
-
-fn ask_hidden(question: &str) -> Result<String, Failure> {
-    if io::stdin().is_terminal() {
-        return Ok(rpassword::prompt_password(question)?.trim().to_owned());
-    }
-    say(question);
-    read_line()
-}
-
-fn read_line() -> Result<String, Failure> {
-    let mut line = String::new();
-    match io::stdin().read_line(&mut line)? {
-        0 => Err("\nThe input ended, and nothing was saved.".to_owned().into()),
-        _ => Ok(line.trim().to_owned()),
-    }
 }

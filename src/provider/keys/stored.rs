@@ -1,4 +1,4 @@
-//! The model keys that Talaria keeps, in the owner-only `.env` of its home.
+//! The model keys that Talaria keeps in the owner-only `.env` of its home.
 
 use std::sync::Arc;
 
