@@ -80,9 +80,10 @@ impl AcpHost {
 
     /// The first prompt repeats them, in case the client was not ready before.
     pub async fn announce_commands(&self, for_prompt: bool) {
-        let Some(commands) = self.agent().map(|agent| agent.commands()) else {
+        let Some(agent) = self.agent() else {
             return;
         };
+        let commands = agent.commands().await;
         if for_prompt {
             self.channel.converter.lock().begin_turn();
         }

@@ -116,8 +116,8 @@ impl Agent {
         Ok(Totals::of(&replay::stored_records(&self.session).await?))
     }
 
-    pub fn commands(&self) -> Vec<CommandInfo> {
-        commands::list(&self.session)
+    pub async fn commands(&self) -> Vec<CommandInfo> {
+        commands::list(&self.session).await
     }
 
     /// The settings, as they were last read.

@@ -68,6 +68,14 @@ impl Turn<'_> {
             commands::handle(prompt, self.session, self.log, &mut self.model, self.cancel).await?;
         let prompt = match handled {
             Handled::ForModel(prompt) => prompt,
+            Handled::WithCommands(prompt, expansion) => {
+                self.store_prompt(prompt).await?;
+                let config = self.model.config()?;
+                let Self { session, shared, log, cancel, .. } = self;
+                commands::store_with_output(expansion, session, &config, shared, log, cancel)
+                    .await?;
+                return self.take_steps().await;
+            }
             Handled::Answered => match self.session.inbox.take_one_or_close() {
                 Some(steering) => steering,
                 None => return Ok(StopReason::EndTurn),

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::gateway::GatewayTable;
 use super::language_servers::LanguageServers;
+use super::other_agents::OtherAgent;
 use super::web::{BrowserTable, ImagesTable, WebTable};
 use super::{ApiMode, Effort, Mode, ToolCalls};
 
@@ -26,6 +27,8 @@ pub struct File {
     pub max_iterations: Option<NonZero<u32>>,
     pub iteration_budget: Option<NonZero<u32>>,
     pub fallback: Vec<String>,
+    /// Whose files are read. Unset, everyone's are.
+    pub other_agents: Option<Vec<OtherAgent>>,
     pub toolsets: ToolsetsTable,
     pub providers: BTreeMap<String, ProviderTable>,
     pub models: BTreeMap<String, ModelTable>,

@@ -8,6 +8,8 @@ use serde_json::Value;
 pub struct Document<'a> {
     /// Each on one line, by its key in lower case.
     fields: BTreeMap<String, String>,
+    /// The lines of each value, as they were typed.
+    lines: Vec<(String, Vec<&'a str>)>,
     pub body: &'a str,
     /// A header begins and never ends, so all of it is in `body`.
     pub is_unclosed: bool,
@@ -25,9 +27,11 @@ impl<'a> Document<'a> {
             "" => Some(BTreeMap::new()),
             _ => serde_saphyr::from_str(header).ok(),
         };
+        let lines = lines_by_key(header);
         Self {
             is_loose: yaml.is_none(),
-            fields: fields(header, yaml.unwrap_or_default()),
+            fields: fields(&lines, yaml.unwrap_or_default()),
+            lines,
             body: body.trim(),
             is_unclosed: after_rule.is_some() && parts.is_none(),
         }
@@ -36,6 +40,35 @@ impl<'a> Document<'a> {
     pub fn field(&self, key: &str) -> Option<&str> {
         let value = self.fields.get(key)?.as_str();
         (!value.is_empty()).then_some(value)
+    }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        let value = self.field(key).unwrap_or_default();
+        ["true", "yes"].iter().any(|word| value.eq_ignore_ascii_case(word))
+    }
+
+    /// The items of a list in either YAML style, or of a value with commas in it. They are taken as
+    /// typed, since a glob that starts with `*` is not valid YAML.
+    pub fn list(&self, key: &str) -> Vec<&'a str> {
+        let lines = self.lines.iter().rfind(|(name, _)| name == key);
+        let Some((_, lines)) = lines.filter(|_| self.field(key).is_some()) else {
+            return Vec::new();
+        };
+        let lines = lines.iter().map(|line| uncommented(line.strip_prefix("- ").unwrap_or(line)));
+        let mut lines: Vec<_> = lines
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
+            .skip_while(is_block_mark)
+            .collect();
+        if lines.last().is_some_and(|last| last.ends_with(']'))
+            && let Some(first) = lines[0].strip_prefix('[')
+        {
+            lines[0] = first;
+            let last = lines.pop().and_then(|last| last.strip_suffix(']'));
+            lines.extend(last);
+        }
+        let is_padding = |c: char| c.is_whitespace() || "\"'“”‘’".contains(c);
+        let items = lines.into_iter().flat_map(split_at_commas);
+        items.map(|item| item.trim_matches(is_padding)).filter(|item| !item.is_empty()).collect()
     }
 
     /// The `description`, or else the body's first line.
@@ -63,8 +96,15 @@ fn split_at_rule(text: &str) -> Option<(&str, &str)> {
 }
 
 /// Lists, numbers and the like stay as they were typed: `[file]` is a hint, and `007` a name.
-fn fields(header: &str, yaml: BTreeMap<String, Value>) -> BTreeMap<String, String> {
-    let mut fields = as_typed(header);
+fn fields(
+    lines: &[(String, Vec<&str>)],
+    yaml: BTreeMap<String, Value>,
+) -> BTreeMap<String, String> {
+    let join = |(key, lines): &(String, Vec<&str>)| {
+        let lines: Vec<_> = lines.iter().copied().skip_while(is_block_mark).collect();
+        (key.clone(), unquoted(lines.join(" ").trim()).to_owned())
+    };
+    let mut fields: BTreeMap<_, _> = lines.iter().map(join).collect();
     for (key, value) in yaml {
         let field = fields.entry(key.to_lowercase()).or_default();
         match value {
@@ -85,7 +125,7 @@ fn loses_hash(typed: &str, parsed: &str) -> bool {
     comment.is_some_and(|it| it.starts_with(char::is_alphanumeric))
 }
 
-fn as_typed(header: &str) -> BTreeMap<String, String> {
+fn lines_by_key(header: &str) -> Vec<(String, Vec<&str>)> {
     let mut lines =
         header.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')).peekable();
     let margin = lines.peek().map_or(0, |line| indent(line));
@@ -101,12 +141,24 @@ fn as_typed(header: &str) -> BTreeMap<String, String> {
             _ => {}
         }
     }
-    let is_block_mark = |line: &&str| matches!(line.trim_end_matches(['-', '+']), ">" | "|");
-    let join = |(key, lines): (String, Vec<&str>)| {
-        let lines: Vec<_> = lines.into_iter().skip_while(is_block_mark).collect();
-        (key, unquoted(lines.join(" ").trim()).to_owned())
-    };
-    fields.into_iter().map(join).collect()
+    fields
+}
+
+fn is_block_mark(line: &&str) -> bool {
+    matches!(line.trim_end_matches(['-', '+']), ">" | "|")
+}
+
+/// A comma within braces or parentheses belongs to its item, as in `*.{c,h}`.
+fn split_at_commas(line: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0_usize;
+    line.split(move |c| {
+        match c {
+            '{' | '(' => depth += 1,
+            '}' | ')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        matches!(c, ',' | '，') && depth == 0
+    })
 }
 
 fn uncommented(value: &str) -> &str {

@@ -1,42 +1,78 @@
-//! What users write down for the agent: instruction files, slash commands, skills and memory.
+//! What users write down for an agent, whether for Talaria or for another: instruction files, slash
+//! commands, skills, subagents and memory.
 
 pub mod commands;
 mod front_matter;
+pub mod index;
 pub mod instructions;
+mod listing;
+mod markup;
 pub mod memory;
+mod origin;
+mod places;
+mod plugins;
 pub mod skills;
+pub mod subagents;
+mod unused;
 
-use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::base::source;
-use crate::config::Home;
+use crate::config::other_agents::OtherAgent;
+use crate::config::{Config, Environment};
 use crate::policy::{self, Policy};
-use commands::Template;
+use commands::Commands;
+use instructions::{Gathered, Work};
 use skills::{Skill, Skills};
+use subagents::Definitions;
 
-/// Where one session finds its skills and commands. Every method reads files, and so blocks.
+/// Where one session finds those files. Every method reads the disk, and so blocks.
 #[derive(Clone)]
 pub struct Knowledge {
-    home: Home,
+    env: Arc<Environment>,
+    other_agents: Vec<OtherAgent>,
     cwd: PathBuf,
     policy: Arc<Policy>,
 }
 
+/// Why one of the user's files has no effect, in words for them.
+#[derive(Clone, PartialEq)]
+pub enum Remark {
+    /// It is broken, or may not be read.
+    Fault(String),
+    /// It is sound, and Talaria does not use it as its own agent would.
+    ByDesign(String),
+}
+
 impl Knowledge {
-    pub fn new(home: Home, cwd: PathBuf, policy: Arc<Policy>) -> Self {
-        Self { home, cwd, policy }
+    pub fn new(config: &Config, cwd: PathBuf, policy: Arc<Policy>) -> Self {
+        let mut other_agents = OtherAgent::ALL.to_vec();
+        if let Some(wanted) = &config.file.other_agents {
+            other_agents.retain(|agent| wanted.contains(agent));
+        }
+        Self { env: Arc::clone(&config.env), other_agents, cwd, policy }
+    }
+
+    pub fn instructions(&self, work: &Work) -> Gathered {
+        instructions::gather(self, work)
     }
 
     pub fn skills(&self) -> Skills {
-        Skills::gather(&self.home, &self.cwd, &self.policy)
+        Skills::gather(self)
     }
 
-    /// The user's Markdown commands by name, or why each cannot be used.
-    pub fn commands(&self) -> BTreeMap<String, Result<Template, String>> {
-        commands::gather(&self.home, &self.cwd, &self.policy)
+    pub fn commands(&self) -> Commands {
+        Commands::gather(self)
+    }
+
+    pub fn subagents(&self) -> Definitions {
+        Definitions::gather(self)
+    }
+
+    /// Other agents' settings that a newcomer may expect to hold here too.
+    pub fn unused_settings(&self) -> Vec<Remark> {
+        unused::gather(self)
     }
 
     /// The text of a file in a skill's folder.
@@ -52,32 +88,32 @@ impl Knowledge {
             Some(text) => Ok(text),
         }
     }
-}
 
-/// The folders from the repository's root down to `cwd`, or `cwd` alone outside a repository.
-fn project_folders(cwd: &Path) -> Vec<&Path> {
-    let depth = cwd.ancestors().position(|folder| folder.join(".git").exists());
-    let mut folders: Vec<_> = cwd.ancestors().take(depth.unwrap_or(0) + 1).collect();
-    folders.reverse();
-    folders
-}
-
-/// Whether a folder of this name holds installed packages, whose authors do not instruct the agent.
-fn is_foreign(name: &OsStr) -> bool {
-    let folders = ["node_modules", "site-packages", "venv", ".venv"];
-    folders.iter().any(|folder| name == *folder)
-}
-
-/// Reads a file that a project supplies. Such a file goes to the model unasked, so a link in its
-/// place must not lead out of the project or to a secret.
-fn read_project_file(path: &Path, root: &Path, policy: &Policy) -> Result<Option<String>, String> {
-    if !path.exists() {
-        return Ok(None);
+    /// The folders from the repository's root down to the session's, or that alone outside a repository.
+    fn project_folders(&self) -> Vec<&Path> {
+        let depth = self.cwd.ancestors().position(|folder| folder.join(".git").exists());
+        let mut folders: Vec<_> = self.cwd.ancestors().take(depth.unwrap_or(0) + 1).collect();
+        folders.reverse();
+        folders
     }
-    let real = policy::resolve(path);
-    if !real.starts_with(policy::resolve(root)) || (path.is_symlink() && policy.is_protected(&real))
-    {
-        return Err(format!("{} links out of the project or to a protected file", path.display()));
+
+    fn project_root(&self) -> &Path {
+        self.project_folders().first().copied().unwrap_or(&self.cwd)
     }
-    source::read(&real)
+
+    fn reads(&self, agent: OtherAgent) -> bool {
+        self.other_agents.contains(&agent)
+    }
+
+    fn home_of(&self, agent: OtherAgent) -> Option<PathBuf> {
+        agent.home(&self.env).filter(|home| self.reads(agent) && home.is_dir())
+    }
+}
+
+impl Remark {
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Fault(text) | Self::ByDesign(text) => text,
+        }
+    }
 }

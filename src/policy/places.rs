@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::command::options::listed;
 use super::paths::resolve;
-use crate::config::Environment;
+
 use crate::config::file::SandboxTable;
+use crate::config::{Environment, other_agents};
 
 /// Hidden from sandboxed commands too.
 const CREDENTIALS_IN_HOME: &[&str] = &[
@@ -52,7 +53,7 @@ pub struct Places {
     pub cache_store: PathBuf,
     data: PathBuf,
     talaria: Vec<PathBuf>,
-    /// The home's skills, which are there to be read and run.
+    /// The user's skills, in Talaria's home or another agent's, which are there to be read and run.
     pub skills: Vec<PathBuf>,
     credentials: Vec<PathBuf>,
     pub temp: Vec<PathBuf>,
@@ -92,6 +93,13 @@ impl Places {
         let mut credentials: Vec<_> = in_home.flat_map(|path| link_and_target(&path)).collect();
         credentials.extend(configured(&table.deny_read));
         credentials.dedup();
+        let borrowed = other_agents::skill_folders(env).into_iter().map(|folder| resolve(&folder));
+        let is_apart =
+            |one: &Path, other: &Path| !one.starts_with(other) && !other.starts_with(one);
+        skills.extend(borrowed.filter(|folder| {
+            talaria.iter().chain(&credentials).all(|hidden| is_apart(folder, hidden))
+                && user_home.as_ref().is_none_or(|home| !home.starts_with(folder))
+        }));
         let mut temp = vec![resolve(&env.temp_dir), resolve(Path::new("/tmp"))];
         temp.dedup();
         let project_digest = blake3::hash(project.as_os_str().as_encoded_bytes()).to_hex();

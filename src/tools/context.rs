@@ -12,6 +12,7 @@ use crate::base::secrets::Secrets;
 use crate::config::Environment;
 use crate::host::Host;
 use crate::knowledge::Knowledge;
+use crate::knowledge::subagents::Definition;
 use crate::web::Web;
 
 #[derive(Clone)]
@@ -53,6 +54,8 @@ pub struct Task {
     pub goal: String,
     /// The goal, and all else that the subagent is told.
     pub brief: String,
+    /// The user's definition of the subagent, if one was chosen.
+    pub agent: Option<Arc<Definition>>,
 }
 
 /// What the parent is told of one task.

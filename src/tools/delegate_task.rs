@@ -1,5 +1,7 @@
 //! `delegate_task`: work for subagents.
 
+use std::cell::LazyCell;
+
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -7,17 +9,21 @@ use serde_json::{Value, json};
 use super::registry::{BuiltIn, Offer, Parsed};
 use super::{Action, Context, Output, Run, Schedule, Task};
 use crate::base::text;
+use crate::knowledge::subagents::Definitions;
 use crate::message::{Call, CallDetail, CallKind, Outcome};
 use crate::policy::Permit;
 
 /// Room under the cap for the heading of each report.
 const HEADING_BYTES: usize = 20;
 const MAX_TASKS: usize = 12;
+/// Other agents' names for a subagent with no definition.
+const GENERAL: [&str; 4] = ["", "general-purpose", "general", "default"];
 
 #[derive(Deserialize)]
 pub struct DelegateTask {
     goal: Option<String>,
     context: Option<String>,
+    agent: Option<String>,
     #[serde(default)]
     tasks: Vec<Goal>,
 }
@@ -26,10 +32,13 @@ pub struct DelegateTask {
 struct Goal {
     goal: String,
     context: Option<String>,
+    agent: Option<String>,
 }
 
 struct Delegation {
     tasks: Vec<Task>,
+    /// What the model is told if it named an agent that there is not.
+    objection: Option<String>,
 }
 
 impl BuiltIn for DelegateTask {
@@ -37,16 +46,18 @@ impl BuiltIn for DelegateTask {
     const DESCRIPTION: &str = "Give a goal, or several independent tasks, to subagents and wait for their reports. They see none of this conversation, so put all they need in context.";
 
     fn parameters(_: &Offer) -> Value {
-        let task = json!({ "goal": { "type": "string" }, "context": { "type": "string" } });
+        let task = json!({ "goal": { "type": "string" }, "context": { "type": "string" }, "agent": { "type": "string" } });
         let mut properties = task.clone();
         properties["tasks"] = json!({ "type": "array", "items": { "type": "object", "properties": task, "required": ["goal"] } });
         json!({ "type": "object", "properties": properties })
     }
 
-    fn into_action(mut self, _: &Context) -> Parsed {
+    fn into_action(mut self, cx: &Context) -> Parsed {
         let mut shared = self.context;
         match self.goal.filter(|goal| !goal.trim().is_empty()) {
-            Some(goal) if self.tasks.is_empty() => self.tasks.push(Goal { goal, context: None }),
+            Some(goal) if self.tasks.is_empty() => {
+                self.tasks.push(Goal { goal, context: None, agent: None })
+            }
             Some(goal) => {
                 shared =
                     Some(format!("This is one part of: {goal}\n{}", shared.unwrap_or_default()))
@@ -57,11 +68,40 @@ impl BuiltIn for DelegateTask {
         if !(1..=MAX_TASKS).contains(&self.tasks.len()) || has_blank {
             return Err(format!("give a goal, or up to {MAX_TASKS} tasks that each have one"));
         }
-        let task = |Goal { goal, context }| {
+        let definitions = LazyCell::new(|| cx.knowledge.subagents());
+        let mut delegation = Delegation { tasks: Vec::new(), objection: None };
+        for Goal { goal, context, agent } in self.tasks {
+            let name = agent.or(self.agent.clone());
+            let agent = name.as_ref().and_then(|name| definitions.find(name)).cloned();
+            if let Some(name) = name
+                && agent.is_none()
+                && !GENERAL.contains(&name.trim())
+            {
+                delegation.objection = Some(no_such_agent(&name, &definitions, cx));
+            }
             let brief = [Some(goal.clone()), context, shared.clone()].into_iter().flatten();
-            Task { goal, brief: Vec::from_iter(brief).join("\n\n") }
-        };
-        Ok(Box::new(Delegation { tasks: self.tasks.into_iter().map(task).collect() }))
+            delegation.tasks.push(Task { goal, brief: Vec::from_iter(brief).join("\n\n"), agent });
+        }
+        Ok(Box::new(delegation))
+    }
+}
+
+fn no_such_agent(name: &str, definitions: &Definitions, cx: &Context) -> String {
+    let name = text::one_line(name, 80);
+    let mut answer =
+        format!("There is no agent `{name}`, so nothing ran. Leave `agent` out for a general one.");
+    if let Some(index) = definitions.index(cx.limit.cap / 2) {
+        answer += &format!(" The agents are:\n{index}");
+    }
+    answer
+}
+
+/// A task's goal, and the name of its agent.
+fn heading(task: &Task, max_chars: usize) -> String {
+    let goal = text::one_line(&task.goal, max_chars);
+    match &task.agent {
+        Some(agent) => format!("{goal} ({})", agent.name),
+        None => goal,
     }
 }
 
@@ -69,12 +109,12 @@ impl BuiltIn for DelegateTask {
 impl Action for Delegation {
     fn call(&self) -> Call {
         let title = match self.tasks.as_slice() {
-            [task] => format!("Delegate: {}", text::one_line(&task.goal, 80)),
+            [task] => format!("Delegate: {}", heading(task, 80)),
             tasks => format!("Delegate {} tasks", tasks.len()),
         };
         let goals = (1..)
             .zip(&self.tasks)
-            .map(|(number, task)| format!("{number}. {}\n", text::one_line(&task.goal, 500)));
+            .map(|(number, task)| format!("{number}. {}\n", heading(task, 500)));
         Call::new(CallKind::Think, title).with(CallDetail::Markdown { text: goals.collect() })
     }
 
@@ -84,6 +124,10 @@ impl Action for Delegation {
 
     fn stops_itself(&self) -> bool {
         true
+    }
+
+    async fn preview(&mut self, _: &Context, _: &Permit) -> Result<(), String> {
+        self.objection.take().map_or(Ok(()), Err)
     }
 
     async fn run(&mut self, cx: &Context, run: Run<'_>) -> Result<Output, String> {

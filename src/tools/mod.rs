@@ -23,6 +23,7 @@ mod registry;
 mod result_limit;
 mod sandbox;
 mod search_files;
+pub mod selection;
 mod session_search;
 mod skill_manage;
 mod skill_view;

@@ -166,6 +166,10 @@ impl Registry {
         }
     }
 
+    pub fn retain(&mut self, keeps: impl Fn(&str) -> bool) {
+        self.entries.retain(|entry| keeps(&entry.spec.name));
+    }
+
     /// Settles what the model is sent, once all tools are added. `servers` are the MCP servers' names.
     pub fn list(mut self, servers: &[String]) -> Self {
         if self.late().next().is_some() {

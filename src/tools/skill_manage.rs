@@ -111,15 +111,17 @@ impl SkillManage {
         let name = &self.name;
         let skills = cx.knowledge.skills();
         match (self.action, skills.find(name)) {
-            (Verb::Create, Some(_)) => Err(format!("the skill {name} exists; patch it instead")),
-            (Verb::Create, None) => Ok((self.new_main_file(cx)?, Some(name.clone()))),
+            (Verb::Create, _) if skills.by_name.contains_key(name) => {
+                Err(format!("the skill {name} exists; patch it instead"))
+            }
+            (Verb::Create, _) => Ok((self.new_main_file(cx)?, Some(name.clone()))),
             (_, None) => Err(format!("there is no skill {name}; skill_view lists them")),
             (_, Some(skill)) if self.is_for_main_file() => {
-                Ok((skill.path.clone(), Some(skill.name.clone())))
+                Ok((skill.path().to_owned(), Some(skill.name.clone())))
             }
             (_, Some(skill)) => {
                 let path = skill.file(&self.file_path)?;
-                let is_main = path == skill.path;
+                let is_main = path == skill.path();
                 Ok((path, is_main.then(|| skill.name.clone())))
             }
         }

@@ -67,7 +67,7 @@ impl SkillView {
         match skills.find(&self.name) {
             None if name.is_empty() => Ok(listing(&skills, cx)),
             None => Err(format!("There is no skill `{name}`. {}", listing(&skills, cx))),
-            Some(skill) if self.file_path.is_empty() => Ok(skill.text()),
+            Some(skill) if self.file_path.is_empty() => Ok(skill.text(&cx.knowledge)),
             Some(skill) => cx
                 .knowledge
                 .skill_file(skill, &self.file_path)

@@ -10,7 +10,7 @@ mod edit;
 mod execute;
 mod feedback;
 mod finish;
-
+mod for_prompt;
 mod prepare;
 mod request;
 mod review;
@@ -31,6 +31,7 @@ pub use batch::run_all;
 pub use crash::results_after_crash;
 pub use feedback::late_errors;
 use finish::Finished;
+pub use for_prompt::run_for_prompt;
 use prepare::Judged;
 pub use request::{CallRequest, admit};
 pub use undo_scope::UndoScope;

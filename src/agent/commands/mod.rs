@@ -1,38 +1,38 @@
 //! Slash commands. They live in the core, so that every entry point has them.
 
 mod choose;
+mod help;
+mod init;
 mod jobs;
+mod loaded;
 mod mcp;
 mod memory;
+mod own;
 mod permissions;
-mod prompts;
+mod review;
 mod status;
 mod undo;
-
-use std::collections::BTreeMap;
 
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
+pub use self::help::list;
+pub use self::own::{OwnCommands, store_with_output};
 pub use self::undo::finish_reverting;
-use super::context::briefing::skill_warning;
 use super::session::{Log, Session, replay};
 use super::step::TurnModel;
 use super::{Error, Prompt};
-use crate::base::blocking;
 use crate::host::Event;
-use crate::knowledge::skills::Skills;
+use crate::knowledge::commands::Expansion;
 use crate::message::Block;
 use crate::store::Record;
-
-const MAX_DESCRIPTION_CHARS: usize = 120;
 
 const BUILT_IN: &[SlashCommand] = &[
     SlashCommand {
         name: "help",
         hint: "",
         about: "List the commands",
-        run: |env| Box::pin(help(env)),
+        run: |env| Box::pin(help::help(env)),
     },
     SlashCommand {
         name: "model",
@@ -55,7 +55,7 @@ const BUILT_IN: &[SlashCommand] = &[
     SlashCommand {
         name: "context",
         hint: "",
-        about: "Show what fills the context window",
+        about: "Show what fills the context window, and which of your files are loaded",
         run: |env| Box::pin(status::context(env)),
     },
     SlashCommand {
@@ -92,13 +92,13 @@ const BUILT_IN: &[SlashCommand] = &[
         name: "init",
         hint: "",
         about: "Write an AGENTS.md for this project",
-        run: |env| Box::pin(prompts::init(env)),
+        run: |env| Box::pin(init::init(env)),
     },
     SlashCommand {
         name: "review",
-        hint: "focus",
-        about: "Review the uncommitted changes",
-        run: |env| Box::pin(prompts::review(env)),
+        hint: "branch | commit | range | focus",
+        about: "Review the uncommitted changes, or a branch, commit or range",
+        run: |env| Box::pin(review::review(env)),
     },
     SlashCommand {
         name: "undo",
@@ -182,6 +182,8 @@ pub struct CommandInfo {
 pub enum Handled {
     Answered,
     ForModel(Prompt),
+    /// What the user typed, and what it stands for once [`store_with_output`] has run its commands.
+    WithCommands(Prompt, Expansion),
 }
 
 /// Runs the command that `prompt` is. Text that merely starts with a slash, such as a path, is for the model.
@@ -201,8 +203,9 @@ pub async fn handle(
     let argument = &session.config().secrets.scrub(argument.trim()).into_owned();
     let response = match BUILT_IN.iter().find(|command| command.name == name) {
         Some(command) => (command.run)(CommandEnv { argument, session, log, model, cancel }).await,
-        None => match own_command(session, name, argument).await {
-            Some(response) => response,
+        None => match own::expand(session, name, argument).await {
+            Some(Ok(expansion)) => return Ok(own::hand_over(prompt, expansion, session).await),
+            Some(Err(error)) => Err(error),
             None => return Ok(Handled::ForModel(prompt)),
         },
     };
@@ -218,75 +221,6 @@ pub async fn handle(
     log.append_with(vec![record], session.overrides()).await?;
     session.emit(Event::Text(reply)).await;
     Ok(Handled::Answered)
-}
-
-/// The built-in commands, and then the user's own. Of two with one name, a skill gives way to a
-/// Markdown command, and both to a built-in one.
-pub fn list(session: &Session) -> Vec<CommandInfo> {
-    let surroundings = session.surroundings();
-    let knowledge = surroundings.knowledge();
-    let describe = |text: &str| surroundings.config.secrets.one_line(text, MAX_DESCRIPTION_CHARS);
-    let mut own = BTreeMap::new();
-    for (name, skill) in knowledge.skills().by_name {
-        own.insert(name, (describe(&skill.description), skill.hint));
-    }
-    for (name, template) in knowledge.commands() {
-        let entry = match template {
-            Ok(template) => (describe(&template.description), template.hint),
-            Err(cause) => (cause, None),
-        };
-        own.insert(name, entry);
-    }
-    let mut commands = Vec::new();
-    for SlashCommand { name, hint, about, .. } in BUILT_IN {
-        own.remove(*name);
-        let hint = (!hint.is_empty()).then(|| hint.to_string());
-        commands.push(CommandInfo { name: name.to_string(), description: about.to_string(), hint });
-    }
-    commands.extend(own.into_iter().map(|(name, (description, hint))| CommandInfo {
-        name,
-        description,
-        hint,
-    }));
-    commands
-}
-
-/// The prompt of a Markdown command, or else of a skill.
-async fn own_command(session: &Session, name: &str, argument: &str) -> Option<CommandResult> {
-    let knowledge = session.surroundings().knowledge();
-    if let Some(template) = blocking(move || knowledge.commands()).await.remove(name) {
-        return Some(
-            template
-                .map(|template| Response::Prompt(template.fill(argument)))
-                .map_err(Error::Invalid),
-        );
-    }
-    let skill = skills(session).await.by_name.remove(name)?;
-    Some(Ok(Response::Prompt(skill.prompt(argument))))
-}
-
-/// The skills as they are now. The user hears once of each that is broken.
-async fn skills(session: &Session) -> Skills {
-    let knowledge = session.surroundings().knowledge();
-    let skills = blocking(move || knowledge.skills()).await;
-    for fault in &skills.faults {
-        session.notices.warn_once(skill_warning(fault)).await;
-    }
-    skills
-}
-
-async fn help(env: CommandEnv<'_, '_>) -> CommandResult {
-    // Whoever misses a skill in the list learns why.
-    skills(env.session).await;
-    let lines =
-        list(env.session).into_iter().map(|CommandInfo { name, description, hint }| match hint {
-            Some(hint) if hint.starts_with(['[', '<']) => {
-                format!("`/{name} {hint}`: {description}")
-            }
-            Some(hint) => format!("`/{name} [{hint}]`: {description}"),
-            None => format!("`/{name}`: {description}"),
-        });
-    say(bullets(lines))
 }
 
 fn say(markdown: impl Into<String>) -> CommandResult {

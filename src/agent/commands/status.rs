@@ -1,8 +1,10 @@
 //! `/context`, `/usage`, `/tools` and `/compact`.
 
-use super::{CommandEnv, CommandResult, bullets, say};
+use super::{CommandEnv, CommandResult, bullets, loaded, say};
 use crate::agent::context::compaction::Trigger;
+use crate::agent::context::instructions;
 use crate::agent::step;
+use crate::base::blocking;
 use crate::base::text::code;
 use crate::message::Message;
 use crate::tools::Toolset;
@@ -26,8 +28,11 @@ pub async fn context(env: CommandEnv<'_, '_>) -> CommandResult {
     let window = config.model.window;
     let scale = used as f64 / parts.iter().map(|(_, tokens)| *tokens).sum::<u64>().max(1) as f64;
     let list = bullets(parts.map(|(name, tokens)| format!("{name}: {:.0}", tokens as f64 * scale)));
+    let surroundings = env.session.surroundings();
+    let request = instructions::Request::new(&surroundings, history, config.window_bytes());
+    let files = blocking(move || loaded::describe(&surroundings, &request)).await;
     say(format!(
-        "About {used} of {window} tokens ({:.0}%) are in use. Compaction starts at {}.\n\n{list}\n\nThe window is {}.",
+        "About {used} of {window} tokens ({:.0}%) are in use. Compaction starts at {}.\n\n{list}\n\nThe window is {}.{files}",
         100.0 * used as f64 / window as f64,
         config.compact_at,
         config.model.window_source.describe(),

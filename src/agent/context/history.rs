@@ -169,6 +169,9 @@ impl History {
         }
         if !user.shown.is_empty() {
             self.prompts.push((seq, user.content.clone()));
+        } else if let Some((_, prompt)) = self.prompts.last_mut() {
+            // The text of a slash command follows its name, once its own commands have run.
+            prompt.extend(user.content.iter().cloned());
         }
         self.watched.retain(|seen| !user.changed.contains(&seen.path));
         self.see(user.seen);

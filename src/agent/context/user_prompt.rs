@@ -10,6 +10,7 @@ use crate::agent::session::Session;
 use crate::agent::step::StepConfig;
 use crate::base::{blocking, text};
 use crate::config::Mode;
+use crate::knowledge::commands::Mentioned;
 use crate::message::{Block, Part};
 use crate::policy::{Effect, Ruling};
 use crate::store::{Sighting, User};
@@ -18,11 +19,13 @@ use crate::tools::files::sighting;
 use crate::workspace::image;
 
 /// A message from the user that any provider will take.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Prompt {
     blocks: Vec<Block>,
     /// What the model reads in place of the text that the user typed, for a slash command.
     expansion: Option<String>,
+    /// The files that such a command mentions.
+    files: Vec<Block>,
 }
 
 impl Prompt {
@@ -42,7 +45,7 @@ impl Prompt {
                 })?;
             }
         }
-        Ok(Self { blocks, expansion: None })
+        Ok(Self { blocks, ..Self::default() })
     }
 
     /// The typed text, with each attachment named where it stood.
@@ -73,6 +76,24 @@ impl Prompt {
         Self { expansion: Some(expansion), ..self }
     }
 
+    pub fn with_files(self, files: Vec<Mentioned>) -> Self {
+        let is_attached = |wanted: &str| {
+            self.blocks.iter().any(|block| {
+                matches!(block, Block::Link { uri, .. } | Block::Resource { uri, .. } if uri == wanted)
+            })
+        };
+        let block = |Mentioned { path, text }| {
+            let uri = String::from(url::Url::from_file_path(&path).ok()?);
+            match text {
+                _ if is_attached(&uri) => None,
+                Some(text) => Some(Block::Resource { uri, text }),
+                None => Some(Block::Link { name: short_name(&uri), uri }),
+            }
+        };
+        let files = files.into_iter().filter_map(block).collect();
+        Self { files, ..self }
+    }
+
     /// The record of this message, with the files that it mentions inlined.
     pub async fn read_in(
         self,
@@ -80,9 +101,9 @@ impl Prompt {
         config: &StepConfig,
         cancel: &CancellationToken,
     ) -> User {
-        let attachments = self
-            .blocks
-            .iter()
+        let blocks = self.blocks.iter().chain(&self.files);
+        let attachments = blocks
+            .clone()
             .filter(|block| matches!(block, Block::Link { .. } | Block::Resource { .. }));
         let cx = session.tool_context(config.result_cap(attachments.count()), cancel);
         let typed = self.expansion.clone().unwrap_or_else(|| self.text());
@@ -90,7 +111,7 @@ impl Prompt {
         if !typed.trim().is_empty() {
             user.content.push(Part::text(typed));
         }
-        for block in &self.blocks {
+        for block in blocks {
             let (uri, given) = match block {
                 Block::Text { .. } => continue,
                 Block::Image(image) => {

@@ -197,6 +197,8 @@ impl Session {
 
     pub fn mode(&self) -> Mode {
         match &self.parent {
+            // A subagent may be held to reading. It can have no other mode of its own.
+            Some(_) if self.surroundings().options.mode == Some(Mode::Plan) => Mode::Plan,
             Some(parent) => parent.session.mode(),
             None => self.choices.get().mode.unwrap_or(self.config().mode),
         }

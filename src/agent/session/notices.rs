@@ -29,7 +29,8 @@ impl Notices {
         }
     }
 
-    fn is_news(&self, text: &str) -> bool {
+    /// Whether `text` has not come up before. It has from now on.
+    pub fn is_news(&self, text: &str) -> bool {
         self.told.lock().insert(text.to_owned())
     }
 }

@@ -1,5 +1,6 @@
 //! What an entry point says about a session. The configuration decides the rest.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -25,6 +26,8 @@ pub struct Options {
     pub mcp_servers: Vec<ServerSpec>,
     /// The entry point's own tools.
     pub tools: Vec<Arc<dyn Tool>>,
+    /// No tool is offered but these.
+    pub only_tools: Option<BTreeSet<String>>,
     /// In place of the mode that is configured or stored.
     pub mode: Option<Mode>,
     /// In place of the model that is configured or stored.

@@ -85,7 +85,7 @@ impl Surroundings {
     }
 
     pub fn knowledge(&self) -> Knowledge {
-        Knowledge::new(self.config.env.home.clone(), self.cwd(), Arc::clone(&self.policy))
+        Knowledge::new(&self.config, self.cwd(), Arc::clone(&self.policy))
     }
 
     /// A model that was found on a server stays, even if another has been loaded there since.

@@ -72,6 +72,9 @@ pub fn tools_suiting(session: &Session, model: ModelTraits) -> Registry {
         servers.extend(surroundings.mcp.status().into_iter().map(|server| server.name));
     }
     tools.add_external(None, &surroundings.options.tools, u64::MAX);
+    if let Some(chosen) = &surroundings.options.only_tools {
+        tools.retain(|name| chosen.contains(name));
+    }
     tools.list(&servers)
 }
 
@@ -79,7 +82,11 @@ pub fn tools_suiting(session: &Session, model: ModelTraits) -> Registry {
 /// wrote for the other two tools that edit.
 fn edit_tools(session: &Session, model: ModelTraits) -> EditTools {
     let surroundings = session.surroundings();
-    let is_denied = |tool| surroundings.policy.refuse_tool(tool).is_some();
+    let is_denied = |tool| {
+        let chosen = surroundings.options.only_tools.as_ref();
+        surroundings.policy.refuse_tool(tool).is_some()
+            || chosen.is_some_and(|it| !it.contains(tool))
+    };
     let escapes_hook = |event| {
         let hooks = surroundings.config.file.hooks.iter().filter(|hook| hook.event == event);
         hooks.map(|hook| &hook.tools).any(|tools| {
@@ -126,10 +133,14 @@ impl StepConfig {
         ))
     }
 
+    pub fn window_bytes(&self) -> usize {
+        (self.model.window * BYTES_PER_TOKEN) as usize
+    }
+
     /// The bytes that each of a step's results may take: a fifth of the window for one, and a third
     /// for all of them together.
     pub fn result_cap(&self, results: usize) -> usize {
-        let window = (self.model.window * BYTES_PER_TOKEN) as usize;
+        let window = self.window_bytes();
         (window / 5).min(window / 3 / results.max(1)).clamp(MIN_RESULT_BYTES, MAX_RESULT_BYTES)
     }
 }

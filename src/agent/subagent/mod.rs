@@ -1,5 +1,6 @@
 //! Subagents: sessions from the same constructor, each with one task and one turn.
 
+mod defined;
 mod host;
 mod shared;
 pub mod stored;
@@ -90,12 +91,15 @@ impl Parent {
             Some(given) => format!("{given}\n\n{BRIEF}"),
             None => BRIEF.to_owned(),
         };
-        let options = Options {
+        let mut options = Options {
             folders: inherited.folders,
             instructions: Some(instructions),
             tools: inherited.tools,
             ..Options::default()
         };
+        if let Some(definition) = &task.agent {
+            options = defined::apply(definition, options, &self.session).await;
+        }
         // The label keeps a task that starts with a slash from being read as a command.
         let prompt =
             Prompt::new(vec![Block::Text { text: format!("Task: {}", task.brief) }]).await?;

@@ -151,13 +151,16 @@ impl App {
         let name = text.split_whitespace().next();
         let name = name.and_then(|word| word.strip_prefix('/'));
         let agent = Arc::clone(&self.session.agent);
-        let is_command = |name| name == "new" || agent.commands().iter().any(|it| it.name == name);
+        let is_command = match name {
+            Some(name) if self.turn.is_some() => {
+                name == "new" || agent.commands().await.iter().any(|it| it.name == name)
+            }
+            _ => false,
+        };
         match name {
             Some("exit" | "quit") => return self.is_done = true,
             // Only the start of a turn is read as a command.
-            _ if self.turn.is_some()
-                && (!self.queued.is_empty() || name.is_some_and(is_command)) =>
-            {
+            _ if self.turn.is_some() && (!self.queued.is_empty() || is_command) => {
                 return self.queued.push_back(text);
             }
             Some("new") => return self.start_afresh().await,

@@ -54,8 +54,10 @@ impl Completer {
             let items = models.iter().map(|id| item(&id.to_string(), ""));
             (typed.len() - query.len(), Some(query), items.collect())
         } else if typed.starts_with('/') && !typed.contains(char::is_whitespace) {
-            let core = self.commands.get_or_insert_with(|| session.agent.commands());
-            let core = core.iter().map(|info| (&*info.name, &*info.description));
+            if self.commands.is_none() {
+                self.commands = Some(session.agent.commands().await);
+            }
+            let core = self.commands.iter().flatten().map(|info| (&*info.name, &*info.description));
             let all = core.chain(OWN_COMMANDS);
             let items = all.map(|(name, about)| item(&format!("/{name}"), about));
             (0, Some(typed), items.collect())

@@ -218,13 +218,13 @@ impl Chat {
             crate::agent::Error::Store(_) => format!("{error}. /new starts another session."),
             _ => error.to_string(),
         })?;
-        self.offer_menu(&agent);
+        self.offer_menu(&agent).await;
         Ok(agent)
     }
 
-    fn offer_menu(&self, agent: &Agent) {
+    async fn offer_menu(&self, agent: &Agent) {
         let own = [("new", "Start a new session"), ("stop", "Stop the work")];
-        let core = agent.commands();
+        let core = agent.commands().await;
         let core = (core.iter().map(|command| (&*command.name, &*command.description)))
             .filter(|(name, _)| own.iter().all(|(taken, _)| taken != name));
         // A name that Telegram's menu cannot hold can still be typed.

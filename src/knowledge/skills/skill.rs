@@ -2,25 +2,23 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::knowledge::commands;
+use crate::knowledge::Knowledge;
+use crate::knowledge::commands::{Expansion, Piece, Template};
 use crate::knowledge::front_matter::Document;
+use crate::knowledge::listing::{self, slug};
+use crate::knowledge::origin::Origin;
 use crate::policy;
 
-const MAX_NAME_CHARS: usize = 64;
 const MAX_DESCRIPTION_CHARS: usize = 1_024;
 const MAX_LISTED_FILES: usize = 40;
 const MAX_LISTED_DEPTH: usize = 4;
 
 pub struct Skill {
     pub name: String,
-    pub description: String,
-    pub hint: Option<String>,
-    /// Its `SKILL.md`.
-    pub path: PathBuf,
+    pub template: Template,
     /// The model is not told of it.
     pub is_user_only: bool,
     pub(super) suits_platform: bool,
-    body: String,
 }
 
 /// The rule for names that Talaria writes, which other agents can then read.
@@ -40,37 +38,42 @@ pub fn check(name: &str, text: &str, before: Option<&str>) -> Result<(), String>
 }
 
 impl Skill {
-    pub(super) fn parse(path: &Path, text: &str) -> Result<Self, String> {
+    pub(super) fn parse(path: &Path, text: &str, origin: &Origin) -> Result<Self, String> {
         let document = readable(text)?;
         let folder_name = path.parent().and_then(Path::file_name).unwrap_or_default();
         let folder_name = folder_name.to_string_lossy();
         let names = document.field("name").into_iter().chain([&*folder_name]);
         let name = names.map(slug).find(|name| !name.is_empty());
-        let lower = |key| document.field(key).map(str::to_lowercase);
+        let name = name.ok_or("it needs a `name` with letters or digits in it")?;
+        let platforms = document.field("platforms").map(str::to_lowercase);
         Ok(Self {
-            name: name.ok_or("it needs a `name` with letters or digits in it")?,
-            description: document.description().to_owned(),
-            hint: document.field("argument-hint").map(String::from),
-            path: path.to_owned(),
-            is_user_only: lower("disable-model-invocation").is_some_and(|it| it == "true"),
-            suits_platform: lower("platforms").is_none_or(|it| includes_this_platform(&it)),
-            body: document.body.to_owned(),
+            name: origin.qualify(&name),
+            template: Template::new(&document, path, origin),
+            is_user_only: document.is_on("disable-model-invocation"),
+            suits_platform: platforms.is_none_or(|list| includes_this_platform(&list)),
         })
     }
 
+    /// Its `SKILL.md`.
+    pub fn path(&self) -> &Path {
+        &self.template.path
+    }
+
     pub fn folder(&self) -> &Path {
-        self.path.parent().unwrap_or(&self.path)
+        self.template.folder()
     }
 
     /// Its instructions, after what the model needs to find the files that they mention.
-    pub fn text(&self) -> String {
-        format!("{}\n\n{}", self.heading(), self.body)
+    pub fn text(&self, knowledge: &Knowledge) -> String {
+        format!("{}\n\n{}", self.heading(), self.template.text(knowledge))
     }
 
     /// What its slash command sends.
-    pub fn prompt(&self, arguments: &str) -> String {
-        let body = commands::fill(&self.body, arguments);
-        format!("Follow this skill.\n{}\n\n{body}", self.heading())
+    pub fn expand(&self, arguments: &str, knowledge: &Knowledge) -> Expansion {
+        let mut expansion = self.template.expand(arguments, knowledge);
+        let opening = format!("Follow this skill.\n{}\n\n", self.heading());
+        expansion.pieces.insert(0, Piece::Text(opening));
+        expansion
     }
 
     /// The path of one of its files, which need not exist.
@@ -78,7 +81,7 @@ impl Skill {
         let path: PathBuf = self.folder().join(relative).components().collect();
         let climbs = Path::new(relative).components().any(|part| part == Component::ParentDir);
         let is_inside = policy::resolve(&path).starts_with(policy::resolve(self.folder()));
-        match path == self.path || is_inside && !climbs {
+        match path == self.path() || is_inside && !climbs {
             true => Ok(path),
             false => Err(format!("{relative} leads out of the skill's folder")),
         }
@@ -97,24 +100,16 @@ impl Skill {
             .standard_filters(false)
             .hidden(true)
             .max_depth(Some(MAX_LISTED_DEPTH))
-            .filter_entry(|entry| !crate::knowledge::is_foreign(entry.file_name()))
+            .filter_entry(|entry| !listing::is_foreign(entry.file_name()))
             .sort_by_file_name(Ord::cmp)
             .build();
         let paths = entries.flatten().map(ignore::DirEntry::into_path);
         paths
-            .filter(|path| path.is_file() && *path != self.path)
+            .filter(|path| path.is_file() && path != self.path())
             .filter_map(|path| Some(path.strip_prefix(self.folder()).ok()?.display().to_string()))
             .take(MAX_LISTED_FILES)
             .collect()
     }
-}
-
-/// `name` as it can be typed after a slash.
-pub(super) fn slug(name: &str) -> String {
-    let name = name.to_lowercase();
-    let words = name.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
-    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
-    words.join("-").chars().take(MAX_NAME_CHARS).collect()
 }
 
 fn check_fields(name: &str, document: &Document) -> Result<(), String> {

@@ -42,6 +42,10 @@ impl SeenFiles {
         self.is_without_model
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.keys()
+    }
+
     pub fn add(&mut self, sighting: Sighting) {
         let Sighting { path, digest, lines, total_lines } = sighting;
         let mut ranges = match self.files.remove(&path) {

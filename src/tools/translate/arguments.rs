@@ -51,7 +51,6 @@ const DEFAULTS: &[(&str, &str, &str)] = &[
     ("terminal", "sandbox_permissions", "\"use_default\""),
     ("todo", "merge", "false"),
     ("web_extract", "format", "\"markdown\""),
-    ("delegate_task", "subagent_type agent", "\"general-purpose\""),
 ];
 const SECONDS_IN_A_DAY: f64 = 86_400.0;
 

@@ -69,7 +69,7 @@ fn folded(name: &str) -> String {
 }
 
 /// Whether `name` is one of the space-separated `spellings`.
-fn is_among(name: &str, spellings: &str) -> bool {
+pub(super) fn is_among(name: &str, spellings: &str) -> bool {
     let name = folded(name);
     spellings.split_whitespace().any(|spelling| folded(spelling) == name)
 }

@@ -1,0 +1,126 @@
+//! Subagents that the user has defined, each in a Markdown file with its brief, tools and model.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::commands::Template;
+use super::front_matter::Document;
+use super::listing::{self, Listed};
+use super::origin::Origin;
+use super::places::{self, Kind};
+use super::{Knowledge, Remark, index};
+
+/// Nothing in a definition can give a subagent what its parent lacks.
+pub struct Definition {
+    pub name: String,
+    pub description: String,
+    pub path: PathBuf,
+    pub is_from_project: bool,
+    pub brief: String,
+    /// In the words of any agent. Absent, it has all that a subagent may have.
+    pub tools: Option<Vec<String>>,
+    pub denied_tools: Vec<String>,
+    pub model: Option<String>,
+    pub is_read_only: bool,
+}
+
+#[derive(Default)]
+pub struct Definitions {
+    pub by_name: BTreeMap<String, Arc<Definition>>,
+    pub remarks: Vec<Remark>,
+}
+
+impl Definitions {
+    pub(super) fn gather(knowledge: &Knowledge) -> Self {
+        let mut all = Self::default();
+        let mut faults = Vec::new();
+        for place in places::places(Kind::Subagents, knowledge) {
+            for file in listing::files(&place.folder, place.suffixes, &mut faults) {
+                match Definition::read(&file, &place.origin, knowledge) {
+                    Ok(Some(definition)) => all.add(definition, &place.folder),
+                    Ok(None) => all.remarks.push(Remark::ByDesign(format!(
+                        "{} is no subagent, since it has no `name` or `description` in front matter.",
+                        file.path.display()
+                    ))),
+                    Err(cause) => faults.push(cause),
+                }
+            }
+        }
+        let skipped = |cause| Remark::Fault(format!("A subagent was skipped: {cause}"));
+        all.remarks.extend(faults.into_iter().map(skipped));
+        all
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Arc<Definition>> {
+        listing::find(&self.by_name, name)
+    }
+
+    /// What the model may choose from, in about `room` bytes.
+    pub fn index(&self, room: usize) -> Option<String> {
+        let entries = self.by_name.values().map(|it| (it.name.as_str(), it.description.as_str()));
+        index::within(&Vec::from_iter(entries), room, "The agent `?` describes them all.")
+    }
+
+    fn add(&mut self, definition: Definition, folder: &Path) {
+        match self.by_name.entry(definition.name.clone()) {
+            Entry::Vacant(free) => drop(free.insert(Arc::new(definition))),
+            Entry::Occupied(twin)
+                if twin.get().path != definition.path && twin.get().path.starts_with(folder) =>
+            {
+                self.remarks.push(Remark::ByDesign(format!(
+                    "{} is not offered, since {} has the same name.",
+                    definition.path.display(),
+                    twin.get().path.display()
+                )));
+            }
+            Entry::Occupied(_) => {}
+        }
+    }
+}
+
+impl Definition {
+    /// `None` for a note that merely lies among the definitions.
+    fn read(file: &Listed, origin: &Origin, knowledge: &Knowledge) -> Result<Option<Self>, String> {
+        let text = origin.read(&file.path, knowledge)?.unwrap_or_default();
+        let document = Document::parse(&text);
+        let path = file.path.display();
+        if text.contains('\0') {
+            return Err(format!("{path} is not text"));
+        }
+        if document.is_unclosed {
+            return Err(format!("{path}: its front matter has no closing `---` line"));
+        }
+        if document.field("name").or(document.field("description")).is_none() {
+            return Ok(None);
+        }
+        let names = document.field("name").into_iter().chain(file.parts.last().map(String::as_str));
+        let name = names.map(listing::slug).find(|name| !name.is_empty());
+        let name =
+            name.ok_or_else(|| format!("{path} needs a `name` with letters or digits in it"))?;
+
+        let mut brief = Template::new(&document, &file.path, origin).text(knowledge);
+        let skills = document.list("skills");
+        if !skills.is_empty() {
+            brief += &format!("\n\nFirst load these skills: {}.", skills.join(", "));
+        }
+        let list = |key| Vec::from_iter(document.list(key).into_iter().map(String::from));
+        let tools_key =
+            ["tools", "allowed-tools"].into_iter().find(|key| document.field(key).is_some());
+        Ok(Some(Self {
+            name: origin.qualify(&name),
+            description: document.description().to_owned(),
+            path: file.path.clone(),
+            is_from_project: origin.is_project(),
+            brief,
+            tools: tools_key.map(list),
+            denied_tools: [list("disallowedtools"), list("disallowed-tools")].concat(),
+            model: list("model").into_iter().next(),
+            is_read_only: document.is_on("readonly")
+                || document
+                    .field("permissionmode")
+                    .is_some_and(|mode| mode.eq_ignore_ascii_case("plan")),
+        }))
+    }
+}

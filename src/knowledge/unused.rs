@@ -1,0 +1,86 @@
+//! Other agents' settings, which Talaria never follows. Someone who relies on a deny rule or a hook
+//! there must hear that it does not hold here.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::value::RawValue;
+
+use super::{Knowledge, Remark, plugins};
+use crate::base::source;
+use crate::config::other_agents::OtherAgent::{self, Claude, Codex, Copilot, Cursor};
+
+const PERMISSIONS: &str = "Permissions go under [permissions] in config.toml";
+const HOOKS: &str = "Hooks go under [[hooks]] in config.toml";
+const SERVERS: &str = "MCP servers go under [mcp_servers] in config.toml";
+const SETTINGS: &str = "Settings and MCP servers go in Talaria's config.toml";
+const SUBAGENTS: &str = "Talaria reads subagents from Markdown files, as in .agents/agents";
+const HIDING: &str = "To hide files, add `read` rules to permissions.deny in config.toml";
+
+/// A path in the agent's folder, the key that matters if it is JSON, and the way out.
+const UNUSED: &[(OtherAgent, &str, Option<&str>, &str)] = &[
+    (Claude, "settings.json", Some("permissions"), PERMISSIONS),
+    (Claude, "settings.json", Some("hooks"), HOOKS),
+    (Claude, "settings.local.json", Some("permissions"), PERMISSIONS),
+    (Claude, "settings.local.json", Some("hooks"), HOOKS),
+    (Claude, "../.claude.json", Some("mcpServers"), SERVERS),
+    (Codex, "config.toml", None, SETTINGS),
+    (Codex, "rules", None, PERMISSIONS),
+    (Codex, "hooks.json", None, HOOKS),
+    (Codex, "agents", None, SUBAGENTS),
+    (Cursor, "mcp.json", Some("mcpServers"), SERVERS),
+    (Cursor, "hooks.json", None, HOOKS),
+    (Cursor, "../.cursorignore", None, HIDING),
+    (Copilot, "mcp-config.json", None, SERVERS),
+    (Copilot, "../.vscode/mcp.json", None, SERVERS),
+    (Copilot, "hooks", None, HOOKS),
+];
+
+pub fn gather(knowledge: &Knowledge) -> Vec<Remark> {
+    let mut remarks = Vec::new();
+    for (agent, name, key, way_out) in UNUSED.iter().filter(|row| knowledge.reads(row.0)) {
+        let mut folders = vec![knowledge.project_root().join(agent.project_folder())];
+        folders.extend(knowledge.home_of(*agent));
+        folders.dedup();
+        for folder in folders {
+            let path = match name.strip_prefix("../") {
+                Some(beside) => folder.with_file_name(beside),
+                None => folder.join(name),
+            };
+            let what = match key {
+                Some(key) if has_setting(&path, key) => format!("`{key}` in {}", path.display()),
+                None if path.exists() => path.display().to_string(),
+                _ => continue,
+            };
+            remarks.push(Remark::ByDesign(format!("{what} has no effect here. {way_out}.")));
+        }
+    }
+    match plugins::enabled(knowledge) {
+        Ok(plugins) => remarks.extend(plugins.iter().filter_map(plugin_remark)),
+        Err(cause) => remarks.push(Remark::Fault(format!("Plug-ins were skipped: {cause}"))),
+    }
+    remarks
+}
+
+fn plugin_remark(plugin: &plugins::Plugin) -> Option<Remark> {
+    let name = &plugin.name;
+    if !plugin.folder.is_dir() {
+        let folder = plugin.folder.display();
+        return Some(Remark::ByDesign(format!("The plug-in {name} is no longer in {folder}.")));
+    }
+    let runs_programs = ["hooks", ".mcp.json"].iter().any(|part| plugin.folder.join(part).exists());
+    runs_programs.then(|| {
+        Remark::ByDesign(format!("The hooks and MCP servers of the plug-in {name} are not run."))
+    })
+}
+
+/// Whether a JSON file has `key`, with more in it than empty lists.
+fn has_setting(path: &Path, key: &str) -> bool {
+    let text = source::read(path).ok().flatten().unwrap_or_default();
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(&text).unwrap_or_default();
+    let value = fields.get(key).and_then(|raw| serde_json::from_str(raw.get()).ok());
+    let Some(serde_json::Value::Object(entries)) = value else {
+        return false;
+    };
+    entries.values().any(|entry| entry.as_array().is_none_or(|list| !list.is_empty()))
+}
