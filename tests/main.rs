@@ -71,6 +71,7 @@ mod terminal;
 mod turns;
 mod undo;
 mod undo_losses;
+mod user_input;
 mod web;
 mod whereabouts;
 mod writes;

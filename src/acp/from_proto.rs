@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::errors::invalid_params;
 use crate::agent::Options;
+use crate::base::any_path;
 use crate::mcp::{ServerSpec, ToolFilter, Transport};
 use crate::message::{Block, Image};
 use crate::workspace::text::TextFile;
@@ -69,7 +70,7 @@ impl Opening {
 
 pub fn absolute(path: PathBuf, base: Option<&Path>) -> Result<PathBuf, Error> {
     match base {
-        _ if path.is_absolute() => Ok(path.components().collect()),
+        _ if path.is_absolute() => Ok(any_path::recover(path.components().collect())),
         Some(base) => Ok(crate::policy::resolve(&base.join(path))),
         None => Err(invalid_params(format!("{} is not an absolute path", path.display()))),
     }

@@ -13,7 +13,7 @@ use super::rpc::Request;
 use super::sessions::{Open, Session};
 use super::{Server, auth, pickers};
 use crate::agent::{Agent, Identity, Options};
-use crate::base::blocking;
+use crate::base::{any_path, blocking};
 use crate::store::{Cursor, Store};
 
 /// Zed loses an update that comes right behind the response which opens its session.
@@ -91,8 +91,10 @@ pub async fn list(
         let updated =
             jiff::Timestamp::from_millisecond(listing.updated).ok().map(|time| time.to_string());
         Some(
-            acp::SessionInfo::new(listing.id, cwd)
-                .additional_directories(more.to_vec())
+            acp::SessionInfo::new(listing.id, any_path::as_text(cwd))
+                .additional_directories(
+                    more.iter().map(|folder| any_path::as_text(folder)).collect(),
+                )
                 .title(listing.title)
                 .updated_at(updated),
         )

@@ -10,7 +10,7 @@ use agent_client_protocol_schema::v1::{
 use serde_json::json;
 
 use super::capabilities::{Capabilities, meta};
-use crate::base::text;
+use crate::base::{any_path, text};
 use crate::host::Approval;
 use crate::message::{Call, CallDetail, CallKind, CallResult, Exit, FileDiff};
 
@@ -243,7 +243,9 @@ fn changes_card(call: &Call) -> Update {
 }
 
 fn diff_content(diff: &FileDiff) -> Content {
-    Content::Diff(acp::Diff::new(&diff.path, diff.new_text()).old_text(diff.old.clone()))
+    Content::Diff(
+        acp::Diff::new(any_path::as_text(&diff.path), diff.new_text()).old_text(diff.old.clone()),
+    )
 }
 
 fn terminal_output(id: String, data: &str) -> Update {
@@ -279,7 +281,7 @@ fn title(call: &Call) -> String {
 fn locations(call: &Call) -> Vec<acp::ToolCallLocation> {
     call.locations
         .iter()
-        .map(|place| acp::ToolCallLocation::new(&place.path).line(place.line))
+        .map(|place| acp::ToolCallLocation::new(any_path::as_text(&place.path)).line(place.line))
         .collect()
 }
 

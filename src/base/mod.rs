@@ -1,8 +1,10 @@
 //! Small helpers that every other module may use. They know nothing of agents or settings.
 
+pub mod any_path;
 pub mod atomic;
 pub mod bash_paths;
 pub mod disk;
+pub mod encoding;
 pub mod file_lock;
 pub mod logfile;
 pub mod memory;

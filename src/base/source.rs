@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use super::encoding::Encoding;
 
 pub const MAX_BYTES: u64 = 4 << 20;
 
@@ -17,13 +17,10 @@ pub fn read(path: &Path) -> Result<Option<String>, String> {
     }
 }
 
+/// Decodes as `read_file` does. Bytes that are no text keep their NULs, by which callers know them.
 pub fn decode(bytes: &[u8]) -> String {
-    let encoding = match Encoding::for_bom(bytes) {
-        Some((encoding, _)) => encoding,
-        None if str::from_utf8(bytes).is_ok() => UTF_8,
-        None => WINDOWS_1252,
-    };
-    let (text, _) = encoding.decode_with_bom_removal(bytes);
+    let (encoding, mark_length) = Encoding::detect(bytes).unwrap_or((Encoding::Utf8, 0));
+    let text = encoding.decode(&bytes[mark_length..]);
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 

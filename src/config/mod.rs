@@ -12,6 +12,7 @@ pub mod other_agents;
 mod parse;
 pub mod presets;
 mod providers;
+pub mod references;
 pub mod save;
 pub mod web;
 
@@ -21,11 +22,12 @@ use std::num::NonZero;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::base::secrets::{Secrets, names_secret};
+use crate::base::secrets::Secrets;
 pub use choices::{ApiMode, Effort, Mode, ToolCalls};
 pub use env::{Environment, Home};
 use file::{File, ModelTable};
 pub use language_servers::LanguageServer;
+pub use parse::read_toml;
 pub use providers::{
     CHATGPT, CUSTOM, KeyCommand, KeySource, MANAGED, ModelId, Provider, Selection, Subscription,
 };
@@ -69,7 +71,7 @@ impl Config {
         let vars = Variables { env, dotenv };
         let mut file = parse::load(&env.home.config_file())?;
         let mut secrets = Secrets::following(&env.issued_keys);
-        let referenced_keys = expand_references(&mut file, &vars, &mut secrets);
+        let referenced_keys = references::expand_all(&mut file, &vars, &mut secrets);
         let (providers, selection) = providers::resolve(&file, &vars)?;
 
         let mut key_vars = providers::key_vars(&providers);
@@ -176,39 +178,6 @@ impl Variables<'_> {
         };
         self.get(name).map(parse).transpose()
     }
-
-    /// Replaces each `${NAME}`. An unset name stays as written, so the mistake shows where it is used.
-    fn expand(&self, text: &str) -> String {
-        let mut pieces = text.split("${");
-        let mut expanded = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            let reference = piece.split_once('}');
-            match reference.and_then(|(name, rest)| Some([self.get(name)?, rest])) {
-                Some(value_and_rest) => expanded.extend(value_and_rest),
-                None => expanded.extend(["${", piece]),
-            }
-        }
-        expanded
-    }
-}
-
-/// Headers and server variables may refer to variables, so that keys can stay out of the file.
-/// Returns the variables among them that are named as secrets.
-fn expand_references(file: &mut File, vars: &Variables, secrets: &mut Secrets) -> Vec<String> {
-    let mut keys = Vec::new();
-    let headers = file.providers.values_mut().flat_map(|table| &mut table.headers);
-    let servers = file.mcp_servers.values_mut();
-    let server_values = servers.flat_map(|table| table.headers.iter_mut().chain(&mut table.env));
-    for (name, value) in headers.chain(server_values) {
-        for variable in value.split("${").skip(1).filter_map(|piece| Some(piece.split_once('}')?.0))
-        {
-            secrets.add_if_named_so(variable, vars.get(variable).unwrap_or_default());
-            keys.extend(names_secret(variable).then(|| variable.to_owned()));
-        }
-        *value = vars.expand(value);
-        secrets.add_if_named_so(name, value);
-    }
-    keys
 }
 
 fn child_env(

@@ -5,15 +5,60 @@ use std::path::Path;
 use super::file::File;
 use crate::base::{source, text};
 
+const QUOTES: [&str; 4] = ["\"\"\"", "'''", "\"", "'"];
+
 pub(super) fn load(path: &Path) -> Result<File, String> {
-    let Some(text) = source::read(path)? else {
+    let Some(text) = read_toml(path)? else {
         return Ok(File::default());
     };
     toml_edit::de::from_str(&text).map_err(|error| {
-        let offset = error.span().map_or(0, |span| span.start);
-        let line = text::head(&text, offset).matches('\n').count() + 1;
-        format!("{}:{line}: {}", path.display(), explain(error.message()))
+        let span = error.span().unwrap_or_default();
+        let line = text::head(&text, span.start).matches('\n').count() + 1;
+        let cause = match text.get(span.start..) {
+            Some(rest) if rest.starts_with(['“', '”', '‘', '’']) => {
+                "these are curly quotes; type straight ones, as in \"text\"".into()
+            }
+            _ => explain(error.message()),
+        };
+        format!("{}:{line}: {cause}", path.display())
     })
+}
+
+/// The text of a TOML file. What is pasted from a web page has spaces that TOML does not know and
+/// that nobody can see, so outside strings and comments they become plain ones.
+pub fn read_toml(path: &Path) -> Result<Option<String>, String> {
+    Ok(source::read(path)?.map(|text| with_plain_spaces(&text)))
+}
+
+fn with_plain_spaces(mut rest: &str) -> String {
+    let mut plain = String::new();
+    while let Some(first) = rest.chars().next() {
+        let length = match QUOTES.iter().find(|quote| rest.starts_with(**quote)) {
+            Some(quote) => string_length(rest, quote),
+            None if first == '#' => rest.find('\n').unwrap_or(rest.len()),
+            None => first.len_utf8(),
+        };
+        let is_odd_space =
+            !first.is_ascii() && first.is_whitespace() || "\u{200b}\u{feff}".contains(first);
+        plain += if is_odd_space { " " } else { &rest[..length] };
+        rest = &rest[length..];
+    }
+    plain
+}
+
+/// The length of the string that `quote` opens at the start of `text`.
+fn string_length(text: &str, quote: &str) -> usize {
+    let mut chars = text.char_indices().skip(quote.len());
+    while let Some((at, c)) = chars.next() {
+        let rest = &text[at..];
+        if c == '\\' && quote.starts_with('"') {
+            chars.next();
+        } else if rest.starts_with(quote) {
+            // A string of several lines may end in quotes of its own.
+            return text.len() - rest.trim_start_matches(c).len();
+        }
+    }
+    text.len()
 }
 
 /// Rewords serde's messages, which list every key and may quote a secret.

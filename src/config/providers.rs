@@ -83,6 +83,9 @@ impl Provider {
     /// What must still be set before this provider can answer.
     pub fn missing(&self) -> Option<String> {
         let name = &self.name;
+        if let Some(cause) = super::references::unset_in(&self.headers) {
+            return Some(format!("In the headers of {name}, {cause}"));
+        }
         if let Some(subscription) = self.subscription() {
             return subscription.missing(&self.base_url);
         }

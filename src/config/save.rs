@@ -3,7 +3,7 @@
 use toml_edit::{DocumentMut, Item, Table, value};
 
 use super::{CUSTOM, Config, ModelId};
-use crate::base::{atomic, source};
+use crate::base::atomic;
 
 pub struct ConfigEdit<'a> {
     current: &'a Config,
@@ -16,7 +16,7 @@ impl<'a> ConfigEdit<'a> {
     /// Makes `id` the default model.
     pub fn choosing(id: &ModelId, current: &'a Config) -> Result<Self, String> {
         let path = current.env.home.config_file();
-        let text = source::read(&path)?.unwrap_or_default();
+        let text = super::read_toml(&path)?.unwrap_or_default();
         let mut file: DocumentMut =
             text.parse().map_err(|_| format!("{} changed meanwhile; try again", path.display()))?;
         // What the top of the file says of the old provider moves to that provider's own table.

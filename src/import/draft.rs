@@ -7,8 +7,8 @@ use toml_edit::{DocumentMut, InlineTable, Item, Table};
 
 use super::source::{entries, scalar};
 use super::{Import, Section};
+use crate::base::atomic;
 use crate::base::secrets::Secrets;
-use crate::base::{atomic, source};
 use crate::config::dotenv;
 use crate::config::file::File;
 use crate::provider::keys;
@@ -26,7 +26,7 @@ pub struct ConfigDraft<'a> {
 impl<'a> ConfigDraft<'a> {
     pub fn open(import: &'a Import) -> Result<Self, String> {
         let path = import.env.home.config_file();
-        let original = source::read(&path)?.unwrap_or_default();
+        let original = crate::config::read_toml(&path)?.unwrap_or_default();
         let file = original.parse().ok().filter(|_| is_valid(&original));
         Ok(Self {
             import,

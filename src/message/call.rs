@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::FileDiff;
-use crate::base::text;
+use crate::base::{any_path, text};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -44,6 +44,7 @@ pub enum CallKind {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Location {
+    #[serde(with = "any_path")]
     pub path: PathBuf,
     /// Counted from 1.
     pub line: Option<u32>,
@@ -53,6 +54,7 @@ pub struct Location {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum CallDetail {
     Command {
+        #[serde(with = "any_path")]
         cwd: PathBuf,
         /// The host's own terminal runs and shows it.
         #[serde(skip)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
-use crate::base::text;
+use crate::base::{any_path, text};
 
 const CONTEXT_LINES: usize = 3;
 /// The unchanged bytes that an excerpt keeps on each side, however long its lines are.
@@ -19,6 +19,7 @@ const DIFF_TIME: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileDiff {
+    #[serde(with = "any_path")]
     pub path: PathBuf,
     /// Absent for a new file.
     pub old: Option<String>,

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::any_path;
 use crate::base::file_lock::FileLock;
 use crate::base::versioned::Format;
 
@@ -14,12 +15,15 @@ const FORMAT: Format = Format { version: 2, if_damaged: "delete it to be asked a
 pub enum Grant {
     /// A command that starts with these words, behind any runner, and names nothing outside the project.
     Prefix {
+        #[serde(with = "any_path")]
         project: PathBuf,
         words: Vec<String>,
     },
     /// This very command or line, run in this folder.
     Exact {
+        #[serde(with = "any_path")]
         project: PathBuf,
+        #[serde(with = "any_path")]
         folder: PathBuf,
         line: String,
     },
@@ -31,7 +35,9 @@ pub enum Grant {
     },
     /// Reading what is below this folder, other than protected files.
     Read {
+        #[serde(with = "any_path")]
         project: PathBuf,
+        #[serde(with = "any_path")]
         folder: PathBuf,
     },
     /// What a grant for commands covers, with no sandbox around it.

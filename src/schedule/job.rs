@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Schedule, Zone, spell_seconds};
-use crate::base::text;
+use crate::base::{any_path, text};
 use crate::config::{Environment, Mode};
 use crate::policy::resolve;
 
@@ -29,6 +29,7 @@ pub struct ScheduledJob {
     pub timezone: Zone,
     pub prompt: String,
     /// Absolute, with its links resolved.
+    #[serde(with = "any_path")]
     pub folder: PathBuf,
     /// Always stated, so that a change to the settings cannot free a job.
     pub mode: Mode,

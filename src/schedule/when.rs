@@ -5,7 +5,7 @@ use std::num::NonZero;
 
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule};
-use jiff::civil::DateTime;
+use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use crate::base::text;
 use crate::config::Environment;
 
 const FORMS: &str = "give a delay such as `90s` or `2h`, an interval such as `every 30m`, a cron \
-    expression of five fields such as `0 9 * * mon-fri`, or a time such as `2030-01-31T09:00`";
+    expression of five fields such as `0 9 * * mon-fri`, or a time such as `09:00` or `2030-01-31T09:00`";
 /// A time that passed while it was being typed still counts.
 const GRACE: SignedDuration = SignedDuration::from_mins(2);
 
@@ -38,7 +38,9 @@ impl Schedule {
     pub fn parse(typed: &str, zone: &Zone, now: Timestamp) -> Result<Self, String> {
         let (typed, rules) = (typed.trim(), zone.rules()?);
         let delay = typed.strip_prefix("in ").unwrap_or(typed);
-        let at = if let Ok(seconds) = parse_seconds(delay) {
+        let at = if let Some(time) = time_of_day(typed)? {
+            next_showing(time, &rules, now)
+        } else if let Ok(seconds) = parse_seconds(delay) {
             now.checked_add(SignedDuration::from_secs(seconds.get().into()))
         } else if let Ok(at) = typed.parse() {
             Ok(at)
@@ -101,6 +103,11 @@ impl TryFrom<String> for Schedule {
         let lower = words.join(" ").to_lowercase();
         let shown = text::one_line(&stored, 80);
         if let Some(length) = lower.strip_prefix("every ") {
+            if length.contains(':') {
+                return Err(format!(
+                    "`{shown}` could be a time or a length; write `0 9 * * *` for nine each day, or `every 9h`"
+                ));
+            }
             let one = if length.starts_with(char::is_alphabetic) { "1 " } else { "" };
             let seconds = parse_seconds(&format!("{one}{length}"));
             return (seconds.map(Self::Every))
@@ -170,6 +177,27 @@ impl Zone {
             None => Ok(TimeZone::try_system_with_tz_env(None).unwrap_or(TimeZone::UTC)),
         }
     }
+}
+
+/// A time such as `9:00` or `at 09:00:00`, which would otherwise pass for a delay of nine hours.
+fn time_of_day(typed: &str) -> Result<Option<Time>, String> {
+    let clock = typed.strip_prefix("at ").unwrap_or(typed).trim();
+    if !clock.contains(':') || !clock.chars().all(|c| c.is_ascii_digit() || ":.".contains(c)) {
+        return Ok(None);
+    }
+    let time = Time::strptime("%H:%M:%S", clock).or_else(|_| Time::strptime("%H:%M", clock));
+    let shown = text::one_line(typed, 80);
+    time.map(Some).map_err(|_| format!("`{shown}` is not a time of day; {FORMS}"))
+}
+
+/// When the zone's clocks next show `time`.
+fn next_showing(time: Time, rules: &TimeZone, now: Timestamp) -> Result<Timestamp, jiff::Error> {
+    let today = rules.to_datetime(now).date();
+    let at = rules.to_timestamp(today.to_datetime(time))?;
+    if now.duration_since(at) <= GRACE {
+        return Ok(at);
+    }
+    rules.to_timestamp(today.tomorrow()?.to_datetime(time))
 }
 
 /// A length of time such as `90s`, `1h30m` or `2 days`. A day is 24 hours.

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, OptionalExtension};
 
 use super::{OnFile, Seq, Store, StoreError, fulltext, marker};
+use crate::base::any_path::Spelling;
 
 /// How long an exit spends on text, and how long a search does before it lets others have a turn.
 const EXIT_SHARE: Duration = Duration::from_millis(10);
@@ -226,7 +227,7 @@ impl Store {
         let row = (
             id,
             cwd.unwrap_or_default(),
-            serde_json::json!(folders).to_string(),
+            serde_json::json!(Spelling::of_all(&folders)).to_string(),
             settings.title,
             updated,
             last,

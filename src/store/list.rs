@@ -8,6 +8,7 @@ use rusqlite::Connection;
 
 use super::index::folder_key;
 use super::{Store, StoreError};
+use crate::base::any_path;
 
 const PAGE_SIZE: usize = 50;
 
@@ -101,7 +102,10 @@ fn read(
     let rows = statement.query_map((cwd.map(folder_key), updated, id, limit), |row| {
         Ok(Listing {
             id: row.get(0)?,
-            folders: serde_json::from_str(row.get_ref(1)?.as_str()?).unwrap_or_default(),
+            folders: any_path::list::deserialize(&mut serde_json::Deserializer::from_str(
+                row.get_ref(1)?.as_str()?,
+            ))
+            .unwrap_or_default(),
             title: row.get(2)?,
             updated: row.get(3)?,
         })

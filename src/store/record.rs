@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::any_path;
 use crate::config::{Effort, Mode, ModelId};
 use crate::message::{
     Assistant, Block, Call, CallResult, Outcome, Part, ResultDetail, Todo, ToolResult, Usage,
@@ -114,7 +115,7 @@ pub struct User {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub opening: Option<Opening>,
     /// The files of which `reminder` says that they have changed.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", with = "any_path::list")]
     pub changed: Vec<PathBuf>,
     /// It was said in the session that this one is a fork of.
     #[serde(rename = "inherited", skip_serializing_if = "is_default")]
@@ -125,6 +126,7 @@ pub struct User {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Opening {
     pub date: String,
+    #[serde(with = "any_path")]
     pub folder: PathBuf,
     pub text: String,
 }
@@ -164,6 +166,7 @@ pub struct Tool {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sighting {
     /// It has its symlinks resolved.
+    #[serde(with = "any_path")]
     pub path: PathBuf,
     /// The digest of the file's whole text at the time.
     pub digest: String,
@@ -179,6 +182,7 @@ pub struct Sighting {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Briefing {
     pub mode: Mode,
+    #[serde(with = "any_path::list")]
     pub folders: Vec<PathBuf>,
     /// The digest of each source of instructions, by its name.
     pub instructions: BTreeMap<String, String>,
@@ -189,6 +193,7 @@ pub struct Briefing {
 #[serde(default)]
 pub struct SessionOverrides {
     /// The session's folder, then any further ones.
+    #[serde(with = "any_path::optional_list")]
     pub folders: Option<Vec<PathBuf>>,
     pub mode: Option<Mode>,
     pub model: Option<ModelId>,

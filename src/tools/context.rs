@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::files::Files;
 use super::{BackgroundJobs, Launcher, PastSessions, ResultLimit};
+use crate::base::any_path;
 use crate::base::secrets::Secrets;
 use crate::config::Environment;
 use crate::host::Host;
@@ -72,7 +73,7 @@ impl Paths {
     /// A path from the model, made absolute. `..` stays, since only the file system can resolve it.
     pub fn absolute(&self, path: &str) -> PathBuf {
         let path = file_url(path).unwrap_or_else(|| self.env.expand(Path::new(path)));
-        self.cwd.join(path).components().collect()
+        any_path::recover(self.cwd.join(path).components().collect())
     }
 
     pub fn display(&self, path: &Path) -> String {

@@ -26,9 +26,8 @@ fn describe(changes: &[Change], checkpoints: &Checkpoints) -> (Vec<Location>, Ve
     let mut locations = Vec::new();
     let mut diffs = Vec::new();
     let mut room = MAX_BYTES;
-    // The protocol's paths are text.
-    let files =
-        changes.iter().filter(|change| change.is_of_file() && change.path.to_str().is_some());
+
+    let files = changes.iter().filter(|change| change.is_of_file());
     for change in files.take(MAX_LOCATIONS) {
         let whole =
             (locations.len() < MAX_DIFFED_FILES).then(|| diff_of(change, checkpoints)).flatten();

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::agent::Services;
 use crate::base::secrets::Secrets;
 use crate::config::Config;
+use crate::config::references::unset_in;
 use crate::mcp::{self, ServerSpec, ToolFilter, Transport};
 
 pub fn mcp_context(services: &Services, config: &Arc<Config>, folders: &[PathBuf]) -> mcp::Context {
@@ -43,6 +44,9 @@ pub fn configured_servers(config: &Config) -> Vec<ServerSpec> {
             exclude: table.exclude_tools.clone(),
         },
         transport: match (table.command.clone(), table.url.clone()) {
+            _ if let Some(cause) = unset_in(&table.env).or_else(|| unset_in(&table.headers)) => {
+                Transport::Unsupported(cause)
+            }
             (Some(command), None) => {
                 Transport::Stdio { command, args: table.args.clone(), env: pairs(&table.env) }
             }

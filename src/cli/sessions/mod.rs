@@ -254,7 +254,7 @@ fn summary(listing: &Listing) -> Value {
     json!({
         "id": listing.id,
         "title": listing.title,
-        "folder": listing.folders.first(),
+        "folder": listing.folders.first().map(|folder| folder.to_string_lossy()),
         "updated": updated(listing).to_string(),
     })
 }

@@ -1,9 +1,10 @@
 //! The answers that the user types, or that a script pipes in.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, BufRead, IsTerminal};
 
 use tokio::task::JoinHandle;
 
+use crate::base::source;
 use crate::cli::Failure;
 use crate::cli::console::{self, say};
 
@@ -68,7 +69,7 @@ impl Input {
 }
 
 fn read_line() -> io::Result<Option<String>> {
-    let mut line = String::new();
-    let length = io::stdin().read_line(&mut line)?;
-    Ok((length > 0).then(|| line.trim().to_owned()))
+    let mut line = Vec::new();
+    let length = io::stdin().lock().read_until(b'\n', &mut line)?;
+    Ok((length > 0).then(|| source::decode(&line).trim().to_owned()))
 }

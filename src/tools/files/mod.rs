@@ -180,7 +180,9 @@ impl Files {
         // An editor may resolve `..` otherwise than the file system does.
         let is_direct = !path.components().any(|part| part == Component::ParentDir);
         is_direct
-            && file.is_none_or(|file| file.bytes().len() <= MAX_BUFFER_BYTES)
+            // An editor's paths are text.
+&& path.to_str().is_some()
+&& file.is_none_or(|file| file.bytes().len() <= MAX_BUFFER_BYTES)
             && self.policy.contains(path)
     }
 }

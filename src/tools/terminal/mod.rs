@@ -160,6 +160,7 @@ impl Action for Command {
         }
         if cx.launcher.prefers_editor()
             && cx.host.terminal().is_some()
+            && self.cwd.to_str().is_some()
             && permit.allows_editor_terminal()
             && cx.launcher.shell().reader_of(&self.line).is_none()
         {

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use blake3::Hash;
 use serde::{Deserialize, Serialize};
 
+use crate::base::any_path;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     #[serde(with = "any_path")]
@@ -106,34 +108,6 @@ pub(super) fn by_path(changes: &[Change]) -> Histories<'_> {
         histories.entry(&*change.path).or_default().push(change);
     }
     histories
-}
-
-/// A path as a string, or as its raw units where it is not Unicode.
-pub(super) mod any_path {
-    use std::ffi::OsString;
-    use std::path::{Path, PathBuf};
-
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    pub fn serialize<S: Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
-        match path.to_str() {
-            Some(text) => text.serialize(to),
-            None => path.as_os_str().serialize(to),
-        }
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged)]
-        enum Spelling {
-            Text(String),
-            Raw(OsString),
-        }
-        Ok(match Spelling::deserialize(from)? {
-            Spelling::Text(text) => text.into(),
-            Spelling::Raw(raw) => raw.into(),
-        })
-    }
 }
 
 mod hex {

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::change::any_path;
 use super::platform;
+use crate::base::any_path;
 
 const MAX_REF_FILE_BYTES: u64 = 64 << 20;
 const SHORT_COMMIT_DIGITS: usize = 12;

@@ -8,10 +8,10 @@ use blake3::Hash;
 use serde::{Deserialize, Serialize};
 
 use super::apply::{has_real_parents, is_real_folder, look};
-use super::change::{self, Change, Histories, State, any_path};
+use super::change::{self, Change, Histories, State};
 use super::recorded::{Fate, Gap};
 use super::store::Store;
-use crate::base::disk;
+use crate::base::{any_path, disk};
 
 /// It is stored before it is carried out, so that it can be finished after a kill.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::change::{Change, any_path};
+use super::change::Change;
 use super::head::HeadSpan;
+use crate::base::any_path;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Recorded {

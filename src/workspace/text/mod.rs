@@ -2,7 +2,7 @@
 //! the original bytes, so what it does not change is never encoded again.
 
 mod definitions;
-mod encoding;
+
 mod ends;
 mod hunks;
 mod indent;
@@ -14,8 +14,8 @@ mod tests;
 
 use std::sync::Arc;
 
+use crate::base::encoding::Encoding;
 pub use definitions::dropped_definitions;
-use encoding::Encoding;
 use ends::Ends;
 pub use hunks::{Hunk, Row};
 use splice::Splice;
