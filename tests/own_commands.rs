@@ -219,6 +219,14 @@ fn the_plug_ins_that_are_on_here_are_offered_under_their_prefix() {
 }
 
 #[test]
+fn a_project_can_switch_a_plug_in_off() {
+    let world = World::new();
+    install_plugins(&world);
+    world.write(".claude/settings.local.json", r#"{"enabledPlugins":{"kit@shop":false}}"#);
+    assert_lacks(&announced(&world).join(" "), &["kit:"]);
+}
+
+#[test]
 fn a_skill_is_found_with_or_without_a_plug_ins_prefix() {
     let world = World::new();
     install_plugins(&world);

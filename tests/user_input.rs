@@ -110,6 +110,16 @@ mod names_that_are_not_utf8 {
     }
 
     #[test]
+    fn a_command_attaches_a_file_by_the_name_that_is_shown() {
+        let world = World::new();
+        world.write(latin(), "INSIDE");
+        world.write(".claude/commands/go.md", "Read @$1");
+        world.model.script([say("Done")]);
+        world.session().prompt(&format!("/go {SHOWN}"));
+        assert_has(&world.model.last().last_user(), &["INSIDE"]);
+    }
+
+    #[test]
     fn a_links_target_is_read_and_watched() {
         let world = World::new();
         let target = world.write(latin(), "one\n");

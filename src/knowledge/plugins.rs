@@ -56,7 +56,7 @@ pub fn enabled(knowledge: &Knowledge) -> Result<Vec<Plugin>, String> {
     if installed.plugins.is_empty() {
         return Ok(Vec::new());
     }
-    let switches = switches(&home, knowledge.project_root());
+    let switches = switches(&home, knowledge);
     let cwd = policy::resolve(&knowledge.cwd);
     let applies = |installation: &Installation| {
         let project = installation.project_path.as_deref();
@@ -103,13 +103,16 @@ impl<T> OneOrMany<T> {
 }
 
 /// A project's settings choose among the plug-ins, and can add none.
-fn switches(home: &Path, project: &Path) -> BTreeMap<String, Value> {
-    let files = [
-        home.join("settings.json"),
-        project.join(".claude/settings.json"),
-        project.join(".claude/settings.local.json"),
+fn switches(home: &Path, knowledge: &Knowledge) -> BTreeMap<String, Value> {
+    let root = knowledge.project_root();
+    let project = Origin::Project { root: root.to_owned() };
+    let texts = [
+        source::read(&home.join("settings.json")),
+        project.read(&root.join(".claude/settings.json"), knowledge),
+        project.read(&root.join(".claude/settings.local.json"), knowledge),
     ];
-    let settings = files.iter().filter_map(|path| read_json::<Settings>(path).ok());
+    let texts = texts.into_iter().filter_map(|text| text.ok().flatten());
+    let settings = texts.filter_map(|text| serde_json::from_str::<Settings>(&text).ok());
     settings.flat_map(|settings| settings.enabled_plugins).collect()
 }
 

@@ -2,12 +2,11 @@
 //! there must hear that it does not hold here.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use serde_json::value::RawValue;
 
+use super::origin::Origin;
 use super::{Knowledge, Remark, plugins};
-use crate::base::source;
 use crate::config::other_agents::OtherAgent::{self, Claude, Codex, Copilot, Cursor};
 
 const PERMISSIONS: &str = "Permissions go under [permissions] in config.toml";
@@ -39,16 +38,20 @@ const UNUSED: &[(OtherAgent, &str, Option<&str>, &str)] = &[
 pub fn gather(knowledge: &Knowledge) -> Vec<Remark> {
     let mut remarks = Vec::new();
     for (agent, name, key, way_out) in UNUSED.iter().filter(|row| knowledge.reads(row.0)) {
-        let mut folders = vec![knowledge.project_root().join(agent.project_folder())];
-        folders.extend(knowledge.home_of(*agent));
-        folders.dedup();
-        for folder in folders {
+        let root = knowledge.project_root().to_owned();
+        let mut folders = Vec::from_iter(
+            knowledge.home_of(*agent).map(|home| (home.clone(), Origin::Home(home))),
+        );
+        folders.push((root.join(agent.project_folder()), Origin::Project { root }));
+        folders.dedup_by(|(one, _), (other, _)| one == other);
+        for (folder, origin) in folders {
             let path = match name.strip_prefix("../") {
                 Some(beside) => folder.with_file_name(beside),
                 None => folder.join(name),
             };
+            let text = || origin.read(&path, knowledge).ok().flatten().unwrap_or_default();
             let what = match key {
-                Some(key) if has_setting(&path, key) => format!("`{key}` in {}", path.display()),
+                Some(key) if has_setting(&text(), key) => format!("`{key}` in {}", path.display()),
                 None if path.exists() => path.display().to_string(),
                 _ => continue,
             };
@@ -74,10 +77,9 @@ fn plugin_remark(plugin: &plugins::Plugin) -> Option<Remark> {
     })
 }
 
-/// Whether a JSON file has `key`, with more in it than empty lists.
-fn has_setting(path: &Path, key: &str) -> bool {
-    let text = source::read(path).ok().flatten().unwrap_or_default();
-    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(&text).unwrap_or_default();
+/// Whether a JSON object has `key`, with more in it than empty lists.
+fn has_setting(json: &str, key: &str) -> bool {
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
     let value = fields.get(key).and_then(|raw| serde_json::from_str(raw.get()).ok());
     let Some(serde_json::Value::Object(entries)) = value else {
         return false;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::arguments::{self, Arguments};
-use crate::base::source;
+use crate::base::{any_path, source};
 use crate::knowledge::Knowledge;
 use crate::knowledge::front_matter::Document;
 use crate::knowledge::markup::{self, Span};
@@ -108,7 +108,7 @@ impl Template {
     ) -> Result<(), String> {
         let wanted = knowledge.env.expand(Path::new(name));
         let starts = [&knowledge.cwd, knowledge.project_root(), self.folder()];
-        let mut candidates = starts.into_iter().map(|start| start.join(&wanted));
+        let mut candidates = starts.into_iter().map(|start| any_path::recover(start.join(&wanted)));
         let Some(path) = candidates.find(|path| path.exists()) else {
             let was_meant = markup::looks_like_path(name);
             return if was_meant { Err("there is no such file".into()) } else { Ok(()) };
