@@ -15,6 +15,7 @@ pub mod keys;
 mod llama;
 mod model;
 mod ollama;
+mod output_cap;
 mod patience;
 mod recover;
 mod remedy;

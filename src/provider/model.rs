@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use super::catalogue::{self, Entry, Price};
 use super::guidance::{self, Guidance, LearnedCalls};
 use super::ollama;
+use super::output_cap::OutputCap;
 use super::remedy::Remedy;
 use super::served::Served;
 use super::server_info::ServerInfo;
@@ -20,12 +21,8 @@ const VENDOR_WINDOW: u64 = 128_000;
 const OLLAMA_WINDOW: u64 = 4_096;
 /// Keeps arithmetic on windows far from overflow, whatever a server claims.
 const WINDOWS: std::ops::RangeInclusive<u64> = 256..=1 << 32;
-/// The output caps of a model whose own is unknown: on a vendor's server, and on any other.
+/// What a vendor's model can be expected to write, if nothing says.
 const VENDOR_OUTPUT: u64 = 32_000;
-const DEFAULT_OUTPUT: u64 = 8_192;
-/// Anthropic's advice for streaming. Thinking counts against it.
-const USUAL_CAP: u64 = 64_000;
-const HIGHEST_CAP: u64 = 128_000;
 
 #[derive(Clone)]
 pub struct Model {
@@ -33,10 +30,7 @@ pub struct Model {
     pub provider: Arc<Provider>,
     pub window: u64,
     pub window_source: WindowSource,
-    /// The output cap that requests state, if any.
-    pub max_tokens: Option<u64>,
-    /// The cap for the deepest efforts, and for a model whose replies were cut off.
-    highest_cap: Option<u64>,
+    output_cap: OutputCap,
     pub price: Price,
     pub vision: bool,
     /// It is known or expected to reason unasked.
@@ -129,14 +123,10 @@ impl Model {
 
         let stated_output = served.max_output.or(entry.and_then(|entry| entry.max_output));
         let output = stated_output.or(is_vendor.then_some(VENDOR_OUTPUT));
-        let fixed_cap = learned.max_tokens.or(table.max_output_tokens.map(u64::from));
-        let highest_cap = fixed_cap.or(output.map(|most| most.min(HIGHEST_CAP).min(window / 3)));
-        let needs_cap =
-            provider.api_mode == ApiMode::AnthropicMessages || provider.quirks().needs_output_cap;
-        let max_tokens = if fixed_cap.is_some() || learned.was_cut_off && highest_cap.is_some() {
-            highest_cap
-        } else {
-            needs_cap.then(|| output.unwrap_or(DEFAULT_OUTPUT).min(USUAL_CAP).min(window / 5))
+        let output_cap = match learned.max_tokens.or(table.max_output_tokens.map(u64::from)) {
+            Some(cap) => OutputCap::fixed(cap),
+            None if learned.was_cut_off => OutputCap::choose(&provider, output, window).raised(),
+            None => OutputCap::choose(&provider, output, window),
         };
 
         let own_price = table.input_price.zip(table.output_price);
@@ -147,8 +137,7 @@ impl Model {
             id: id.clone(),
             window,
             window_source,
-            max_tokens,
-            highest_cap,
+            output_cap,
             price: match own_price {
                 Some((input, output)) => Price::flat(input, output),
                 // A plan is not billed by the token.
@@ -185,7 +174,7 @@ impl Model {
             Remedy::WithoutLevel(refused) => self.efforts.retain(|level| level != refused),
             Remedy::WithoutEffort => self.efforts.clear(),
             Remedy::AdaptiveThinking => self.adaptive_thinking = true,
-            Remedy::WithoutCap => (self.max_tokens, self.highest_cap) = (None, None),
+            Remedy::WithoutCap => self.output_cap = OutputCap::default(),
             Remedy::NoVision => self.vision = false,
             _ => {}
         }
@@ -234,11 +223,7 @@ impl Model {
 
     /// The output cap that is sent with `effort`.
     pub fn cap_for(&self, effort: Effort) -> Option<u64> {
-        let is_deep = matches!(self.effort_for(effort), Effort::ExtraHigh | Effort::Max);
-        if is_deep && self.max_tokens.is_some() {
-            return self.highest_cap.max(self.max_tokens);
-        }
-        self.max_tokens
+        self.output_cap.at(self.effort_for(effort))
     }
 
     /// It is small and guided, so it is told less and helped more.

@@ -234,3 +234,29 @@ fn a_small_model_gets_no_file_that_it_could_not_read_unasked() {
     client.prompt("Look at private/rates.ini, server.pem and link.ini");
     assert_lacks(&world.model.last().raw, &["= denied", "= secret", "= linked"]);
 }
+
+#[test]
+fn a_small_models_slip_is_held_back_with_the_call_that_it_meant() {
+    let rename =
+        json!({ "path": "fees.py", "old_string": "def fee():", "new_string": "def toll():" });
+    for (tool, arguments, advice) in [
+        ("write_file", json!({ "path": "fees.py", "content": "tolls.py" }), "mv fees.py tolls.py"),
+        ("write_file", json!({ "path": "fees.py", "content": "x = 1" }), "append"),
+        ("patch", rename, "s/fee/toll/g fees.py main.py"),
+        (
+            "patch",
+            json!({ "path": "main.py", "old_string": "return 4", "new_string": "" }),
+            "but in fees.py",
+        ),
+        ("terminal", json!({ "command": "mv fees.py lib" }), "mkdir -p lib && mv fees.py lib"),
+    ] {
+        let world = in_ollama("3B").mode("full_access");
+        world.write("fees.py", "def fee():\n    return 4\n");
+        world.write("main.py", "print(fee())\n");
+        let (mut client, _) = once_guided(&world);
+        world.model.script([calling(tool, arguments)]);
+        client.prompt("Change fees.py and main.py");
+        assert_has(&world.model.last().last_user(), &[advice]);
+        assert_eq!(world.read("fees.py"), "def fee():\n    return 4\n");
+    }
+}

@@ -10,7 +10,8 @@ use tokio_util::sync::CancellationToken;
 use super::history::History;
 use crate::agent::session::Session;
 use crate::agent::step::StepConfig;
-use crate::base::{blocking, text};
+use crate::base::blocking;
+use crate::base::text::{self, words};
 use crate::config::Mode;
 use crate::message::{Part, text_of};
 use crate::policy::{self, Effect, Ruling};
@@ -146,10 +147,6 @@ fn by_words(request: &str, files: &[Candidate]) -> Vec<PathBuf> {
     let mut scored = Vec::from_iter(files.iter().zip(scores).filter(|(_, score)| *score > 0.0));
     scored.sort_by(|a, b| b.1.total_cmp(&a.1));
     scored.into_iter().map(|(file, _)| file.path.clone()).collect()
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
 #[cfg(test)]

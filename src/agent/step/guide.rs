@@ -1,17 +1,14 @@
 //! Keeps a guided model out of the ruts that small models fall into.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
 use crate::agent::context::history::{EDITS, History};
-use crate::base::blocking;
 use crate::message::{Message, ToolCall, ToolResult};
 use crate::policy;
 use crate::provider::wire::Choices;
 
-const MAX_COMPARED_BYTES: u64 = 1 << 20;
 /// Only this many of the latest calls are compared.
 const RECENT_CALLS: usize = 12;
 
@@ -66,36 +63,4 @@ pub fn read_before_editing(call: &mut ToolCall, history: &History, cwd: &Path) {
         call.name = "read_file".into();
         call.arguments = read;
     }
-}
-
-/// A small model that means to add to a file often writes only the addition. So a rewrite that keeps
-/// little is held back, unless an edit has failed in this turn and so it may be the second try.
-pub async fn object_to_rewrite(call: &ToolCall, history: &History, cwd: &Path) -> Option<String> {
-    if call.name != "write_file" || !history.failed_edits.is_empty() {
-        return None;
-    }
-    let arguments: Value = serde_json::from_str(&call.arguments).ok()?;
-    let path = arguments["path"].as_str()?;
-    let real = policy::resolve(&cwd.join(path));
-    if !history.has_seen(&real) {
-        return None;
-    }
-    let old = blocking(move || {
-        real.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_COMPARED_BYTES)?;
-        std::fs::read_to_string(real).ok()
-    });
-    keeps_little(&old.await?, arguments["content"].as_str()?).then(|| {
-        format!(
-            "Not written: this would erase what {path} holds now. Call write_file again with the whole file: \
-             first copy all the old lines, then add the new ones. If the user wants the old lines gone, repeat the call."
-        )
-    })
-}
-
-/// A text with as many lines as before is taken for an edit of each.
-fn keeps_little(old: &str, new: &str) -> bool {
-    let [old, new] = [old, new].map(|text| {
-        HashSet::<_>::from_iter(text.lines().map(str::trim).filter(|line| !line.is_empty()))
-    });
-    old.len() != new.len() && old.intersection(&new).count() * 2 < old.len()
 }

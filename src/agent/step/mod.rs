@@ -6,6 +6,7 @@ mod compact;
 mod config;
 mod guide;
 mod model;
+mod slips;
 mod tool_cache;
 
 use tokio_util::sync::CancellationToken;
@@ -207,7 +208,7 @@ impl Step<'_, '_> {
         }
         let mut calls = calls::admit(&mut message.tool_calls, finish, &mut log.history.call_ids);
         if needs_care && let [request] = &mut calls[..] {
-            request.objection = guide::object_to_rewrite(&request.call, &log.history, &cwd).await;
+            request.objection = slips::object(&request.call, &log.history, &cwd).await;
         }
         let is_empty = message.content.trim().is_empty();
         let has_stray_call = text_calls == Some(TextCalls::AmidProse);
