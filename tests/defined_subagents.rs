@@ -50,6 +50,14 @@ fn definitions_come_from_every_agents_folders() {
 }
 
 #[test]
+fn names_that_differ_only_in_a_languages_signs_stay_apart() {
+    let world = World::new();
+    world.write(".github/agents/a.agent.md", "---\nname: 'C# Expert'\n---\nOne");
+    world.write(".github/agents/b.agent.md", "---\nname: 'C++ Expert'\n---\nTwo");
+    assert_has(&world.session().prompt("/context").text(), &["`cpp-expert`, `csharp-expert`"]);
+}
+
+#[test]
 fn it_has_only_the_tools_that_it_names() {
     let world = World::new().mode("full_access");
     define(&world, "tools: Read, Grep, Glob");

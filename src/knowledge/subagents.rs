@@ -96,7 +96,10 @@ impl Definition {
             return Ok(None);
         }
         let names = document.field("name").into_iter().chain(file.parts.last().map(String::as_str));
-        let name = names.map(listing::slug).find(|name| !name.is_empty());
+        // A `C# expert` and a `C++ expert` must not come to have one name.
+        let name = names
+            .map(|name| listing::slug(&name.replace('#', "sharp").replace("++", "pp")))
+            .find(|name| !name.is_empty());
         let name =
             name.ok_or_else(|| format!("{path} needs a `name` with letters or digits in it"))?;
 
