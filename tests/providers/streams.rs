@@ -135,3 +135,17 @@ fn a_web_page_is_not_taken_for_a_reply() {
     world.model.script([Reply::raw("<html>Sign in</html>")]);
     assert_has(world.session().prompt("Go").error().1, &["check the base URL"]);
 }
+
+#[test]
+fn reasoning_that_is_sealed_only_in_the_final_response_goes_back() {
+    let world = World::new().with("TALARIA_API_MODE", "responses");
+    let summary = json!([{ "type": "summary_text", "text": "Hm." }]);
+    let bare = json!({ "type": "reasoning", "id": "rs_1", "summary": summary });
+    let sealed = json!({ "type": "reasoning", "id": "rs_2", "encrypted_content": "late-seal" });
+    let call = json!({ "type": "function_call", "call_id": "c", "name": "read_file", "arguments": r#"{"path":"a"}"# });
+    world.result_of(Reply::raw(&events(&[
+        json!({ "type": "response.output_item.done", "output_index": 0, "item": bare }),
+        json!({ "type": "response.completed", "response": { "output": [sealed, call] } }),
+    ])));
+    assert_eq!(world.model.last().body["input"][1]["encrypted_content"], "late-seal");
+}

@@ -203,6 +203,13 @@ impl Responses {
 
 impl Item {
     fn complete(&mut self, value: &Value, draft: &mut ReplyBuilder) {
+        // LiteLLM puts the signature only in the final response, after the item is done.
+        if let Some(Slot::Sealed { item }) = draft.slots.get_mut(self.position)
+            && self.kind == Kind::Reasoning
+            && (item.is_null() || is_encrypted(value) && !is_encrypted(item))
+        {
+            *item = replayable(value);
+        }
         if std::mem::replace(&mut self.is_done, true) {
             return;
         }
@@ -226,19 +233,26 @@ impl Item {
                 *id = owned(&value["id"]).or(id.take());
                 *phase = owned(&value["phase"]).or(phase.take());
             }
-            // With neither, the server would look the item up by id, and it stores nothing.
-            (_, Some(Slot::Sealed { item }))
-                if !text(&value["encrypted_content"]).is_empty()
-                    || !list(&value["content"]).is_empty() =>
-            {
-                *item = value.clone();
-                if let Value::Object(fields) = item {
-                    fields.entry("summary").or_insert(json!([]));
-                }
-            }
             _ => {}
         }
     }
+}
+
+/// A reasoning item as it goes back, or null if it has nothing but a summary. The server would
+/// look such an item up by its id, and it stores nothing.
+fn replayable(reasoning: &Value) -> Value {
+    if !is_encrypted(reasoning) && list(&reasoning["content"]).is_empty() {
+        return Value::Null;
+    }
+    let mut item = reasoning.clone();
+    if let Value::Object(fields) = &mut item {
+        fields.entry("summary").or_insert(json!([]));
+    }
+    item
+}
+
+fn is_encrypted(reasoning: &Value) -> bool {
+    !text(&reasoning["encrypted_content"]).is_empty()
 }
 
 fn kind(item: &Value) -> Option<Kind> {
