@@ -8,6 +8,8 @@ mod fallback;
 mod formats;
 mod guided;
 mod keys;
+#[cfg(unix)]
+mod litellm;
 mod long_tasks;
 #[cfg(unix)]
 mod managed;
@@ -18,6 +20,7 @@ mod presets;
 mod real;
 mod recovery;
 mod rejections;
+mod sdk_types;
 mod streams;
 mod text_calls;
 mod usage;

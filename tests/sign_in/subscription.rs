@@ -42,6 +42,18 @@ fn the_window_is_the_plans_and_nothing_is_priced() {
 }
 
 #[test]
+fn the_picker_offers_the_plans_levels_of_effort() {
+    let plan = Plan::signed_in();
+    let mut client = plan.world.session();
+    wait_until("the list of models", || client.prompt("/context").text().contains("by the server"));
+    let changed = client.set("reasoning_effort", "high");
+    let pickers = changed.result()["configOptions"].as_array().unwrap();
+    let effort = pickers.iter().find(|picker| picker["id"] == "reasoning_effort").unwrap();
+    let levels = effort["options"].as_array().unwrap().iter().map(|option| &option["value"]);
+    assert_eq!(Vec::from_iter(levels), ["default", "low", "high"]);
+}
+
+#[test]
 fn a_used_up_plan_is_not_asked_again() {
     let error = plan_error("usage_limit_exceeded");
     let failed = json!({ "type": "response.failed", "response": { "error": error } });

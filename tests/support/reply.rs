@@ -155,15 +155,19 @@ impl Reply {
         }
         let mut end = Vec::new();
         for (index, (name, arguments)) in self.calls.iter().enumerate() {
-            let item = json!({ "type": "function_call", "call_id": format!("call_{index}"), "name": name, "arguments": arguments });
-            end.push(json!({ "type": "response.output_item.done", "output_index": items.len(), "item": item }));
+            let (id, position) = (format!("fc_{index}"), items.len());
+            let mut item = json!({ "type": "function_call", "id": id, "call_id": format!("call_{index}"), "name": name, "arguments": "" });
+            end.push(json!({ "type": "response.output_item.added", "output_index": position, "item": item }));
+            end.push(json!({ "type": "response.function_call_arguments.delta", "output_index": position, "item_id": id, "delta": arguments }));
+            item["arguments"] = json!(arguments);
+            end.push(json!({ "type": "response.output_item.done", "output_index": position, "item": item }));
             items.push(item);
         }
         let reason =
             self.finish.map(|reason| if reason == "length" { "max_output_tokens" } else { reason });
         let kind = if reason.is_some() { "response.incomplete" } else { "response.completed" };
-        let usage = json!({ "input_tokens": input, "output_tokens": output });
-        end.push(json!({ "type": kind, "response": { "output": items, "usage": usage, "incomplete_details": reason.map(|reason| json!({ "reason": reason })) } }));
+        let usage = json!({ "input_tokens": input, "output_tokens": output, "total_tokens": input.saturating_add(output) });
+        end.push(json!({ "type": kind, "response": { "id": "resp_1", "created_at": 1, "status": kind.strip_prefix("response."), "output": items, "usage": usage, "incomplete_details": reason.map(|reason| json!({ "reason": reason })) } }));
         (start, end)
     }
 
@@ -180,7 +184,7 @@ impl Reply {
                 .chain([json!({ "type": "content_block_stop", "index": index })])
         };
         let mut start = vec![
-            json!({ "type": "message_start", "message": { "usage": { "input_tokens": input, "output_tokens": 0 } } }),
+            json!({ "type": "message_start", "message": { "id": "msg_1", "role": "assistant", "content": [], "usage": { "input_tokens": input, "output_tokens": 0 } } }),
         ];
         if !self.thought.is_empty() {
             let deltas = vec![

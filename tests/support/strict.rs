@@ -40,7 +40,7 @@ pub fn items(format: Format, body: &Value) -> Vec<Item> {
             .map_or(arguments.clone(), |json| serde_json::from_str(json).unwrap_or_default()),
     };
     let spoken = |role: &Value, content: &Value| match role.as_str() {
-        Some("system") => Item::System(text(content)),
+        Some("system" | "developer") => Item::System(text(content)),
         Some("user") => Item::User(text(content)),
         _ => Item::Assistant(text(content)),
     };
