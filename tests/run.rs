@@ -132,7 +132,7 @@ fn the_exit_code_says_how_it_ended() {
     let error = |status| Reply::error(status, json!({ "error": { "message": "the cause" } }));
     let look = call("search_files", json!({ "pattern": "x" }));
     let refusal = say("").finishing("content_filter");
-    let replies = [error(400), error(400), error(401), look, say("So far."), refusal];
+    let replies = [error(404), error(404), error(401), look, say("So far."), refusal];
     world.model.script(replies);
     let (stdout, stderr) = ended(world.run(&["run", "Go"], ""), 1);
     assert_eq!(stdout, "");

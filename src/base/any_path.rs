@@ -66,6 +66,19 @@ impl From<Spelling> for PathBuf {
     }
 }
 
+/// For a format that has only ever held text, so that older releases can still read it.
+pub mod by_text {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
+        as_text(path).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
+        PathBuf::deserialize(from).map(recover)
+    }
+}
+
 pub mod list {
     use super::*;
 

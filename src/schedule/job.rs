@@ -29,7 +29,7 @@ pub struct ScheduledJob {
     pub timezone: Zone,
     pub prompt: String,
     /// Absolute, with its links resolved.
-    #[serde(with = "any_path")]
+    #[serde(with = "any_path::by_text")]
     pub folder: PathBuf,
     /// Always stated, so that a change to the settings cannot free a job.
     pub mode: Mode,
