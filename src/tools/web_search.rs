@@ -52,9 +52,11 @@ impl BuiltIn for WebSearch {
         if !(1..=MAX_QUERY_CHARS).contains(&query.chars().count()) {
             return Err(format!("query needs 1 to {MAX_QUERY_CHARS} characters"));
         }
+        let searcher = cx.web.searcher().ok_or("no search engine is set up")?;
+        searcher.check(&query)?;
         let limit = self.limit.filter(|limit| *limit > 0);
         Ok(Box::new(Search {
-            searcher: cx.web.searcher().ok_or("no search engine is set up")?,
+            searcher,
             query,
             limit: limit.unwrap_or(DEFAULT_RESULTS).min(MAX_RESULTS),
         }))

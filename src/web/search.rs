@@ -13,6 +13,7 @@ use crate::config::web::{BaseUrl, Engine};
 
 const MAX_ANSWER_MB: usize = 5;
 const MAX_SNIPPET_CHARS: usize = 600;
+const MAX_BRAVE_WORDS: usize = 50;
 
 pub struct Searcher {
     engine: Engine,
@@ -30,6 +31,15 @@ impl Searcher {
 
     pub fn host(&self) -> &str {
         host_of(&self.endpoint)
+    }
+
+    /// Refuses a query that the engine would refuse, before anyone is asked to approve it.
+    pub fn check(&self, query: &str) -> Result<(), String> {
+        let words = query.split_whitespace().count();
+        if matches!(self.engine, Engine::Brave) && words > MAX_BRAVE_WORDS {
+            return Err(format!("query has {words} words, and may have at most {MAX_BRAVE_WORDS}"));
+        }
+        Ok(())
     }
 
     /// A numbered list of up to `limit` results, marked as untrusted.

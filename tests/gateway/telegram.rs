@@ -241,3 +241,53 @@ fn the_token_is_hidden_from_commands_and_the_model() {
     assert_eq!(telegram.texts(ANN), ["$ env > seen; cat note", "Ran."]);
     assert_lacks(&(world.read("seen") + &world.model.last().raw), &[BOT_TOKEN]);
 }
+
+#[test]
+fn a_rich_message_reaches_the_model_as_markdown() {
+    let (world, telegram) = with_telegram();
+    let _gateway = Gateway::start(&world);
+    world.model.script([say("Read")]);
+    let paragraph = |text: Value| json!({ "type": "paragraph", "text": text });
+    let link = json!({ "type": "url", "text": { "type": "bold", "text": "docs" }, "url": "https://example.com" });
+    let inner = json!({ "type": "list", "items": [{ "label": "1.", "blocks": [paragraph(json!("inner"))] }] });
+    let blocks = json!([
+        { "type": "heading", "size": 2, "text": "Plan" },
+        paragraph(json!(["See ", link, " and ", { "type": "code", "text": "a.rs" }])),
+        { "type": "list", "items": [
+            { "label": "•", "has_checkbox": true, "blocks": [paragraph(json!("outer")), inner] },
+        ] },
+        { "type": "table", "cells": [[{ "text": "a" }, { "text": "b" }], [{ "text": "1|2" }, {}]] },
+        { "type": "pre", "language": "sh", "text": "ls" },
+        { "type": "video", "video": {}, "caption": { "text": "Demo" } },
+        { "type": "not_invented_yet", "text": "Still read" },
+    ]);
+    telegram.post(ANN, ANN, json!({ "rich_message": { "blocks": blocks } }));
+    telegram.wait_for(ANN, "Read");
+    let markdown = "## Plan\n\nSee [docs](https://example.com) and `a.rs`\n\n- [ ] outer\n   1. inner\n\n\
+        | a | b |\n|---|---|\n| 1\\|2 |  |\n\n```sh\nls\n```\n\n[video, which cannot be read]\nDemo\n\nStill read";
+    assert_eq!(world.model.last().user_messages(), [markdown]);
+}
+
+#[test]
+fn a_rich_message_with_nothing_to_read_is_declined_aloud() {
+    let (world, telegram) = with_telegram();
+    let _gateway = Gateway::start(&world);
+    telegram.post(
+        ANN,
+        ANN,
+        json!({ "rich_message": { "blocks": [{ "type": "anchor", "name": "a" }] } }),
+    );
+    telegram.wait_for(ANN, "nothing was done");
+}
+
+#[test]
+fn a_reply_with_more_styles_than_one_message_shows_is_split() {
+    let (world, telegram) = with_telegram();
+    let _gateway = Gateway::start(&world);
+    let lines = String::from_iter((0..150).map(|number| format!("- `é{number}`\n")));
+    world.model.script([say(&lines)]);
+    telegram.say(ANN, "list");
+    let (last, first) = (telegram.wait_for(ANN, "é149"), telegram.wait_for(ANN, "é0"));
+    let expected = Vec::from_iter((0..150).map(|number| format!("code é{number}")));
+    assert_eq!([styled(&first), styled(&last)].concat(), expected);
+}

@@ -118,3 +118,14 @@ fn the_key_reaches_no_redirect_transcript_or_child() {
     assert_has(&result, &["key=unset"]);
     assert_lacks(&world.stored_text(), &[KEY]);
 }
+
+#[test]
+fn a_query_of_more_words_than_brave_takes_is_refused_before_it_is_sent() {
+    let site = Site::start();
+    site.serve(BRAVE, 200, JSON, json!({ "type": "search" }).to_string());
+    let world = world("brave", &site);
+    let ask = |words| world.result_of(call("web_search", json!({ "query": "a ".repeat(words) })));
+    assert_has(&ask(51), &["51 words", "at most 50"]);
+    assert!(site.take_requests().is_empty());
+    assert_has(&ask(50), &["Nothing was found"]);
+}

@@ -10,6 +10,8 @@ use super::api::is_web;
 
 /// In UTF-16 units. Telegram takes 4,096, which leaves room to add the answer to a question.
 const PAGE_UNITS: usize = 4_000;
+/// Telegram shows 100, and counts among them the addresses that it finds by itself.
+const PAGE_ENTITIES: usize = 90;
 
 #[derive(Clone, PartialEq)]
 pub struct Page {
@@ -42,19 +44,19 @@ pub fn pages(markdown: &str) -> Vec<Page> {
     let document = Document::new(markdown);
     let (mut start, mut pages) = (0, Vec::new());
     while let Some(rest) = document.text.get(start..).filter(|rest| !rest.is_empty()) {
-        let end = start + first_page(rest).len();
+        let end = start + first_page(rest, document.room_for_entities(start)).len();
         pages.extend(document.page(start..end));
         start = end;
     }
     pages
 }
 
-/// Ends at a line or a word where one ends in its second half.
-fn first_page(text: &str) -> &str {
+/// Takes at most `max_bytes`, and ends at a line or a word where one ends in its second half.
+fn first_page(text: &str, max_bytes: usize) -> &str {
     let mut units = 0;
-    let overflow = text.char_indices().find(|(_, c)| {
+    let overflow = text.char_indices().find(|(at, c)| {
         units += c.len_utf16();
-        units > PAGE_UNITS
+        units > PAGE_UNITS || *at >= max_bytes
     });
     let Some((limit, _)) = overflow else {
         return text;
@@ -203,6 +205,15 @@ impl Document {
             |style| matches!(style, Style::Link(url) if url.parse().is_ok_and(|url| is_web(&url))),
         );
         simple.chain(link.cloned()).collect()
+    }
+
+    /// How many bytes a page from `start` can take before it has too many entities. Few spans
+    /// overlap, so that is never none.
+    fn room_for_entities(&self, start: usize) -> usize {
+        let mut spans = self.spans.iter().filter(|(span, _)| span.end > start);
+        spans
+            .nth(PAGE_ENTITIES)
+            .map_or(usize::MAX, |(span, _)| span.start.saturating_sub(start).max(1))
     }
 
     fn page(&self, range: Range<usize>) -> Option<Page> {

@@ -9,6 +9,7 @@ mod chat;
 mod host;
 mod markup;
 mod poll;
+mod rich;
 mod update;
 mod writer;
 

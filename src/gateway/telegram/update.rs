@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::api::Place;
+use super::rich;
 
 /// Kinds of message that a person sends, and that the agent cannot read.
 const UNREADABLE: &[&str] = &[
@@ -16,6 +17,12 @@ const UNREADABLE: &[&str] = &[
     "/location",
     "/contact",
     "/poll",
+    "/checklist",
+    "/dice",
+    "/game",
+    "/story",
+    "/live_photo",
+    "/paid_media",
 ];
 
 /// A message for the bot. It is stored until it has been answered.
@@ -55,18 +62,13 @@ impl Letter {
         let words = |pointer| Some(message.pointer(pointer)?.as_str()?.to_owned());
         let number = |pointer| message.pointer(pointer)?.as_i64();
 
-        let sizes = message.get("photo").and_then(Value::as_array);
-        let largest =
-            sizes.and_then(|sizes| sizes.iter().max_by_key(|size| size["width"].as_u64()));
-        let file = largest.or(message.get("document")).and_then(|file| {
-            Some(Attachment {
-                id: file["file_id"].as_str()?.into(),
-                name: file["file_name"].as_str().unwrap_or("attachment").into(),
-            })
-        });
-        let written = words("/text").or_else(|| words("/caption"));
-        let is_unreadable = UNREADABLE.iter().any(|kind| has(kind));
-        if written.is_none() && file.is_none() && !is_unreadable {
+        let holders = rich::files(&message["rich_message"]).into_iter().chain([message]);
+        let files = Vec::from_iter(holders.filter_map(Attachment::held_by));
+        let written = text_of(message);
+        let is_empty = written.is_none() && files.is_empty();
+        let is_unreadable =
+            UNREADABLE.iter().any(|kind| has(kind)) || (is_empty && has("/rich_message"));
+        if is_empty && !is_unreadable {
             return None;
         }
         // Someone else wrote what is forwarded, so it is never taken for a command.
@@ -74,7 +76,7 @@ impl Letter {
             true => (String::new(), written),
             false => (
                 without_bot_name(&written.unwrap_or_default(), bot_name)?,
-                words("/quote/text").or_else(|| words("/reply_to_message/text")),
+                words("/quote/text").or_else(|| text_of(&message["reply_to_message"])),
             ),
         };
         Some(Self {
@@ -86,7 +88,7 @@ impl Letter {
             user: number("/from/id")?,
             text,
             quote,
-            files: Vec::from_iter(file),
+            files,
             album: words("/media_group_id"),
             is_unreadable,
             has_begun: false,
@@ -111,6 +113,18 @@ impl Letter {
     }
 }
 
+impl Attachment {
+    /// The document of a message or a block, or its photo in the largest size.
+    fn held_by(holder: &Value) -> Option<Self> {
+        let sizes = holder["photo"].as_array().into_iter().flatten();
+        let file = sizes.max_by_key(|size| size["width"].as_u64()).or(holder.get("document"))?;
+        Some(Self {
+            id: file["file_id"].as_str()?.into(),
+            name: file["file_name"].as_str().unwrap_or("attachment").into(),
+        })
+    }
+}
+
 impl Press {
     pub fn from_update(update: &Value) -> Option<Self> {
         let query = update.get("callback_query")?;
@@ -120,6 +134,14 @@ impl Press {
             data: query.get("data")?.as_str()?.into(),
         })
     }
+}
+
+fn text_of(message: &Value) -> Option<String> {
+    if let Some(text) = message["text"].as_str().or(message["caption"].as_str()) {
+        return Some(text.into());
+    }
+    let text = rich::markdown(message.get("rich_message")?);
+    (!text.trim().is_empty()).then_some(text)
 }
 
 /// In a group, a command is written `/name@some_bot`.

@@ -55,6 +55,7 @@ impl State {
             let start = entity["offset"].as_u64().unwrap();
             start..start + entity["length"].as_u64().unwrap()
         };
+        rule(list(&body["entities"]).count() <= 100, "too many entities")?;
         for entity in list(&body["entities"]) {
             let own = span(entity);
             rule(!own.is_empty() && own.end <= length(&body["text"]), "entity is out of range")?;
