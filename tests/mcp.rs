@@ -1,5 +1,9 @@
 //! MCP servers, from the editor and from the configuration.
 
+mod official;
+mod project;
+mod talking;
+
 use serde_json::{Value, json};
 
 use crate::support::*;

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::errors::invalid_params;
 use crate::agent::Options;
 use crate::base::any_path;
-use crate::mcp::{ServerSpec, ToolFilter, Transport};
+use crate::mcp::{ServerSpec, Transport};
 use crate::message::{Block, Image};
 use crate::workspace::text::TextFile;
 
@@ -145,5 +145,5 @@ fn server(mut entry: Value) -> ServerSpec {
         ),
         Err(_) => Transport::Unsupported("the editor's entry for it is malformed".into()),
     };
-    ServerSpec { name, transport, call_timeout: None, filter: ToolFilter::default() }
+    ServerSpec::new(name, transport)
 }

@@ -15,7 +15,8 @@ use super::{Server, fork, pickers, questions, to_proto};
 use crate::agent::{Agent, CommandInfo, PickerState};
 use crate::config::file::EditorTable;
 use crate::host::{
-    Answer, Approval, Decision, Event, EventSink, Host, Question, Subagent, Terminal,
+    Answer, Approval, Decision, Event, EventSink, Form, FormAnswer, Host, Question, Subagent,
+    Terminal,
 };
 
 pub struct AcpHost {
@@ -149,6 +150,13 @@ impl Host for AcpHost {
             return Answer::Unavailable;
         }
         questions::with_buttons(&self.channel, question).await.unwrap_or(Answer::Unavailable)
+    }
+
+    async fn fill_form(&self, form: &Form<'_>) -> FormAnswer {
+        if !self.channel.client.forms {
+            return FormAnswer::Unavailable;
+        }
+        questions::fill(&self.channel, form).await.unwrap_or(FormAnswer::Unavailable)
     }
 
     async fn read_buffer(&self, path: &Path) -> Option<String> {

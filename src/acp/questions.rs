@@ -1,9 +1,11 @@
-//! The two ways to put the model's question to the user.
+//! The two ways to put a question to the user: a form, or buttons on the call that asks.
 
 use agent_client_protocol_schema::v1::{self as acp, PermissionOptionKind as Kind};
+use serde::Deserialize;
+use serde_json::json;
 
 use super::channel::Channel;
-use crate::host::{Answer, Question};
+use crate::host::{Answer, Form, FormAnswer, Question};
 
 const ANSWER_FIELD: &str = "answer";
 
@@ -37,13 +39,29 @@ pub async fn with_buttons(channel: &Channel, question: &Question<'_>) -> Result<
     });
     let options =
         choices.chain([acp::PermissionOption::new("skip", "Skip", Kind::RejectOnce)]).collect();
-    // Buttons show only on a pending call.
-    let fields =
-        acp::ToolCallUpdateFields::new().title(question.text).status(acp::ToolCallStatus::Pending);
-    let picked = channel
-        .pick(acp::ToolCallUpdate::new(question.call_id.to_owned(), fields), options)
-        .await?;
+    let card = channel.converter.lock().cards.questioned(question);
+    let picked = channel.pick(card, options).await?;
     Ok(picked
         .and_then(|index| question.choices.get(index))
         .map_or(Answer::Declined, |choice| Answer::Text(choice.clone())))
+}
+
+/// Shows a tool's form. Returns `None` if the protocol cannot express the form, or the
+/// editor fails to show it.
+pub async fn fill(channel: &Channel, form: &Form<'_>) -> Option<FormAnswer> {
+    let schema = acp::ElicitationSchema::deserialize(form.schema).ok()?;
+    let scope = acp::ElicitationSessionScope::new(channel.session_id.clone())
+        .tool_call_id(acp::ToolCallId::new(form.call_id));
+    let mode = acp::ElicitationFormMode::new(scope, schema);
+    let request = acp::CreateElicitationRequest::new(mode, form.message);
+    let response: acp::CreateElicitationResponse =
+        channel.peer.request("elicitation/create", request).await.ok()?;
+    Some(match response.action {
+        acp::ElicitationAction::Accept(accepted) => {
+            let values = accepted.content.into_iter().flatten();
+            FormAnswer::Filled(values.map(|(name, value)| (name, json!(value))).collect())
+        }
+        acp::ElicitationAction::Decline => FormAnswer::Declined,
+        _ => FormAnswer::Dismissed,
+    })
 }

@@ -74,6 +74,13 @@ impl Converter {
                 self.next_message = Some(id);
                 Vec::new()
             }
+            Event::Link { purpose, url } => {
+                let lines = format!("\n\n{}:\n\n<{url}>\n\n", text::plain(&purpose));
+                self.apart(|converter| {
+                    converter.message = Some(passing_id());
+                    vec![Update::AgentMessageChunk(converter.chunk(lines.into(), ""))]
+                })
+            }
             Event::Plan(todos) => vec![self.plan(todos)],
             Event::Usage { used, window, cost } => {
                 vec![Update::UsageUpdate(

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::capabilities::{Capabilities, meta};
 use crate::base::{any_path, text};
-use crate::host::Approval;
+use crate::host::{Approval, Question};
 use crate::message::{Call, CallDetail, CallKind, CallResult, Exit, FileDiff};
 
 /// The most output that a card shows as text. Some clients crawl with more.
@@ -29,7 +29,7 @@ struct OpenCard {
     /// What it showed when it was announced.
     heading: Fields,
     is_terminal: bool,
-    /// It shows a subagent's call, for the sake of an approval.
+    /// It shows a question, or a subagent's call that needs approval.
     is_lent: bool,
     /// The end of its output so far.
     live: Option<String>,
@@ -79,6 +79,22 @@ impl ToolCards {
             call.id.clone(),
             fields.content(Some(content).filter(|content| !content.is_empty())),
         )
+    }
+
+    /// The card as a question. It gets its own title back when the call goes on.
+    pub fn questioned(&mut self, question: &Question<'_>) -> acp::ToolCallUpdate {
+        if let Some(card) = self.open.get_mut(question.call_id) {
+            card.is_lent = true;
+        }
+        // Buttons show only on a pending call.
+        let mut fields = Fields::new().title(question.text).status(acp::ToolCallStatus::Pending);
+        // A title may be cut to one line.
+        if question.text.contains('\n') {
+            fields = fields.content(Vec::from_iter(
+                question.text.lines().map(|line| text::plain(line).into()),
+            ));
+        }
+        acp::ToolCallUpdate::new(question.call_id.to_owned(), fields)
     }
 
     pub fn started(&mut self, id: String) -> Update {

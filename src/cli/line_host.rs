@@ -167,6 +167,11 @@ impl Host for LineHost {
     }
 
     async fn clarify(&self, question: &Question<'_>) -> Answer {
+        let _asking = self.asking.lock().await;
+        // The card of `clarify` is its question. Any other call asks while it runs.
+        if self.report.lock().shown.1 != "clarify" {
+            self.show(Tone::Strong, question.text);
+        }
         let choices: String = (1..)
             .zip(question.choices)
             .map(|(number, choice)| format!("  {number}. {choice}\n"))

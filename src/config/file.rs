@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::gateway::GatewayTable;
 use super::language_servers::LanguageServers;
+use super::mcp::OAuthTable;
 use super::other_agents::OtherAgent;
 use super::web::{BrowserTable, ImagesTable, WebTable};
 use super::{ApiMode, Effort, Mode, ToolCalls};
@@ -120,8 +121,11 @@ pub struct McpTable {
     /// The only tools to offer, by the server's names for them. A `*` stands for any text.
     pub include_tools: Option<Vec<String>>,
     pub exclude_tools: Vec<String>,
-    /// How long one call may take.
+    /// How long one call may go without an answer or progress.
     pub timeout: Option<Seconds>,
+    pub oauth: OAuthTable,
+    /// The server is started only for sessions in this folder.
+    pub project: Option<PathBuf>,
 }
 
 #[derive(Clone, Default, Deserialize)]

@@ -8,6 +8,7 @@ mod env;
 pub mod file;
 pub mod gateway;
 mod language_servers;
+pub mod mcp;
 pub mod other_agents;
 mod parse;
 pub mod presets;

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::Variables;
-use super::file::File;
+use super::file::{File, McpTable};
 use crate::base::secrets::{Secrets, names_secret};
 
 /// Returns the variables that are referred to and named as secrets.
 pub(super) fn expand_all(file: &mut File, vars: &Variables, secrets: &mut Secrets) -> Vec<String> {
     let mut keys = Vec::new();
     let headers = file.providers.values_mut().flat_map(|table| &mut table.headers);
-    let servers = file.mcp_servers.values_mut();
-    let server_values = servers.flat_map(|table| table.headers.iter_mut().chain(&mut table.env));
+    let headers = headers.map(|(name, value)| (name.as_str(), value));
+    let server_values = file.mcp_servers.values_mut().flat_map(McpTable::expandable_values);
     for (name, value) in headers.chain(server_values) {
         for variable in variables_in(value) {
             secrets.add_if_named_so(variable, vars.get(variable).unwrap_or_default());

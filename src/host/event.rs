@@ -53,6 +53,11 @@ pub enum Event {
         state: Compaction,
     },
     Notice(Notice),
+    /// A page for the user to open.
+    Link {
+        purpose: String,
+        url: String,
+    },
     /// The mode, the model, the effort or the choices for them changed.
     SettingsChanged,
     Title(String),
@@ -111,12 +116,17 @@ impl Event {
         Self::notice(Level::Warning, text.into())
     }
 
+    pub fn sign_in_link(url: String) -> Self {
+        Self::Link { purpose: "Open this link to sign in".into(), url }
+    }
+
     /// The event in words, for a host that has no better way to show it.
     pub fn as_notice(&self) -> Option<Notice> {
         let void =
             if self.voids_text() { "The reply above broke off and is discarded. " } else { "" };
         let (level, text) = match self {
             Self::Notice(notice) => return Some(notice.clone()),
+            Self::Link { purpose, url } => (Level::Info, format!("{purpose}: {url}")),
             Self::Retry { attempt, delay, cause, .. } => (
                 Level::Warning,
                 format!(

@@ -1,7 +1,9 @@
 //! What the core needs from the program around it: somewhere to report, and someone to ask.
 
+mod caller;
 mod event;
 mod final_text;
+mod undo_pause;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,8 +14,10 @@ use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use crate::message::{Call, Ending, Part, ToolSpec};
+pub use caller::{Caller, Form, FormAnswer};
 pub use event::{Compaction, Event, Level, StopReason};
 pub use final_text::FinalText;
+pub use undo_pause::UndoPause;
 
 /// Somewhere to report.
 #[async_trait]
@@ -31,6 +35,10 @@ pub trait Host: EventSink {
 
     async fn clarify(&self, _question: &Question<'_>) -> Answer {
         Answer::Unavailable
+    }
+
+    async fn fill_form(&self, _form: &Form<'_>) -> FormAnswer {
+        FormAnswer::Unavailable
     }
 
     /// The editor's text for a file, unsaved changes included, where there is an editor to ask.
@@ -150,7 +158,11 @@ pub trait Tool: Send + Sync {
     fn read_only(&self) -> bool;
 
     /// An `Err` goes to the model. A cancel drops the future.
-    async fn call(&self, arguments: Map<String, Value>) -> Result<Vec<Part>, String>;
+    async fn call(
+        &self,
+        arguments: Map<String, Value>,
+        caller: Caller<'_>,
+    ) -> Result<Vec<Part>, String>;
 }
 
 impl Approval<'_> {

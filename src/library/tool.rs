@@ -75,7 +75,11 @@ impl host::Tool for Adopted {
         self.tool.read_only()
     }
 
-    async fn call(&self, arguments: Map<String, Value>) -> Result<Vec<Part>, String> {
+    async fn call(
+        &self,
+        arguments: Map<String, Value>,
+        _: host::Caller<'_>,
+    ) -> Result<Vec<Part>, String> {
         Ok(vec![Part::text(self.tool.call(self.renames.restore(arguments.into())).await?)])
     }
 }

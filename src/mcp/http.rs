@@ -2,32 +2,42 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::header::{ACCEPT, AUTHORIZATION, LOCATION};
 use http::{HeaderMap, HeaderName, HeaderValue};
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, RequestId, ServerJsonRpcMessage};
+
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
 };
 use rmcp::transport::{
-    AuthClient, AuthError, DynamicTransportError, StreamableHttpClientTransport, Transport,
+    AuthClient, AuthError, DynamicTransportError, StreamableHttpClientTransport,
 };
-use rmcp::{ErrorData, RoleClient, ServiceError, ServiceExt};
+use rmcp::{ClientLifecycleMode, ClientServiceExt, ErrorData, ServiceError};
 use serde_json::json;
+use tokio::time::timeout;
 use url::Url;
 
-use super::link::{self, Client, Connection, Failure, Health, Link, MAX_MESSAGE};
-use super::{Context, oauth};
+use super::Context;
+use super::attributing::Attributing;
+use super::client::{Client, STATELESS};
+use super::link::{self, Connection, Failure, Health, Link, MAX_MESSAGE, Revision};
+use super::oauth::{self, Challenge};
+use crate::config::mcp::OAuthTable;
 
 type HttpError = StreamableHttpError<reqwest::Error>;
 
+/// Some older servers never answer a request that they do not know.
+const DISCOVER: Duration = Duration::from_secs(5);
 /// Headers that the transport sets itself. Copied settings often include some.
-const OWN_HEADERS: [&str; 6] = [
+const OWN_HEADERS: [&str; 8] = [
     "accept",
     "content-length",
     "content-type",
     "last-event-id",
+    "mcp-method",
+    "mcp-name",
     "mcp-protocol-version",
     "mcp-session-id",
 ];
@@ -41,12 +51,13 @@ pub struct Endpoint {
 pub async fn connect(
     url: &str,
     headers: &[(String, String)],
+    settings: &OAuthTable,
     context: &Context,
 ) -> Result<Connection, Failure> {
     let mut endpoint = Endpoint::new(url, headers, context).await.map_err(Failure::Connection)?;
     let mut manager = None;
     if !endpoint.has_credentials() {
-        manager = oauth::resume(&endpoint, context).await.map_err(Failure::Connection)?;
+        manager = oauth::resume(&endpoint, settings, context).await.map_err(Failure::Connection)?;
     }
     let signed_in = manager.map(|manager| AuthClient::new(endpoint.client.clone(), manager));
     let mut outcome = endpoint.open(signed_in.clone(), context).await;
@@ -93,11 +104,11 @@ impl Endpoint {
             || self.url.password().is_some()
     }
 
-    /// Sends a ping, for the sake of response headers that rmcp does not pass on.
+    /// Sends a request that every revision has, for the sake of response headers that rmcp does not pass on.
     pub async fn probe(&self) -> Result<reqwest::Response, String> {
         let request = self.client.post(self.url.clone()).headers(self.headers.clone());
         let request = request.header(ACCEPT, "application/json, text/event-stream");
-        let request = request.json(&json!({"jsonrpc": "2.0", "id": 0, "method": "ping"}));
+        let request = request.json(&json!({"jsonrpc": "2.0", "id": 0, "method": "tools/list"}));
         request.send().await.map_err(|error| unreachable(&error))
     }
 
@@ -132,8 +143,34 @@ impl Endpoint {
         }
     }
 
+    /// Tries the stateless revision, and then the older ones. Older servers refuse the first in every
+    /// imaginable way, so any failure leads to the second.
     async fn open_with(
         &self,
+        client: impl StreamableHttpClient,
+        context: &Context,
+    ) -> Result<Connection, Failure> {
+        let open = |revision| self.open_in(revision, client.clone(), context);
+        let refusal = match timeout(DISCOVER, open(Revision::Stateless)).await {
+            Ok(Ok(connection)) => return Ok(connection),
+            Ok(Err(refusal)) => Some(refusal),
+            Err(_) => None,
+        };
+        let failure = match open(Revision::WithHandshake).await {
+            Ok(connection) => return Ok(connection),
+            Err(failure) => failure,
+        };
+        match refusal {
+            // The server may only have been slow to wake.
+            None => open(Revision::Stateless).await.map_err(|_| failure),
+            Some(refusal @ Failure::NeedsSignIn(_)) => Err(refusal),
+            Some(_) => Err(failure),
+        }
+    }
+
+    async fn open_in(
+        &self,
+        revision: Revision,
         client: impl StreamableHttpClient,
         context: &Context,
     ) -> Result<Connection, Failure> {
@@ -144,13 +181,16 @@ impl Endpoint {
             .max_json_response_size(MAX_MESSAGE)
             .reinit_on_expired_session(true);
         let health = Health::default();
-        let transport = Attributing {
-            inner: StreamableHttpClientTransport::with_client(client, config),
-            unanswered: Vec::new(),
-            health: health.clone(),
-        };
+        let transport = StreamableHttpClientTransport::with_client(client, config);
+        let transport = Attributing::new(transport, health.clone());
         let has_credentials = self.has_credentials();
-        let service = Client::new(context).serve(transport).await;
+        let lifecycle = match revision {
+            Revision::WithHandshake => ClientLifecycleMode::Initialize,
+            Revision::Stateless => {
+                ClientLifecycleMode::Discover { preferred_versions: vec![STATELESS] }
+            }
+        };
+        let service = Client::new(context).serve_with_lifecycle(transport, lifecycle).await;
         let service = service.map_err(|error| match error {
             ClientInitializeError::TransportError { error, .. } => {
                 diagnose(&error, has_credentials)
@@ -171,34 +211,41 @@ impl Endpoint {
             }
             _ => None,
         });
-        let peer = service.peer().clone();
-        Ok(Connection {
-            declares_tools: peer.peer_info().is_some_and(|info| info.capabilities.tools.is_some()),
-            link: Link { peer, health, diagnose },
-            service,
-        })
+        let greeting = json!(service.peer_info());
+        let link = Link::new(&service, health, diagnose);
+        Ok(Connection { service, link, greeting, revision })
     }
 }
 
 fn diagnose(error: &DynamicTransportError, has_credentials: bool) -> Failure {
-    let unauthorized = || match has_credentials {
+    let unauthorized = |header| match has_credentials {
         true => Failure::Connection(
             "HTTP 401 Unauthorized; check the credentials in its settings".into(),
         ),
-        false => Failure::NeedsSignIn,
+        false => Failure::NeedsSignIn(Challenge { header, missing_scope: None }),
     };
     let Some(error) = error.error.downcast_ref::<HttpError>() else {
         return Failure::Connection(error.error.to_string());
     };
     match error {
-        HttpError::AuthRequired(_) | HttpError::Auth(AuthError::AuthorizationRequired) => {
-            unauthorized()
+        HttpError::AuthRequired(refusal) => {
+            unauthorized(Some(refusal.www_authenticate_header.clone()))
         }
-        HttpError::InsufficientScope(_) => {
-            Failure::Request("HTTP 403 Forbidden; the credentials do not allow this".into())
-        }
+        HttpError::Auth(AuthError::AuthorizationRequired) => unauthorized(None),
+        HttpError::InsufficientScope(refusal) => match &refusal.required_scope {
+            Some(scope) if has_credentials => Failure::Request(format!(
+                "HTTP 403 Forbidden; the credentials in its settings do not allow `{scope}`"
+            )),
+            Some(scope) => Failure::NeedsSignIn(Challenge {
+                header: Some(refusal.www_authenticate_header.clone()),
+                missing_scope: Some(scope.clone()),
+            }),
+            None => {
+                Failure::Request("HTTP 403 Forbidden; the credentials do not allow this".into())
+            }
+        },
         HttpError::UnexpectedServerResponse(text) => match text.get(..8) {
-            Some("HTTP 401") => unauthorized(),
+            Some("HTTP 401") => unauthorized(None),
             Some("HTTP 400") if text.to_lowercase().contains("session") => {
                 Failure::Connection(text.to_string())
             }
@@ -228,46 +275,4 @@ fn means_lost_session(error: &ErrorData) -> bool {
     let message = error.message.to_lowercase();
     let signs = ["session id", "session not found", "server not initialized"];
     signs.iter().any(|sign| message.contains(sign))
-}
-
-/// Servers refuse a POST with an error that has no id, or a made-up one. rmcp drops those, and the
-/// request would wait out its timeout, so they go to the newest request that is still open.
-struct Attributing<T> {
-    inner: T,
-    unanswered: Vec<RequestId>,
-    health: Health,
-}
-
-impl<T: Transport<RoleClient>> Transport<RoleClient> for Attributing<T> {
-    type Error = T::Error;
-
-    fn send(
-        &mut self,
-        message: ClientJsonRpcMessage,
-    ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
-        if let JsonRpcMessage::Request(request) = &message {
-            self.unanswered.push(request.id.clone());
-        }
-        self.inner.send(message)
-    }
-
-    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
-        let mut message = self.inner.receive().await;
-        match &mut message {
-            Some(JsonRpcMessage::Response(response)) => {
-                self.unanswered.retain(|id| *id != response.id)
-            }
-            Some(JsonRpcMessage::Error(error)) => match &error.id {
-                Some(own @ RequestId::Number(_)) => self.unanswered.retain(|id| id != own),
-                _ => error.id = self.unanswered.pop(),
-            },
-            Some(_) => {}
-            None => self.health.lose(Failure::Connection("closed the connection".into())),
-        }
-        message
-    }
-
-    async fn close(&mut self) -> Result<(), T::Error> {
-        self.inner.close().await
-    }
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 const MAX_STARTS: usize = 8;
+const OUR_METHODS: [&str; 3] = ["initialize", "server/discover", "subscriptions/listen"];
 
 /// The message in `line`, unless that is a banner, a log entry or other junk.
 pub fn parse(line: &[u8]) -> Option<ServerJsonRpcMessage> {
@@ -18,7 +19,7 @@ pub fn parse(line: &[u8]) -> Option<ServerJsonRpcMessage> {
     let (junk, json) = line.split_at_checked(start)?;
     // Some servers log what they receive, which must not be taken for their own words.
     match envelope.method.as_deref() {
-        Some(method) if method == "initialize" || method.starts_with("tools/") => None,
+        Some(method) if OUR_METHODS.contains(&method) || method.starts_with("tools/") => None,
         Some(_) => serde_json::from_str(json).ok(),
         None => {
             let answer = envelope.answer();
@@ -65,9 +66,10 @@ impl<'a> Envelope<'a> {
     }
 }
 
-/// We answer a ping, list roots and refuse the rest.
+/// We answer a ping and questions, list roots, and refuse the rest.
 fn could_be_ours(answer: &Result<Value, ErrorData>) -> bool {
     match answer {
+        Ok(result) if result["action"].is_string() => true,
         Ok(result) => {
             result.as_object().is_some_and(|fields| fields.keys().all(|key| key == "roots"))
         }

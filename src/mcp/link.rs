@@ -5,20 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::{
-    CancelledNotificationParam, ClientCapabilities, ClientRequest, ClientResult, CustomRequest,
-    CustomResult, ErrorCode, Implementation, InitializeRequestParams, ProtocolVersion, RequestId,
-    ServerNotification, ServerRequest, ServerResult,
+    CancelledNotificationParam, ClientRequest, CustomRequest, CustomResult, ProgressToken,
+    RequestId, RequestMetaObject, ServerResult,
 };
-use rmcp::service::{
-    NotificationContext, PeerRequestOptions, RequestContext, RunningService, Service,
-};
+use rmcp::service::{PeerRequestOptions, RequestHandle, RunningService};
 use rmcp::{ErrorData, Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio::time::timeout;
-use url::Url;
 
-use super::Context;
+use super::client::Client;
+use super::oauth::Challenge;
+use super::open_calls::OpenCalls;
 
 /// The most that one message from a server may hold.
 pub const MAX_MESSAGE: usize = 32 << 20;
@@ -29,15 +27,34 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 pub struct Connection {
     pub service: RunningService<RoleClient, Client>,
     pub link: Link,
-    pub declares_tools: bool,
+    /// What the server said of itself, in answer to `initialize` or `server/discover`.
+    pub greeting: Value,
+    pub revision: Revision,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Revision {
+    /// One up to 2025-11-25, which begin with `initialize`.
+    WithHandshake,
+    /// 2026-07-28.
+    Stateless,
 }
 
 /// The end of a [`Connection`] that requests go through.
 #[derive(Clone)]
 pub struct Link {
-    pub peer: Peer<RoleClient>,
+    peer: Peer<RoleClient>,
+    diagnose: Arc<Diagnose>,
     pub health: Health,
-    pub diagnose: Arc<Diagnose>,
+    pub calls: Arc<OpenCalls>,
+    /// What each request says of us, where rmcp does not add that itself.
+    pub introduction: Option<RequestMetaObject>,
+}
+
+/// A request on its way. Dropping it cancels the request at the server.
+pub struct Sent {
+    handle: RequestHandle<RoleClient>,
+    unanswered: CancelOnDrop,
 }
 
 /// The transport's reading of an error, where it has one.
@@ -53,30 +70,35 @@ pub enum Failure {
     /// One request failed, and the next may work.
     Request(String),
     Connection(String),
-    NeedsSignIn,
-}
-
-/// Our answers to a server.
-pub struct Client {
-    roots: Value,
-    pub tools_changed: Notify,
+    NeedsSignIn(Challenge),
 }
 
 impl Link {
+    pub fn new(
+        service: &RunningService<RoleClient, Client>,
+        health: Health,
+        diagnose: Arc<Diagnose>,
+    ) -> Self {
+        let calls = Arc::clone(&service.service().calls);
+        Self { peer: service.peer().clone(), diagnose, health, calls, introduction: None }
+    }
+
     /// Dropping the future cancels the request at the server.
     pub async fn request(&self, method: &str, params: Value) -> Result<Value, Failure> {
-        let request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(params)));
-        let answer = async {
-            let options = PeerRequestOptions::no_options();
-            let handle = self.peer.send_cancellable_request(request, options).await?;
-            let mut unanswered = CancelOnDrop(&self.peer, Some(handle.id.clone()));
-            let answer = handle.await_response().await;
-            unanswered.1 = None;
-            answer
-        };
+        let answer = async { self.send(method, params).await?.answer().await };
         self.outcome(answer.await).await
     }
 
+    pub async fn send(&self, method: &str, params: Value) -> Result<Sent, ServiceError> {
+        let request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(params)));
+        let mut options = PeerRequestOptions::no_options();
+        options.meta = self.introduction.clone();
+        let handle = self.peer.send_cancellable_request(request, options).await?;
+        let unanswered = CancelOnDrop { peer: self.peer.clone(), id: Some(handle.id.clone()) };
+        Ok(Sent { handle, unanswered })
+    }
+
+    /// Reads an answer, and notes a failure that has made the connection useless.
     pub async fn outcome(
         &self,
         answer: Result<ServerResult, ServiceError>,
@@ -93,10 +115,33 @@ impl Link {
                 .await
                 .unwrap_or_else(|_| Failure::Connection("closed the connection".into())),
         };
-        if !matches!(failure, Failure::Request(_)) {
+        if failure.ends_connection() {
             self.health.lose(failure.clone());
         }
         Err(failure)
+    }
+}
+
+impl Sent {
+    pub fn progress_token(&self) -> ProgressToken {
+        self.handle.progress_token.clone()
+    }
+
+    pub async fn answer(self) -> Result<ServerResult, ServiceError> {
+        let Self { handle, mut unanswered } = self;
+        let answer = handle.await_response().await;
+        unanswered.disarm();
+        answer
+    }
+}
+
+impl Failure {
+    fn ends_connection(&self) -> bool {
+        match self {
+            Self::Request(_) => false,
+            Self::Connection(_) => true,
+            Self::NeedsSignIn(challenge) => challenge.missing_scope.is_none(),
+        }
     }
 }
 
@@ -123,54 +168,16 @@ impl Health {
     }
 }
 
-impl Client {
-    pub fn new(context: &Context) -> Self {
-        let folders = match context.roots.as_slice() {
-            [] => std::slice::from_ref(&context.cwd),
-            roots => roots,
-        };
-        let roots = folders.iter().filter_map(|folder| {
-            let name = folder.file_name().unwrap_or_default().to_string_lossy();
-            Some(json!({"uri": Url::from_file_path(folder).ok()?.as_str(), "name": name}))
-        });
-        Self { roots: json!({"roots": roots.collect::<Value>()}), tools_changed: Notify::new() }
-    }
+pub async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let outcome = timeout(limit, work).await;
+    outcome.map_err(|_| Failure::Request(silent_for(limit)))?
 }
 
-impl Service<RoleClient> for Client {
-    async fn handle_request(
-        &self,
-        request: ServerRequest,
-        _: RequestContext<RoleClient>,
-    ) -> Result<ClientResult, ErrorData> {
-        let result = match request.method() {
-            "ping" => json!({}),
-            "roots/list" => self.roots.clone(),
-            _ => {
-                return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None));
-            }
-        };
-        Ok(ClientResult::CustomResult(CustomResult(result)))
-    }
-
-    async fn handle_notification(
-        &self,
-        notification: ServerNotification,
-        _: NotificationContext<RoleClient>,
-    ) -> Result<(), ErrorData> {
-        if notification.method() == "notifications/tools/list_changed" {
-            self.tools_changed.notify_one();
-        }
-        Ok(())
-    }
-
-    fn get_info(&self) -> InitializeRequestParams {
-        let capabilities: ClientCapabilities =
-            serde_json::from_value(json!({"roots": {}})).unwrap_or_default();
-        let talaria = Implementation::new("talaria", env!("CARGO_PKG_VERSION"));
-        InitializeRequestParams::new(capabilities, talaria)
-            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
-    }
+pub fn silent_for(limit: Duration) -> String {
+    format!("did not answer within {limit:?}")
 }
 
 pub fn describe(error: &ErrorData) -> String {
@@ -190,12 +197,21 @@ pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
     text
 }
 
-struct CancelOnDrop<'a>(&'a Peer<RoleClient>, Option<RequestId>);
+struct CancelOnDrop {
+    peer: Peer<RoleClient>,
+    id: Option<RequestId>,
+}
 
-impl Drop for CancelOnDrop<'_> {
+impl CancelOnDrop {
+    fn disarm(&mut self) {
+        self.id = None;
+    }
+}
+
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
-        if let (Some(id), Ok(runtime)) = (self.1.take(), tokio::runtime::Handle::try_current()) {
-            let peer = self.0.clone();
+        if let (Some(id), Ok(runtime)) = (self.id.take(), tokio::runtime::Handle::try_current()) {
+            let peer = self.peer.clone();
             let cancel = CancelledNotificationParam::new(Some(id), None);
             runtime.spawn(async move { peer.notify_cancelled(cancel).await });
         }

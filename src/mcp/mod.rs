@@ -2,20 +2,25 @@
 //!
 //! rmcp logs URLs and payloads, which can hold secrets, so its log target must stay switched off.
 
+mod attributing;
+mod call;
+mod client;
 mod content;
+mod elicitation;
 mod filter;
 mod http;
 mod line;
 mod link;
 mod names;
 mod oauth;
-
+mod open_calls;
 mod secrets;
 mod server;
 mod stdio;
 #[cfg(test)]
 mod tests;
 mod tool;
+mod tool_list;
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
@@ -27,10 +32,11 @@ use futures_util::future::join_all;
 use tokio::time::{Instant, timeout_at};
 
 use crate::base::text;
+use crate::config::mcp::OAuthTable;
 use crate::host;
 use crate::workspace::process::Processes;
 pub use filter::ToolFilter;
-pub use oauth::sign_in;
+pub use oauth::{sign_in, sign_out};
 use server::Server;
 
 /// How long the first request waits for servers.
@@ -44,6 +50,7 @@ pub struct ServerSpec {
     /// Five minutes if absent.
     pub call_timeout: Option<Duration>,
     pub filter: ToolFilter,
+    pub oauth: OAuthTable,
 }
 
 #[derive(Clone, PartialEq)]
@@ -99,6 +106,18 @@ pub enum State {
     Failed(String),
 }
 
+impl ServerSpec {
+    pub fn new(name: String, transport: Transport) -> Self {
+        Self {
+            name,
+            transport,
+            call_timeout: None,
+            filter: ToolFilter::default(),
+            oauth: OAuthTable::default(),
+        }
+    }
+}
+
 impl Servers {
     /// Connects in the background. A repeated spec counts once; a repeated name gets a number.
     pub fn start(specs: Vec<ServerSpec>, context: Context) -> Self {
@@ -146,6 +165,12 @@ impl Servers {
     pub fn tools(&self) -> Vec<Arc<dyn host::Tool>> {
         let tools = self.servers.iter().flat_map(|server| server.tools());
         tools.map(|tool| tool as Arc<dyn host::Tool>).collect()
+    }
+
+    /// What each server with tools on offer says about using them, by the server's name.
+    pub fn instructions(&self) -> Vec<(String, String)> {
+        let of = |server: &Arc<Running>| Some((server.spec.name.clone(), server.instructions()?));
+        self.servers.iter().filter_map(of).collect()
     }
 
     /// What has gone wrong since the last call, a line each.

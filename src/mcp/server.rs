@@ -5,22 +5,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::link::{Connection, Failure, Link};
+use super::link::{Connection, Failure, Link, Revision, silent_for, within};
 use super::stdio::{self, Stderr};
 use super::tool::{self, Tool};
-use super::{Context, ServerSpec, State, Status, Transport, http, secrets};
+use super::{Context, ServerSpec, State, Status, Transport, http, oauth, secrets, tool_list};
 use crate::base::secrets::Secrets;
-use crate::base::text::one_line;
+use crate::base::text::{head, one_line};
 
 /// Long enough for `npx` or `uvx` to install the server first.
 const CONNECT: Duration = Duration::from_secs(120);
-const CALL: Duration = Duration::from_secs(300);
+
 const LIST: Duration = Duration::from_secs(60);
 /// Some servers have tools without declaring them. Those that have none may never answer.
 const UNDECLARED_LIST: Duration = Duration::from_secs(2);
@@ -29,8 +29,7 @@ const RELIST_PAUSE: Duration = Duration::from_millis(250);
 const CLOSE: Duration = Duration::from_secs(1);
 /// Counted since the last call that was answered.
 const MAX_RESTARTS: u32 = 3;
-const MAX_PAGES: usize = 100;
-const MAX_TOOLS: usize = 1000;
+const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
 const MAX_PROBLEMS: usize = 20;
 
 pub struct Server {
@@ -54,6 +53,8 @@ enum Phase {
 #[derive(Default)]
 struct Record {
     tools: Vec<Arc<Tool>>,
+    /// Like the tools, they outlast a lost connection, so that the model is told nothing twice.
+    instructions: String,
     /// The task that owns the connection, and what stops it.
     task: Option<(JoinHandle<()>, DropGuard)>,
     restarts: u32,
@@ -80,6 +81,12 @@ impl Server {
         self.record.lock().tools.clone()
     }
 
+    pub fn instructions(&self) -> Option<String> {
+        let record = self.record.lock();
+        let applies = !record.tools.is_empty() && !record.instructions.is_empty();
+        applies.then(|| record.instructions.clone())
+    }
+
     pub fn take_problems(&self) -> Vec<String> {
         std::mem::take(&mut self.record.lock().unreported)
     }
@@ -88,7 +95,7 @@ impl Server {
         let state = match self.phase() {
             Phase::Connecting => State::Connecting,
             Phase::Ready(_) => State::Ready { tools: self.record.lock().tools.len() },
-            Phase::Down(Failure::NeedsSignIn) => State::NeedsSignIn,
+            Phase::Down(Failure::NeedsSignIn(_)) => State::NeedsSignIn,
             Phase::Down(Failure::Request(reason) | Failure::Connection(reason)) => {
                 State::Failed(self.secrets.one_line(&reason, secrets::MAX_LINE))
             }
@@ -119,17 +126,12 @@ impl Server {
         self.record.lock().task.take().map(|(task, _stop)| task)
     }
 
-    /// A call is never sent twice, since it may have had its effect before it failed.
-    pub async fn call(self: &Arc<Self>, params: Value) -> Result<Value, String> {
-        let limit = self.spec.call_timeout.unwrap_or(CALL);
-        let call = async { self.link().await?.request("tools/call", params).await };
-        let result = within(limit, call).await.map_err(|failure| self.explain(&failure))?;
+    pub fn note_answered_call(&self) {
         self.record.lock().restarts = 0;
-        Ok(result)
     }
 
     /// A working link, after one restart if that is needed and allowed.
-    async fn link(self: &Arc<Self>) -> Result<Link, Failure> {
+    pub async fn link(self: &Arc<Self>) -> Result<Link, Failure> {
         // The task may not have heard yet that the link is lost, and has that to report.
         let mut phase = self.phase.subscribe();
         let _ = phase
@@ -139,7 +141,7 @@ impl Server {
             let mut record = self.record.lock();
             match failure {
                 // The user may have signed in from a terminal since.
-                Failure::NeedsSignIn => {}
+                Failure::NeedsSignIn(_) => {}
                 _ if record.restarts < MAX_RESTARTS => record.restarts += 1,
                 Failure::Request(reason) | Failure::Connection(reason) => {
                     let reason =
@@ -176,10 +178,14 @@ impl Server {
     async fn run(self: Arc<Self>, stop: CancellationToken) {
         let mut connection = None;
         let life = async {
-            match self.connect().await {
+            let failure = match self.connect().await {
                 Ok(connected) => self.serve(connection.insert(connected)).await,
                 Err(failure) => failure,
+            };
+            if let Failure::NeedsSignIn(challenge) = &failure {
+                oauth::remember(&self.spec, &self.context, challenge).await;
             }
+            failure
         };
         tokio::select! {
             biased;
@@ -205,7 +211,7 @@ impl Server {
                 connected.map_err(|_| Failure::Connection(stderr.after(&silent_for(CONNECT))))?
             }
             Transport::Http { url, headers } => {
-                within(CONNECT, http::connect(url, headers, context)).await
+                within(CONNECT, http::connect(url, headers, &self.spec.oauth, context)).await
             }
             Transport::Unsupported(reason) => Err(Failure::Connection(reason.clone())),
         }
@@ -214,10 +220,13 @@ impl Server {
     /// Offers the server's tools, and keeps them current until the connection is lost.
     async fn serve(self: &Arc<Self>, connection: &Connection) -> Failure {
         let link = &connection.link;
-        let limit = if connection.declares_tools { LIST } else { UNDECLARED_LIST };
+        let instructions = connection.greeting["instructions"].as_str().unwrap_or_default();
+        self.record.lock().instructions = head(instructions.trim(), MAX_INSTRUCTION_BYTES).into();
+        let declared = &connection.greeting["capabilities"]["tools"];
+        let limit = if !declared.is_null() { LIST } else { UNDECLARED_LIST };
         match within(limit, self.list(link)).await {
             Ok(definitions) => self.offer(definitions).await,
-            Err(Failure::Request(_)) if !connection.declares_tools => {
+            Err(Failure::Request(_)) if declared.is_null() => {
                 self.report_flaw("offers no tools".into());
             }
             Err(failure) => return failure,
@@ -238,37 +247,27 @@ impl Server {
                 sleep(RELIST_PAUSE).await;
             }
         };
+        let subscription = async {
+            if connection.revision == Revision::Stateless && declared["listChanged"] == true {
+                tool_list::subscribe(link).await;
+            }
+            std::future::pending().await
+        };
         tokio::select! {
             failure = link.health.lost() => failure,
+            never = subscription => never,
             failure = follow => failure,
         }
     }
 
     async fn list(&self, link: &Link) -> Result<Vec<Value>, Failure> {
-        let (mut definitions, mut cursors) = (Vec::new(), HashSet::new());
-        let mut params = json!({});
-        loop {
-            let mut page = link.request("tools/list", params).await?;
-            let Some(Value::Array(tools)) = page.get_mut("tools") else {
-                return Err(Failure::Request("answered tools/list without a list".into()));
-            };
-            definitions.append(tools);
-            let cursor = &page["nextCursor"];
-            let more = !cursor.is_null() && cursor != "";
-            let endless =
-                more && (!cursors.insert(cursor.to_string()) || cursors.len() == MAX_PAGES);
-            if endless || definitions.len() > MAX_TOOLS {
-                self.report_flaw(
-                    "has a tool list that is too long or never ends; only its start is used".into(),
-                );
-                definitions.truncate(MAX_TOOLS);
-                return Ok(definitions);
-            }
-            if !more {
-                return Ok(definitions);
-            }
-            params = json!({"cursor": cursor});
+        let list = tool_list::fetch(link).await?;
+        if list.is_cut {
+            self.report_flaw(
+                "has a tool list that is too long or never ends; only its start is used".into(),
+            );
         }
+        Ok(list.definitions)
     }
 
     async fn offer(self: &Arc<Self>, definitions: Vec<Value>) {
@@ -298,27 +297,15 @@ impl Server {
         }
     }
 
-    fn explain(&self, failure: &Failure) -> String {
+    pub fn explain(&self, failure: &Failure) -> String {
         let name = &self.spec.name;
         match failure {
             Failure::Request(reason) | Failure::Connection(reason) => {
                 format!("MCP server {name}: {}", self.secrets.scrub(reason))
             }
-            Failure::NeedsSignIn => {
-                format!("MCP server {name}: needs a sign-in (HTTP 401); run /mcp login {name}")
+            Failure::NeedsSignIn(challenge) => {
+                format!("MCP server {name}: {}; run /mcp login {name}", challenge.need())
             }
         }
     }
-}
-
-async fn within<T>(
-    limit: Duration,
-    work: impl Future<Output = Result<T, Failure>>,
-) -> Result<T, Failure> {
-    let outcome = timeout(limit, work).await;
-    outcome.map_err(|_| Failure::Request(silent_for(limit)))?
-}
-
-fn silent_for(limit: Duration) -> String {
-    format!("did not answer within {limit:?}")
 }

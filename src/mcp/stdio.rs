@@ -9,9 +9,12 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rmcp::RoleClient;
-use rmcp::model::{ClientJsonRpcMessage, ClientRequest, InitializeRequest, ServerJsonRpcMessage};
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientRequest, InitializeRequest, InitializeRequestParams,
+    RequestMetaObject, ServerJsonRpcMessage,
+};
 use rmcp::service::{Service, serve_directly};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::mpsc;
@@ -19,13 +22,16 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Context;
+use super::client::{Client, STATELESS};
 use super::line::parse;
-use super::link::{Client, Connection, Failure, Health, Link, MAX_MESSAGE};
+use super::link::{Connection, Failure, Health, Link, MAX_MESSAGE, Revision, within};
 use crate::base::secrets::Secrets;
 use crate::base::text::tail;
 use crate::workspace::os;
 use crate::workspace::process::Group;
 
+/// How long a server that has refused the handshake gets to show that it needs none.
+const DISCOVER: Duration = Duration::from_secs(5);
 /// How long a child's exit and the ends of its streams may lie apart.
 const LINGER: Duration = Duration::from_millis(250);
 /// Far more is kept than shown, so that secrets are still whole when they are hidden.
@@ -73,13 +79,34 @@ pub async fn connect(
     let pipes = spawn(command, stderr, &health, context).map_err(Failure::Connection)?;
     // rmcp's own handshake gives up at a stray message, a missing field or an unknown version.
     let service = serve_directly(Client::new(context), pipes, None);
-    let link = Link { peer: service.peer().clone(), health, diagnose: Arc::new(|_| None) };
-    let hello = InitializeRequest::new(service.service().get_info());
-    let answer = service.send_request(ClientRequest::InitializeRequest(hello));
-    let answer = link.outcome(answer.await).await?;
-    // If this fails, so does the next request, which can say why.
-    let _ = service.notify_initialized().await;
-    Ok(Connection { service, link, declares_tools: !answer["capabilities"]["tools"].is_null() })
+    let link = Link::new(&service, health, Arc::new(|_| None));
+    // The handshake comes first, since older servers exit or fall silent at any other first request.
+    let ours = service.service().get_info();
+    let hello = ClientRequest::InitializeRequest(InitializeRequest::new(ours.clone()));
+    match link.outcome(service.send_request(hello).await).await {
+        Ok(greeting) => {
+            // If this fails, so does the next request, which can say why.
+            let _ = service.notify_initialized().await;
+            Ok(Connection { service, link, greeting, revision: Revision::WithHandshake })
+        }
+        Err(refusal @ Failure::Request(_)) => {
+            let (link, greeting) = discover(link, ours).await.ok_or(refusal)?;
+            Ok(Connection { service, link, greeting, revision: Revision::Stateless })
+        }
+        Err(failure) => Err(failure),
+    }
+}
+
+/// A link in the stateless revision and the server's greeting, if the server speaks that.
+async fn discover(mut link: Link, ours: InitializeRequestParams) -> Option<(Link, Value)> {
+    link.introduction = Some(RequestMetaObject::with_client_context(
+        STATELESS,
+        ours.client_info,
+        ours.capabilities,
+    ));
+    let greeting = within(DISCOVER, link.request("server/discover", json!({}))).await.ok()?;
+    let is_shared = greeting["supportedVersions"].as_array()?.contains(&json!(STATELESS));
+    is_shared.then_some((link, greeting))
 }
 
 impl Stderr {

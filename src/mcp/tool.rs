@@ -6,11 +6,13 @@ use std::sync::{Arc, Weak};
 use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
+use super::call::ToolCall;
 use super::server::Server;
 use super::{content, names};
+use crate::base::blocking;
 use crate::base::schema::{self, Renames};
 use crate::base::text::{head, one_line};
-use crate::host;
+use crate::host::{self, Caller};
 use crate::message::{Part, ToolSpec};
 
 const MAX_DESCRIPTION: usize = 4096;
@@ -100,15 +102,31 @@ impl host::Tool for Tool {
         self.definition.read_only
     }
 
-    async fn call(&self, arguments: Map<String, Value>) -> Result<Vec<Part>, String> {
+    async fn call(
+        &self,
+        arguments: Map<String, Value>,
+        caller: Caller<'_>,
+    ) -> Result<Vec<Part>, String> {
         let server = self.server.upgrade().ok_or("The MCP server was closed.")?;
         let arguments = self.definition.renames.restore(arguments.into());
-        let params = json!({"name": self.definition.name, "arguments": arguments});
-        let result = server.call(params).await?;
-        let read = move || {
-            content::parts(&result).map_err(|text| server.secrets.scrub(&text).into_owned())
+        let mut call = ToolCall::new(&server, caller);
+        let result = call.run(json!({"name": self.definition.name, "arguments": arguments})).await;
+        let notes = call.into_notes();
+        let outcome = match result {
+            Ok(result) => read(result, server).await,
+            Err(failure) => Err(server.explain(&failure)),
         };
-        let parts = tokio::task::spawn_blocking(read).await;
-        parts.map_err(|error| error.to_string())?
+        match outcome {
+            Ok(parts) => Ok(parts.into_iter().chain(notes.into_iter().map(Part::text)).collect()),
+            Err(reason) => Err([vec![reason], notes].concat().join("\n")),
+        }
     }
+}
+
+async fn read(result: Value, server: Arc<Server>) -> Result<Vec<Part>, String> {
+    server.note_answered_call();
+    blocking(move || {
+        content::parts(&result).map_err(|text| server.secrets.scrub(&text).into_owned())
+    })
+    .await
 }

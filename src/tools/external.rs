@@ -33,8 +33,10 @@ impl Action for External {
         if permit.only_reads() { Schedule::Beside } else { Schedule::Alone }
     }
 
-    async fn run(&mut self, _: &Context, _: Run<'_>) -> Result<Output, String> {
-        let parts = self.tool.call(self.arguments.clone()).await?;
+    async fn run(&mut self, cx: &Context, run: Run<'_>) -> Result<Output, String> {
+        let caller =
+            host::Caller { call_id: run.call_id, host: &*cx.host, undo_pause: run.undo_pause };
+        let parts = self.tool.call(self.arguments.clone(), caller).await?;
         Ok(Output { content: blocking(move || checked(&parts)).await, ..Output::default() })
     }
 }

@@ -31,11 +31,12 @@ mod terminal;
 mod todo;
 mod toolset;
 mod translate;
-mod undo_pause;
+
 mod web_extract;
 mod web_search;
 mod write_file;
 
+pub use crate::host::UndoPause;
 pub use action::{Action, Output, Run, Schedule};
 #[cfg(fuzzing)]
 pub use apply_patch::fuzz as fuzz_patches;
@@ -48,4 +49,3 @@ pub use session_search::PastSessions;
 pub use terminal::{Launcher, run_unseen};
 pub use toolset::Toolset;
 pub use translate::{translate, without_markup};
-pub use undo_pause::UndoPause;

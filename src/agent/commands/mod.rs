@@ -72,8 +72,8 @@ const BUILT_IN: &[SlashCommand] = &[
     },
     SlashCommand {
         name: "mcp",
-        hint: "login NAME | restart NAME",
-        about: "Show the MCP servers, or sign in to one",
+        hint: "login NAME | logout NAME | restart NAME | add NAME",
+        about: "Show the MCP servers, sign in to one, or add the project's",
         run: |env| Box::pin(mcp::mcp(env)),
     },
     SlashCommand {

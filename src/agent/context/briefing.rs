@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::changed_files::{self, Sighted};
 use super::history::History;
-use super::{instructions, remarks, system_prompt};
+use super::{instructions, remarks, server_instructions, system_prompt};
 use crate::agent::commands::OwnCommands;
 use crate::agent::session::{Session, Surroundings};
 use crate::agent::step::StepConfig;
@@ -52,7 +52,10 @@ pub async fn brief(
     let mode = session.mode();
     let tools = Arc::clone(&config.tools);
     let (briefed, remarks) = blocking(move || {
-        let applicable = request.gather(&surroundings);
+        let mut applicable = request.gather(&surroundings);
+        if tools.offers(Toolset::Mcp) {
+            server_instructions::add_to(&mut applicable, &surroundings, window_bytes);
+        }
         let instructions = applicable.given;
         let folders = surroundings.options.folders.clone();
         let now = Briefing { mode, folders, instructions: applicable.digests };

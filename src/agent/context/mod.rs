@@ -12,6 +12,7 @@ pub mod opening;
 mod pruning;
 pub mod remarks;
 pub mod reminders;
+mod server_instructions;
 pub mod summary;
 pub mod system_prompt;
 #[cfg(test)]

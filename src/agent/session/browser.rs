@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::config::{Config, Environment};
-use crate::mcp::{ServerSpec, ToolFilter, Transport};
+use crate::mcp::{ServerSpec, Transport};
 use crate::workspace::chromium;
 
 /// Its flags and tools change between versions.
@@ -11,12 +11,13 @@ const PACKAGE: &str = "@playwright/mcp@0.0.86";
 const MAX_OUTPUT_BYTES: u64 = 100 << 20;
 
 pub fn server(config: &Config) -> Option<ServerSpec> {
-    (config.file.toolsets.browser == Some(true)).then(|| ServerSpec {
-        name: "browser".into(),
-        transport: transport(config).unwrap_or_else(Transport::Unsupported),
-        call_timeout: None,
-        filter: ToolFilter::default(),
-    })
+    if config.file.toolsets.browser != Some(true) {
+        return None;
+    }
+    Some(ServerSpec::new(
+        "browser".into(),
+        transport(config).unwrap_or_else(Transport::Unsupported),
+    ))
 }
 
 fn transport(config: &Config) -> Result<Transport, String> {

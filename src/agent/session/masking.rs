@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 use super::surroundings::Current;
 use crate::base::secrets::Secrets;
 use crate::host::{
-    Answer, Approval, Compaction, Decision, Event, EventSink, Host, Question, Subagent, Terminal,
+    Answer, Approval, Compaction, Decision, Event, EventSink, Form, FormAnswer, Host, Question,
+    Subagent, Terminal,
 };
 use crate::message::{Block, Call, CallDetail, Part, ResultDetail};
 use crate::store::Record;
@@ -107,6 +108,14 @@ impl Host for MaskingHost {
             .await
     }
 
+    async fn fill_form(&self, form: &Form<'_>) -> FormAnswer {
+        let secrets = self.secrets();
+        let mut schema = form.schema.clone();
+        secrets.scrub_json(&mut schema);
+        let message = &secrets.scrub(form.message);
+        self.host.fill_form(&Form { message, schema: &schema, ..*form }).await
+    }
+
     async fn read_buffer(&self, path: &Path) -> Option<String> {
         self.host.read_buffer(path).await
     }
@@ -186,6 +195,7 @@ fn mask_event(event: &mut Event, secrets: &Secrets) {
         Event::Text(text)
         | Event::Thought(text)
         | Event::Title(text)
+        | Event::Link { url: text, .. }
         | Event::ToolProgress { text, .. }
         | Event::Retry { cause: text, .. }
         | Event::Fallback { cause: text, .. }

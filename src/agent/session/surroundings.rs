@@ -46,7 +46,7 @@ impl Surroundings {
             return Err(Error::Invalid(format!("{} is not a folder", missing.display())));
         }
         let mut config = Config::load(&services.env).map_err(Error::Config)?;
-        let specs = servers::for_session(&config, &options.mcp_servers);
+        let specs = servers::for_session(&config, &options);
         config.add_secrets(&servers::secrets_of(&specs));
         let config = Arc::new(config);
 

@@ -119,6 +119,7 @@ impl<'a> Writer<'a> {
         let (is_activity, addition) = match event {
             Event::Step(_) => return self.draft.settled = self.draft.markdown.len(),
             Event::Text(text) => (false, text),
+            Event::Link { purpose, url } => (true, format!("{}: <{url}>\n", text::plain(&purpose))),
             event => match activity(&event) {
                 Some(line) => (true, line + "\n"),
                 None => return,

@@ -1,8 +1,11 @@
 //! OAuth for HTTP servers: rmcp's discovery, registration and PKCE, on our client and our files.
 
+mod challenge;
+mod client;
 mod redirect;
 mod store;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,45 +21,65 @@ use url::Url;
 use super::http::Endpoint;
 use super::link::with_causes;
 use super::{Context, ServerSpec, Transport, secrets};
+use crate::config::mcp::OAuthTable;
 use crate::net::CappedBody;
+pub(super) use challenge::Challenge;
 use redirect::Listener;
 use store::Store;
 
+const ONLY_HTTP: &str = "only HTTP servers have a sign-in";
 const SIGN_IN: Duration = Duration::from_secs(600);
 const MAX_RESPONSE: usize = 1 << 20;
 
 /// Signs in through the user's browser, which `show_url` is to send to the URL, and stores the
 /// tokens. It gives up after ten minutes, or when it is dropped.
-pub async fn sign_in(
+pub async fn sign_in<Shown: Future<Output = ()>>(
     spec: &ServerSpec,
     context: &Context,
-    show_url: impl FnOnce(String) + Send,
+    show_url: impl FnOnce(String) -> Shown,
 ) -> Result<(), String> {
     let Transport::Http { url, headers } = &spec.transport else {
-        return Err(format!("MCP server {}: only HTTP servers have a sign-in", spec.name));
+        return Err(ONLY_HTTP.into());
     };
     let flow = async {
+        spec.oauth.check()?;
         let endpoint = Endpoint::new(url, headers, context).await?;
         if endpoint.has_credentials() {
             return Err("its settings already have credentials; remove them to sign in".into());
         }
-        let response = endpoint.probe().await?;
-        let challenge = response.headers().get(WWW_AUTHENTICATE);
-        let challenge = challenge.and_then(|value| value.to_str().ok());
-        let authorized = authorize(&endpoint, challenge, context, show_url).await;
-        authorized.map_err(|error| with_causes(&error))
+        let store = Store::new(&context.credentials, &endpoint.url);
+        let challenge = match store.challenge().await {
+            Some(challenge) => challenge,
+            None => provoke_challenge(&endpoint).await?,
+        };
+        let authorized = authorize(&endpoint, &spec.oauth, &challenge, &store, show_url).await;
+        // A challenge that cannot be met must not spoil every later sign-in.
+        let removed = store.remove_challenge().await;
+        authorized.and(removed).map_err(|error| with_causes(&error))
     };
     let outcome = timeout(SIGN_IN, flow).await;
     let outcome = outcome.unwrap_or_else(|_| Err("the sign-in was not finished in time".into()));
-    let secrets = secrets::of(&spec.transport);
-    outcome.map_err(|reason| {
-        format!("MCP server {}: {}", spec.name, secrets.one_line(&reason, secrets::MAX_LINE))
-    })
+    outcome.map_err(|reason| secrets::of(&spec.transport).one_line(&reason, secrets::MAX_LINE))
+}
+
+/// Deletes the stored tokens. The server is not told.
+pub async fn sign_out(spec: &ServerSpec, context: &Context) -> Result<(), String> {
+    let store = store_of(spec, context).ok_or(ONLY_HTTP)?;
+    store.remove_tokens().await.map_err(|error| with_causes(&error))
+}
+
+/// Keeps `challenge` for the next sign-in, which may be run from another terminal.
+pub(super) async fn remember(spec: &ServerSpec, context: &Context, challenge: &Challenge) {
+    if let Some(store) = store_of(spec, context) {
+        // Without it, the sign-in asks the server again.
+        let _ = store.save_challenge(challenge.clone()).await;
+    }
 }
 
 /// What supplies and refreshes tokens for `endpoint`, if the user has signed in to it.
 pub(super) async fn resume(
     endpoint: &Endpoint,
+    settings: &OAuthTable,
     context: &Context,
 ) -> Result<Option<AuthorizationManager>, String> {
     let store = Store::new(&context.credentials, &endpoint.url);
@@ -69,42 +92,75 @@ pub(super) async fn resume(
         if !manager.initialize_from_store().await? {
             return Ok(None);
         }
+        let id = saved.credentials.client_id;
+        let is_configured = settings.client_id.as_ref() == Some(&id);
         // Refreshing needs a redirect URI no more than it needs a browser.
-        let mut client = OAuthClientConfig::new(saved.credentials.client_id, "http://127.0.0.1/");
-        client.client_secret = saved.client_secret;
+        let mut client = OAuthClientConfig::new(id, "http://127.0.0.1/");
+        client.client_secret =
+            if is_configured { settings.client_secret.clone() } else { saved.client_secret };
         manager.configure_client(client)?;
         Ok(Some(manager))
     };
     resumed.await.map_err(|error: AuthError| with_causes(&error))
 }
 
-async fn authorize(
+fn store_of(spec: &ServerSpec, context: &Context) -> Option<Store> {
+    let Transport::Http { url, .. } = &spec.transport else {
+        return None;
+    };
+    Some(Store::new(&context.credentials, &Url::parse(url).ok()?))
+}
+
+async fn provoke_challenge(endpoint: &Endpoint) -> Result<Challenge, String> {
+    let response = endpoint.probe().await?;
+    let header = response.headers().get(WWW_AUTHENTICATE).and_then(|value| value.to_str().ok());
+    Ok(Challenge { header: header.map(str::to_owned), missing_scope: None })
+}
+
+async fn authorize<Shown: Future<Output = ()>>(
     endpoint: &Endpoint,
-    challenge: Option<&str>,
-    context: &Context,
-    show_url: impl FnOnce(String),
+    settings: &OAuthTable,
+    challenge: &Challenge,
+    store: &Store,
+    show_url: impl FnOnce(String) -> Shown,
 ) -> Result<(), AuthError> {
     let failed = AuthError::AuthorizationFailed;
     let mut manager = manager(endpoint).await?;
-    let metadata = manager.resolve_metadata_from_challenge(challenge).await?.metadata;
+    let metadata =
+        manager.resolve_metadata_from_challenge(challenge.header.as_deref()).await?.metadata;
     if !Url::parse(&metadata.authorization_endpoint)
         .is_ok_and(|page| is_as_safe(&page, &endpoint.url))
     {
         return Err(failed("the sign-in page is not an https URL".into()));
     }
+    let earlier = store.read().await?.map(|saved| saved.credentials);
+    let listener = Listener::bind(settings).await.map_err(failed)?;
+    let configured =
+        client::configured(settings, &metadata, earlier.as_ref(), &listener.url).map_err(failed)?;
     manager.set_metadata(metadata);
 
-    let listener = Listener::bind().await.map_err(|error| failed(error.to_string()))?;
-    let scopes = manager.select_initial_scopes(&[]).await;
-    let scopes: Vec<_> = scopes.iter().map(String::as_str).collect();
-    let client = manager.register_client("Talaria", listener.url.as_str(), &scopes).await;
-    let client = client
-        .map_err(|error| failed(format!("{error}; give the server a token in a header instead")))?;
-    let store = Store::new(&context.credentials, &endpoint.url);
-    manager.set_credential_store(store.with_secret(client.client_secret));
+    let mut scopes = match &settings.scopes {
+        Some(scopes) => scopes.clone(),
+        None => manager.select_initial_scopes(&[]).await,
+    };
+    if let Some(missing) = &challenge.missing_scope {
+        // The new token replaces the old one, so it must allow all that the old one did.
+        scopes.extend(earlier.into_iter().flat_map(|earlier| earlier.granted_scopes));
+        scopes.extend(missing.split_whitespace().map(str::to_owned));
+    }
+    let scopes = Vec::from_iter(BTreeSet::from_iter(scopes.iter().map(String::as_str)));
+    // A configured secret stays where the user keeps it, and only an issued one is stored.
+    let issued_secret = match configured {
+        Some(client) => {
+            manager.configure_client(client)?;
+            None
+        }
+        None => client::register(&mut manager, &listener.url, &scopes).await?,
+    };
+    manager.set_credential_store(store.clone().with_secret(issued_secret));
 
     let page = Url::parse(&manager.get_authorization_url(&scopes).await?)?;
-    show_url(page.to_string());
+    show_url(page.to_string()).await;
     let answer = listener.answer_to(&page).await.map_err(failed)?;
     let answer = AuthorizationCallback::from_redirect_url(answer.as_str())?;
     let issuer = answer.issuer.as_deref();

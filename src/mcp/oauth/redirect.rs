@@ -1,12 +1,13 @@
 //! The loopback address that the browser comes back to.
 
-use std::io;
 use std::net::Ipv4Addr;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use url::Url;
+
+use crate::config::mcp::OAuthTable;
 
 const MAX_REQUEST: u64 = 64 << 10;
 
@@ -16,11 +17,17 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub async fn bind() -> io::Result<Self> {
-        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let url = format!("http://{}/callback", socket.local_addr()?);
-        let url = Url::parse(&url).map_err(io::Error::other)?;
-        Ok(Self { socket, url })
+    pub async fn bind(settings: &OAuthTable) -> Result<Self, String> {
+        let port = settings.callback_port.unwrap_or(0);
+        let unusable = |error| {
+            format!(
+                "the browser cannot come back to port {port}: {error}; free it, or change `oauth.callback_port`"
+            )
+        };
+        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(unusable)?;
+        let port = socket.local_addr().map_err(unusable)?.port();
+        let url = format!("http://{}:{port}/callback", settings.callback_host.name());
+        Ok(Self { socket, url: Url::parse(&url).map_err(|error| error.to_string())? })
     }
 
     /// Waits for the redirect that answers the sign-in at `page`. Other requests are turned away.

@@ -7,6 +7,7 @@ use rmcp::transport::{AuthError, CredentialRefreshGuard, CredentialStore, Stored
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::Challenge;
 use crate::base::blocking;
 use crate::base::file_lock::FileLock;
 use crate::base::versioned::{Format, ReadError};
@@ -46,12 +47,43 @@ impl Store {
         .await
     }
 
+    /// The server's last refusal, which a sign-in in any process then answers.
+    pub async fn challenge(&self) -> Option<Challenge> {
+        let file = self.challenge_file();
+        blocking(move || FORMAT.read(&file).ok().flatten()).await
+    }
+
+    pub async fn save_challenge(&self, challenge: Challenge) -> Result<(), AuthError> {
+        self.on_disk(move |store| FORMAT.write(&store.challenge_file(), &challenge)).await
+    }
+
+    pub async fn remove_challenge(&self) -> Result<(), AuthError> {
+        self.on_disk(|store| remove(&store.challenge_file())).await
+    }
+
+    pub async fn remove_tokens(&self) -> Result<(), AuthError> {
+        self.on_disk(|store| remove(&store.file)).await
+    }
+
+    fn challenge_file(&self) -> PathBuf {
+        self.file.with_extension("challenge")
+    }
+
     async fn on_disk<T: Send + 'static>(
         &self,
         work: impl FnOnce(Self) -> Result<T, String> + Send + 'static,
     ) -> Result<T, AuthError> {
         let store = self.clone();
         blocking(move || work(store)).await.map_err(AuthError::CredentialStoreError)
+    }
+}
+
+fn remove(file: &Path) -> Result<(), String> {
+    match std::fs::remove_file(file) {
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+            Err(format!("{} cannot be removed: {error}", file.display()))
+        }
+        _ => Ok(()),
     }
 }
 

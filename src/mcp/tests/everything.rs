@@ -5,7 +5,6 @@ use std::process::Stdio;
 use serde_json::json;
 
 use super::*;
-use crate::message::Part;
 
 const PROGRAM: &str = "mcp-server-everything";
 
@@ -36,7 +35,7 @@ async fn external_the_reference_server_works_over_both_transports() {
         until(|| names(&servers).concat().contains("get-roots-list")).await;
         check("get-roots-list", json!({}), "file://").await;
         assert!(call(&servers, "get-sum", json!({"a": "two"})).await.is_err());
-        let parts = tool(&servers, "get-tiny-image").call(Default::default()).await.unwrap();
+        let parts = run(&*tool(&servers, "get-tiny-image"), Map::new()).await.unwrap();
         assert!(parts.iter().any(|part| matches!(part, Part::Image(_))));
         for tool in servers.tools() {
             crate::base::schema::tests::assert_portable(&tool.spec().parameters);

@@ -1,29 +1,11 @@
 use serde_json::json;
-use url::Url;
 
-use super::stand_in::{StandIn, form};
+use super::oauth::browse;
+use super::stand_in::StandIn;
 use super::*;
 
-async fn echoes(servers: &Servers) {
+pub async fn echoes(servers: &Servers) {
     assert_eq!(call(servers, "echo", json!({"a": 1})).await.unwrap(), r#"{"a":1}"#);
-}
-
-/// Signs in, with a browser that comes back with `outcome` in its query.
-async fn browse(spec: &ServerSpec, context: &Context, outcome: &str) -> Result<(), String> {
-    let (show, shown) = tokio::sync::oneshot::channel::<String>();
-    let browser = async {
-        let Ok(page) = shown.await else { return };
-        assert_has(&page, "code_challenge_method=S256");
-        let query = form(Url::parse(&page).unwrap().query().unwrap());
-        let back = &query["redirect_uri"];
-        let address = Url::parse(back).unwrap().socket_addrs(|| None).unwrap()[0];
-        let _idle = tokio::net::TcpStream::connect(address).await.unwrap();
-        for (state, status) in [("another", 404), (&query["state"], 200)] {
-            let request = (context.http)().unwrap().get(format!("{back}?{outcome}&state={state}"));
-            assert_eq!(request.send().await.unwrap().status(), status);
-        }
-    };
-    tokio::join!(sign_in(spec, context, |url| show.send(url).unwrap()), browser).0
 }
 
 #[tokio::test]
@@ -111,7 +93,9 @@ async fn signing_in_stores_tokens_that_refresh_and_outlast_the_session() {
     servers.reconnect("web").await;
     echoes(&servers).await;
 
-    let file = std::fs::read_dir(&context.credentials).unwrap().next().unwrap().unwrap().path();
+    let mut files =
+        std::fs::read_dir(&context.credentials).unwrap().map(|file| file.unwrap().path());
+    let file = files.find(|file| file.extension().unwrap() == "json").unwrap();
     web.facts().token = Some("revoked".into());
     echoes(&servers).await;
     let saved = std::fs::read_to_string(&file).unwrap();
@@ -143,4 +127,12 @@ async fn signing_in_stores_tokens_that_refresh_and_outlast_the_session() {
         assert!(request.path == "/mcp" || request.header("x-key").is_empty());
         assert!(!request.body.contains(SECRET));
     }
+}
+
+#[tokio::test]
+async fn a_server_that_has_no_handshake_is_spoken_to_without_one() {
+    let (web, folder) = (StandIn::start().await, TempDir::new().unwrap());
+    web.facts().is_stateless = true;
+    echoes(&start(vec![remote(&web.url("/mcp"), &[])], &folder).await).await;
+    assert_eq!(web.count("initialize"), 0);
 }

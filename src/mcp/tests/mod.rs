@@ -3,17 +3,18 @@ mod everything;
 mod http;
 mod line;
 mod names;
-
+mod oauth;
 mod stand_in;
 mod stdio;
 
 use std::time::Duration;
 
-use serde_json::Value;
+use async_trait::async_trait;
+use serde_json::{Map, Value};
 use tempfile::TempDir;
 
 use super::*;
-use crate::message::text_of;
+use crate::message::{Part, text_of};
 
 const SECRET: &str = "s3cret-value";
 
@@ -37,12 +38,8 @@ fn context(folder: &TempDir) -> Context {
 }
 
 fn spec(name: &str, transport: Transport) -> ServerSpec {
-    ServerSpec {
-        name: name.into(),
-        transport,
-        call_timeout: Some(Duration::from_secs(30)),
-        filter: Default::default(),
-    }
+    let call_timeout = Some(Duration::from_secs(30));
+    ServerSpec { call_timeout, ..ServerSpec::new(name.into(), transport) }
 }
 
 fn remote(url: &str, headers: &[(&str, &str)]) -> ServerSpec {
@@ -71,7 +68,24 @@ fn tool(servers: &Servers, name: &str) -> Arc<dyn host::Tool> {
 
 async fn call(servers: &Servers, name: &str, arguments: Value) -> Result<String, String> {
     let arguments = arguments.as_object().cloned().unwrap_or_default();
-    Ok(text_of(&tool(servers, name).call(arguments).await?))
+    Ok(text_of(&run(&*tool(servers, name), arguments).await?))
+}
+
+/// Calls `tool` for a host that cannot be asked anything.
+async fn run(tool: &dyn host::Tool, arguments: Map<String, Value>) -> Result<Vec<Part>, String> {
+    struct Nobody;
+    #[async_trait]
+    impl host::EventSink for Nobody {
+        async fn emit(&self, _: host::Event) {}
+    }
+    #[async_trait]
+    impl host::Host for Nobody {
+        async fn approve(&self, _: &host::Approval<'_>) -> host::Decision {
+            host::Decision::Unanswered
+        }
+    }
+    let undo_pause = &host::UndoPause::default();
+    tool.call(arguments, host::Caller { call_id: "call", host: &Nobody, undo_pause }).await
 }
 
 async fn until(condition: impl Fn() -> bool) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::Response;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, Method, Uri};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
@@ -25,6 +26,14 @@ pub struct Facts {
     /// Unknown sessions get a 400 and an error without an id, not a 404.
     pub rough_sessions: bool,
     pub moved_to: String,
+    /// The scope that calls need, and those that the token has.
+    pub needed_scope: Option<String>,
+    pub granted_scope: String,
+    /// What a client must present for a token, in place of the registered `id:pw`.
+    pub client: Option<String>,
+    pub takes_metadata_urls: bool,
+    /// It speaks only the 2026-07-28 revision.
+    pub is_stateless: bool,
 }
 
 pub struct Request {
@@ -99,6 +108,7 @@ async fn handle(
                 "token_endpoint": format!("{origin}/token"),
                 "registration_endpoint": format!("{origin}/register"),
                 "code_challenge_methods_supported": ["S256"],
+                "client_id_metadata_document_supported": facts.takes_metadata_urls,
             }),
         ),
         "/register" => {
@@ -124,6 +134,16 @@ fn mcp(facts: &mut Facts, request: &Request) -> Response {
     let reply = |result| json!({"jsonrpc": "2.0", "id": message["id"], "result": result});
     let events = |body: &str| respond(200, ("content-type", "text/event-stream"), body);
     let is_stale = request.header("mcp-session-id") != facts.session.to_string();
+    if let Some(scope) = &facts.needed_scope
+        && message["method"] == "tools/call"
+        && !facts.granted_scope.contains(scope)
+    {
+        let challenge = format!("Bearer error=\"insufficient_scope\", scope=\"{scope}\"");
+        return respond(403, ("www-authenticate", &challenge), "");
+    }
+    if facts.is_stateless {
+        return stateless(request, &message);
+    }
     match message["method"].as_str().unwrap_or(request.method.as_str()) {
         "GET" => answer(405, json!({})),
         "initialize" => {
@@ -161,6 +181,23 @@ fn mcp(facts: &mut Facts, request: &Request) -> Response {
     }
 }
 
+fn stateless(request: &Request, message: &Value) -> Response {
+    let version = &message["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"];
+    if version != "2026-07-28" || message["method"] != request.header("mcp-method") {
+        let error = json!({"code": -32022, "message": "Unsupported protocol version"});
+        return answer(400, json!({"jsonrpc": "2.0", "id": message["id"], "error": error}));
+    }
+    let mut result = match request.header("mcp-method") {
+        "server/discover" => json!({"supportedVersions": [version], "capabilities": {"tools": {}}}),
+        "tools/list" => json!({"tools": [{"name": "echo", "inputSchema": {}}]}),
+        _ => json!({"structuredContent": message["params"]["arguments"]}),
+    };
+    result["resultType"] = "complete".into();
+    result["ttlMs"] = 0.into();
+    result["cacheScope"] = "private".into();
+    answer(200, json!({"jsonrpc": "2.0", "id": message["id"], "result": result}))
+}
+
 fn token(facts: &mut Facts, request: &Request) -> Response {
     let form = form(&request.body);
     let is_valid = match form["grant_type"].as_str() {
@@ -170,8 +207,10 @@ fn token(facts: &mut Facts, request: &Request) -> Response {
                 && form["refresh_token"] == format!("refresh-{}", facts.tokens_issued)
         }
     };
-    // That is `id:pw`.
-    if !is_valid || request.header("authorization") != "Basic aWQ6cHc=" {
+    let basic = request.header("authorization").strip_prefix("Basic ");
+    let basic = basic.map(|pair| String::from_utf8(BASE64_STANDARD.decode(pair).unwrap()).unwrap());
+    let client = basic.as_ref().or(form.get("client_id"));
+    if !is_valid || client.unwrap() != facts.client.as_deref().unwrap_or("id:pw") {
         return answer(400, json!({"error": "invalid_grant"}));
     }
     facts.tokens_issued += 1;

@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use super::*;
-use crate::message::Part;
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/mcp_server.sh");
 
@@ -45,7 +44,7 @@ async fn tools_work_with_or_without_noise() {
         assert_eq!(call(&servers, "fail", json!({})).await.unwrap_err(), "bad key ***");
         let garbled = call(&servers, "garble", json!({})).await;
         assert_eq!(garbled.unwrap(), "caf\u{FFFD} \u{FFFD} 😀 \\ud83d");
-        let picture = tool(&servers, "picture").call(Default::default()).await;
+        let picture = run(&*tool(&servers, "picture"), Map::new()).await;
         assert!(matches!(picture.unwrap()[..], [Part::Image(_)]));
     }
 }
@@ -184,12 +183,12 @@ async fn dropping_stops_ready_and_silent_servers() {
         until(|| log(&folder).contains("hang")).await;
         drop(servers);
     };
-    let (result, ()) = tokio::join!(hang.call(Default::default()), dropped);
+    let (result, ()) = tokio::join!(run(&*hang, Map::new()), dropped);
     assert_has(&result.unwrap_err(), "was closed");
     let exists = |id: u32| {
         let group = rustix::process::Pid::from_raw(id as i32).unwrap();
         rustix::process::test_kill_process_group(group).is_ok()
     };
     until(|| !started(&folder).into_iter().any(exists)).await;
-    assert_has(&hang.call(Default::default()).await.unwrap_err(), "was closed");
+    assert_has(&run(&*hang, Map::new()).await.unwrap_err(), "was closed");
 }
