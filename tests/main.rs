@@ -54,6 +54,7 @@ mod questions;
 mod review;
 mod rewind;
 mod run;
+mod sample_config;
 mod sandbox;
 mod scripts;
 mod search;
