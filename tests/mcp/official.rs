@@ -1,8 +1,7 @@
 //! The protocol's own server SDK and conformance suite.
 
-use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
@@ -10,6 +9,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const EXTERNAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/external");
+const SUITE: &str = "node_modules/@modelcontextprotocol/conformance";
 const NO_USER: &str = "An optional extension, for programs that sign in without a user.";
 const NO_DPOP: &str = "An optional extension: tokens that are bound to a key.";
 
@@ -24,10 +24,6 @@ const EXCEPTIONS: &[(&str, &str)] = &[
     (
         "json-schema-2020-12-preservation",
         "Schemas are simplified on purpose, since providers refuse those keywords.",
-    ),
-    (
-        "auth/2025-03-26-oauth-metadata-backcompat",
-        "Its metadata names another issuer than the one asked, which RFC 8414 says to refuse.",
     ),
 ];
 
@@ -77,54 +73,71 @@ fn external_the_server_sdk_works_on_http_with_and_without_the_older_revisions() 
     }
 }
 
-/// Runs part of the suite, and returns each scenario's checks that failed or warned.
-fn run_scenarios(selection: [&str; 2]) -> BTreeMap<String, Vec<Value>> {
+/// The client scenarios of a revision: those that it requires, and those that it only reports.
+fn scenarios_of(revision: &str) -> Vec<String> {
+    let file = format!("{EXTERNAL}/{SUITE}/requirements/{revision}.yaml");
+    let lists: Value = serde_saphyr::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
+    let others = lists["not_scored"].as_array().unwrap().iter();
+    let others = others.filter(|entry| entry["leg"] == "client").map(|entry| &entry["scenario"]);
+    let all = lists["client"].as_array().unwrap().iter().chain(others);
+    all.map(|name| name.as_str().unwrap().to_owned()).collect()
+}
+
+/// The scenario's checks that failed or warned.
+fn faults_in(scenario: &str, revision: &str) -> Vec<Value> {
     let results = tempfile::tempdir().unwrap();
     let node = std::env::var("NODE_22").unwrap_or_else(|_| "node".into());
     let output = Command::new(node)
-        .args(["node_modules/@modelcontextprotocol/conformance/dist/index.js", "client"])
-        .args(["--command", "node conformance_client.mjs", "--timeout", "120000"])
-        .args(selection)
+        .args([&format!("{SUITE}/dist/index.js"), "client"])
+        .args(["--command", "node conformance_client.mjs"])
+        .args(["--scenario", scenario, "--spec-version", revision, "--force"])
         .arg("--output-dir")
         .arg(results.path())
         .env("TALARIA", env!("CARGO_BIN_EXE_talaria"))
         .current_dir(EXTERNAL)
         .output()
         .unwrap();
-    let files = ignore::WalkBuilder::new(results.path()).standard_filters(false).build().flatten();
-    let reports = files.filter(|file| file.file_name() == "checks.json");
-    let scenarios =
-        BTreeMap::from_iter(reports.map(|file| read_report(file.path(), results.path())));
-    assert!(!scenarios.is_empty(), "no scenario ran; NODE_22 can name Node.js 22: {output:?}");
-    scenarios
+    let mut files =
+        ignore::WalkBuilder::new(results.path()).standard_filters(false).build().flatten();
+    let report = files.find(|file| file.file_name() == "checks.json");
+    let report =
+        report.unwrap_or_else(|| panic!("it did not run; NODE_22 can name Node.js 22: {output:?}"));
+    let mut checks: Vec<Value> =
+        serde_json::from_slice(&std::fs::read(report.path()).unwrap()).unwrap();
+    assert!(!checks.is_empty(), "{scenario} checked nothing: {output:?}");
+    checks.retain(|check| check["status"] == "FAILURE" || check["status"] == "WARNING");
+    checks
 }
 
-fn read_report(file: &Path, results: &Path) -> (String, Vec<Value>) {
-    let folder = file.parent().unwrap().strip_prefix(results).unwrap().to_str().unwrap();
-    let name = &folder[..folder.len() - "-2026-07-28T00-00-00-000Z".len()];
-    let mut checks: Vec<Value> = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
-    checks.retain(|check| check["status"] == "FAILURE" || check["status"] == "WARNING");
-    (name.to_owned(), checks)
+/// The suite would start all at once, which on a small machine makes connections time out.
+fn check_one_by_one(scenarios: &[impl AsRef<str>], revision: &str) {
+    let mut surprises = Vec::new();
+    for name in scenarios.iter().map(AsRef::as_ref) {
+        let exception = EXCEPTIONS.iter().find(|(excepted, _)| *excepted == name);
+        match (exception, &faults_in(name, revision)[..]) {
+            (Some((_, why)), []) => surprises.push(format!("{name} passes, despite: {why}")),
+            (None, faults @ [_, ..]) => surprises.push(format!("{name}: {}", json!(faults))),
+            _ => {}
+        }
+    }
+    assert!(surprises.is_empty(), "{}", surprises.join("\n\n"));
 }
 
 #[test]
 #[ignore = "needs Node.js 22 and the npm packages in tests/external"]
-fn external_the_conformance_suite_passes_but_for_the_listed_scenarios() {
-    let mut surprises = Vec::new();
-    for (selection, count) in [
-        (["--requirements", "2025-11-25"], 25),
-        (["--requirements", "2026-07-28"], 39),
-        (["--suite", "backcompat"], 2),
-    ] {
-        let scenarios = run_scenarios(selection);
-        assert_eq!(scenarios.len(), count, "{selection:?}: {:?}", scenarios.keys());
-        for (name, faults) in scenarios {
-            match (EXCEPTIONS.iter().find(|(excepted, _)| *excepted == name), &faults[..]) {
-                (Some((_, why)), []) => surprises.push(format!("{name} passes, despite: {why}")),
-                (None, [_, ..]) => surprises.push(format!("{name} {selection:?}: {faults:?}")),
-                _ => {}
-            }
-        }
-    }
-    assert!(surprises.is_empty(), "{}", surprises.join("\n\n"));
+fn external_the_conformance_suite_passes_for_2026_07_28() {
+    let scenarios = scenarios_of("2026-07-28");
+    assert_eq!(scenarios.len(), 39);
+    check_one_by_one(&scenarios, "2026-07-28");
+}
+
+#[test]
+#[ignore = "needs Node.js 22 and the npm packages in tests/external"]
+fn external_the_conformance_suite_passes_for_the_older_revisions() {
+    let scenarios = scenarios_of("2025-11-25");
+    assert_eq!(scenarios.len(), 25);
+    check_one_by_one(&scenarios, "2025-11-25");
+    let oldest =
+        ["auth/2025-03-26-oauth-metadata-backcompat", "auth/2025-03-26-oauth-endpoint-fallback"];
+    check_one_by_one(&oldest, "2025-03-26");
 }
