@@ -137,7 +137,7 @@ fn a_command_in_a_scrambled_history_is_not_run() {
     let messages = vec!["The new message".into()];
     client.editor.plugin = Some(Plugin::Avante(Avante { messages, ..Avante::default() }));
     world.model.script([say("Done")]);
-    client.prompt("/undo");
+    assert_has(&client.prompt("/undo").text(), &["mixed up your messages"]);
     assert!(world.exists("a"));
     assert_has(&world.model.last().last_user(), &["The new message"]);
 }

@@ -16,6 +16,8 @@ const CLOSING_NOTE: &str = "<system_context>Continuing from previous session";
 const READING_TIME: Duration = Duration::from_secs(2);
 const APPROVES_BY_ITSELF: &str = "avante approved this by itself, so it was not run. Set \
     behaviour.auto_approve_tool_permissions = false in avante to be asked, or pick a mode that asks less.";
+const OUT_OF_ORDER: &str = "avante has mixed up your messages, as it does after a restart, so the model gets the last \
+    five as text and no slash command is run. :AvanteChatNew starts afresh.";
 
 #[derive(Default)]
 pub struct Avante {
@@ -31,7 +33,7 @@ impl Avante {
 
     /// The user's new message with its attachments, if `blocks` are avante's and the new message is
     /// beyond doubt. Otherwise they stay as they are, so that no old command is ever run again.
-    pub fn unwrap_prompt(&self, mut blocks: Vec<Block>) -> Vec<Block> {
+    pub async fn unwrap_prompt(&self, mut blocks: Vec<Block>, channel: &Channel) -> Vec<Block> {
         let messages: Vec<_> = blocks.iter().filter_map(message).map(String::from).collect();
         let has_note =
             matches!(blocks.last(), Some(Block::Text { text }) if text.starts_with(CLOSING_NOTE));
@@ -40,6 +42,10 @@ impl Avante {
         };
         let known = self.last_messages.lock().replace(messages.clone()).unwrap_or_default();
         if !known.starts_with(earlier) {
+            // Of a session that has just been loaded, nothing is known to compare with.
+            if !known.is_empty() {
+                channel.show(Event::warning(OUT_OF_ORDER)).await;
+            }
             return blocks;
         }
         blocks.pop();

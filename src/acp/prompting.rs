@@ -27,7 +27,7 @@ pub async fn prompt(
         () = request.cancel.cancelled() => return Ok(acp::PromptResponse::new(acp::StopReason::Cancelled)),
     }
     let blocks = match session.open() {
-        Ok(open) => open.host.avante.unwrap_prompt(blocks),
+        Ok(open) => open.host.avante.unwrap_prompt(blocks, &open.host.channel).await,
         Err(_) => blocks,
     };
     let prompt = Prompt::new(blocks).await.map_err(|error| from_agent(error, &session.id))?;
