@@ -164,6 +164,7 @@ fn a_damaged_or_newer_file_is_refused_untouched_and_alone() {
     assert_eq!(client.load(&sound).text(), "Hello");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_full_disk_is_a_clear_error_and_earlier_history_stays_whole() {
     let world = World::new().with("TALARIA_CONTEXT_WINDOW", "10000000");

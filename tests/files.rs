@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::support::*;
 
+#[cfg(unix)]
 #[test]
 fn reads_take_ranges_and_name_what_is_not_text() {
     let world = World::new();

@@ -91,6 +91,7 @@ fn a_killed_undo_is_finished_before_the_next_prompt() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn an_undo_that_runs_out_of_space_can_be_finished_later() {
     let world = World::new().mode("full_access");

@@ -17,6 +17,7 @@ fn size_of(folder: &Path) -> u64 {
 }
 
 /// Runs `script` with a copy of the home on a disk of 16 MB, which only it can see. `$0` is the binary.
+#[cfg(unix)]
 fn on_small_disk(world: &World, script: &str) -> Option<String> {
     let run = |script: &str| {
         let setup = "mkdir -p ../disk && mount -t tmpfs -o size=16m none ../disk && cp -a ../home ../disk \
@@ -40,6 +41,7 @@ fn on_small_disk(world: &World, script: &str) -> Option<String> {
     Some(format!("{}{}", utf8(&output.stdout), utf8(&output.stderr)))
 }
 
+#[cfg(unix)]
 #[test]
 fn a_checkpoint_never_takes_the_last_of_the_disk() {
     let world = World::new().mode("full_access");
@@ -53,6 +55,7 @@ fn a_checkpoint_never_takes_the_last_of_the_disk() {
     assert_has(&output, &["last of the disk's space", "used 1 "]);
 }
 
+#[cfg(unix)]
 #[test]
 fn sessions_are_read_and_pruned_on_a_full_home_and_read_on_a_read_only_one() {
     let world = World::new();

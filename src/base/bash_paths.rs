@@ -1,6 +1,6 @@
 //! Paths as bash prints and takes them on Windows, where `/c/app` is `C:\app`.
 
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 /// `path` as the system names it. Off Windows it stays as it is.
 pub fn native(path: PathBuf) -> PathBuf {
@@ -14,6 +14,11 @@ pub fn native_with_temp(path: PathBuf, temp_dir: &Path) -> PathBuf {
         Ok(rest) if cfg!(windows) => temp_dir.join(rest),
         _ => native(path),
     }
+}
+
+/// With forward slashes on every system, since bash would drop a backslash that is copied into a command.
+pub fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(MAIN_SEPARATOR, "/")
 }
 
 fn on_drive(path: &str) -> Option<String> {

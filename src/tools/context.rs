@@ -8,8 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::files::Files;
 use super::{BackgroundJobs, Launcher, PastSessions, ResultLimit};
-use crate::base::any_path;
 use crate::base::secrets::Secrets;
+use crate::base::{any_path, bash_paths};
 use crate::config::Environment;
 use crate::host::Host;
 use crate::knowledge::Knowledge;
@@ -79,7 +79,7 @@ impl Paths {
     pub fn display(&self, path: &Path) -> String {
         match path.strip_prefix(&self.cwd) {
             Ok(relative) if relative.as_os_str().is_empty() => ".".into(),
-            Ok(relative) => relative.display().to_string(),
+            Ok(relative) => bash_paths::with_slashes(relative),
             Err(_) => path.display().to_string(),
         }
     }

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use crate::base::{blocking, text};
+use crate::base::{bash_paths, blocking, text};
 use crate::store::Sighting;
 use crate::tools::files::sighting;
 use crate::workspace::text::TextFile;
@@ -71,7 +71,7 @@ fn matches_disk(seen: &Sighting, stamp: Stamp) -> Option<bool> {
 
 pub fn reminder(changed: &[PathBuf], cwd: &Path) -> String {
     let name = |path: &PathBuf| {
-        text::one_line(&path.strip_prefix(cwd).unwrap_or(path).to_string_lossy(), 200)
+        text::one_line(&bash_paths::with_slashes(path.strip_prefix(cwd).unwrap_or(path)), 200)
     };
     let names = Vec::from_iter(changed.iter().take(MAX_NAMED).map(name)).join(", ");
     let rest = if changed.len() > MAX_NAMED { ", and more" } else { "" };

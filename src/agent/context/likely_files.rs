@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 use super::history::History;
 use crate::agent::session::Session;
 use crate::agent::step::StepConfig;
-use crate::base::blocking;
 use crate::base::text::{self, words};
+use crate::base::{bash_paths, blocking};
 use crate::config::Mode;
 use crate::message::{Part, text_of};
 use crate::policy::{self, Effect, Ruling};
@@ -77,8 +77,8 @@ pub async fn add(
             continue;
         };
         room -= file.text().len();
-        let name =
-            text::one_line(&path.strip_prefix(&root).unwrap_or(&path).to_string_lossy(), 200);
+        let relative = path.strip_prefix(&root).unwrap_or(&path);
+        let name = text::one_line(&bash_paths::with_slashes(relative), 200);
         sections.push(format!("{name} holds:\n{}", text::fenced("", file.text())));
         user.seen.push(sighting(&loaded.real, &file, 0..usize::MAX));
     }

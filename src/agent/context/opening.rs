@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 
 use super::history::History;
 use crate::agent::session::Session;
-use crate::base::{blocking, text};
+use crate::base::{bash_paths, blocking, text};
 use crate::policy::{self, Policy};
 use crate::store::Opening;
 use crate::workspace::git;
@@ -64,7 +64,7 @@ fn describe(state: git::State) -> String {
 /// The top of the folder. Subfolders are opened, the shallowest first, as far as they fit.
 fn listing(root: &Path, policy: &Policy) -> String {
     let name = |(path, is_folder): &(PathBuf, bool)| {
-        let relative = path.strip_prefix(root).unwrap_or(path).to_string_lossy();
+        let relative = bash_paths::with_slashes(path.strip_prefix(root).unwrap_or(path));
         shown(&relative) + if *is_folder { "/" } else { "" }
     };
     let fits = |entries: &[(PathBuf, bool)]| {

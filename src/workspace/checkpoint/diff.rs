@@ -7,6 +7,7 @@ use similar::{ChangeTag, TextDiff};
 
 use super::change::{self, Change, State};
 use super::store::Store;
+use crate::base::bash_paths;
 use crate::workspace::os;
 
 const MAX_BYTES: usize = 256 * 1024;
@@ -151,9 +152,7 @@ fn name(prefix: &str, path: &Path) -> String {
     let path = Path::new(prefix).join(path);
     match path.to_str() {
         Some("") => ".".into(),
-        Some(plain) if !plain.contains(char::is_control) => {
-            plain.replace(std::path::MAIN_SEPARATOR, "/")
-        }
+        Some(plain) if !plain.contains(char::is_control) => bash_paths::with_slashes(&path),
         _ => format!("{path:?}"),
     }
 }

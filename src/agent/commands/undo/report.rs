@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{DISABLED, work};
 use crate::agent::commands::bullets;
 use crate::agent::session::Session;
+use crate::base::bash_paths;
 use crate::base::text::{code, one_line};
 use crate::message::CallKind;
 use crate::store::{Record, Seq};
@@ -113,7 +114,7 @@ impl Report {
     }
 
     pub fn name(&self, path: &Path) -> String {
-        let relative = path.strip_prefix(&self.cwd).unwrap_or(path).to_string_lossy();
+        let relative = bash_paths::with_slashes(path.strip_prefix(&self.cwd).unwrap_or(path));
         code(&one_line(if relative.is_empty() { "." } else { &relative }, 300))
     }
 
