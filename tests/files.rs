@@ -200,5 +200,6 @@ fn a_patch_that_means_a_rename_is_shown_the_way() {
         &world.result_of(patch("src/old.py", "old.py", "new.py")),
         &["mv src/old.py src/new.py"],
     );
-    assert_has(&world.result_of(patch("src", "old.py", "new.py")), &["To rename", "src/new.py`"]);
+    let ending = if cfg!(windows) { r"src\new.py'`" } else { "src/new.py`" };
+    assert_has(&world.result_of(patch("src", "old.py", "new.py")), &["To rename", ending]);
 }
