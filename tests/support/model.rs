@@ -258,8 +258,10 @@ pub(super) fn wait_at(gate: &Gate, stream: &TcpStream) -> bool {
     gate.0.reached.store(true, SeqCst);
     stream.set_read_timeout(Some(Duration::from_millis(5))).unwrap();
     while !gate.0.open.load(SeqCst) {
-        if !matches!(stream.peek(&mut [0]), Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted))
-        {
+        // Unix and Windows name a read's timeout differently.
+        let timeouts =
+            [io::ErrorKind::WouldBlock, io::ErrorKind::TimedOut, io::ErrorKind::Interrupted];
+        if !stream.peek(&mut [0]).is_err_and(|error| timeouts.contains(&error.kind())) {
             gate.0.hung_up.store(true, SeqCst);
             return false;
         }
