@@ -15,6 +15,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Command;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
 
 use super::process::Processes;
 use crate::config::{Config, Environment};
@@ -23,6 +24,8 @@ use crate::config::{Config, Environment};
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 /// For how much of that time a command waits for them.
 const PATIENCE: Duration = Duration::from_secs(3);
+/// The shell starts this late unless a command waits for it, so that the session opens first.
+const DELAY: Duration = Duration::from_millis(50);
 const MAX_BYTES: u64 = 1 << 20;
 
 /// It stands before and after the variables, since start-up files may print anything.
@@ -52,6 +55,8 @@ struct Capture {
     /// An `Err` says why there are none.
     result: watch::Receiver<Option<Result<Variables, String>>>,
     patience_ends: Instant,
+    /// Cancelled once a command waits.
+    delay: CancellationToken,
 }
 
 impl Login {
@@ -65,19 +70,23 @@ impl Login {
         };
         let (sender, result) = watch::channel(None);
         let processes = processes.clone();
+        let delay = CancellationToken::new();
+        let delayed = delay.clone().cancelled_owned();
         tokio::spawn(async move {
+            let _ = timeout(DELAY, delayed).await;
             let result = match timeout(TIME_LIMIT, capture(command, &processes)).await {
                 Ok(captured) => captured.map_err(|error| error.to_string()),
                 Err(_) => Err(format!("it took over {} s", TIME_LIMIT.as_secs())),
             };
             sender.send_replace(Some(result));
         });
-        let _ = self.0.set(Capture { result, patience_ends: Instant::now() + PATIENCE });
+        let _ = self.0.set(Capture { result, patience_ends: Instant::now() + PATIENCE, delay });
     }
 
     /// Waits for the variables, but only in the session's first seconds.
     pub async fn settle(&self) {
-        if let Some(Capture { result, patience_ends }) = self.0.get() {
+        if let Some(Capture { result, patience_ends, delay }) = self.0.get() {
+            delay.cancel();
             let mut result = result.clone();
             drop(timeout_at(*patience_ends, result.wait_for(Option::is_some)).await);
         }

@@ -27,21 +27,27 @@ const MAX_CHANGES_NAMED: usize = 8;
 pub async fn if_due(session: &Session, history: &History) -> Option<Opening> {
     let surroundings = session.surroundings();
     let folder = surroundings.cwd();
-    let now = Timestamp::now().to_zoned_datetime(TimeZone::system());
-    let date = now.strftime("%Y-%m-%d, %A").to_string();
-    if history.opening.as_ref().is_some_and(|told| told.date == date && told.folder == folder) {
+    if let Some(told) = &history.opening
+        && told.folder == folder
+        && told.date == blocking(today).await
+    {
         return None;
     }
     let policy = Arc::clone(&surroundings.policy);
     let root = folder.clone();
-    let (files, repository) = tokio::join!(
-        blocking(move || listing(&policy::resolve(&root), &policy)),
+    let ((date, files), repository) = tokio::join!(
+        blocking(move || (today(), listing(&policy::resolve(&root), &policy))),
         git::state(&folder, &surroundings.config, &session.services.processes),
     );
     let mut lines = vec![format!("Date: {date}")];
     lines.extend(repository.map(describe));
     lines.push(format!("Files: {files}"));
     Some(Opening { date, folder, text: lines.join("\n") })
+}
+
+/// It blocks, since the first look at the time zone lists all of the system's.
+fn today() -> String {
+    Timestamp::now().to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d, %A").to_string()
 }
 
 fn describe(state: git::State) -> String {
