@@ -32,6 +32,15 @@ fn a_tool_loop_keeps_to_what_the_route_allows() {
 }
 
 #[test]
+fn the_user_hears_which_settings_the_plan_does_not_take() {
+    let plan = Plan::with_sample();
+    let config = plan.world.read("../home/config.toml");
+    let settings = "[models.'gpt-6.2-sol']\nmax_output_tokens = 900\nextra_body = { top_p = 1 }";
+    plan.world.write("../home/config.toml", format!("{config}\n{settings}"));
+    assert_has(&plan.world.session().prompt("Hi").text(), &["max_output_tokens, top_p", "Hello"]);
+}
+
+#[test]
 fn the_window_is_the_plans_and_nothing_is_priced() {
     let plan = Plan::signed_in();
     let mut client = plan.world.session();

@@ -8,7 +8,7 @@ use crate::agent::Error;
 use crate::agent::session::{Session, picker};
 use crate::config::Effort;
 use crate::host::Event;
-use crate::provider::{Fallbacks, Model, ModelRequest, PartialReply, Reply};
+use crate::provider::{Fallbacks, Model, ModelRequest, PartialReply, Reply, chatgpt};
 
 const MCP_LEFT_OUT: &str = "MCP tools are left out because the model's window is small; `mcp = true` under [toolsets] keeps them.";
 
@@ -55,6 +55,9 @@ impl<'a> TurnModel<'a> {
         }
         if let Some(notice) = effort_notice(&config.model, session.effort()) {
             session.notices.inform_once(notice).await;
+        }
+        if let Some(warning) = chatgpt::ignored_settings(&config.model, &surroundings.config) {
+            session.notices.warn_once(warning).await;
         }
         let is_mcp_left_out =
             config.model.window < SMALL_WINDOW && surroundings.config.file.toolsets.mcp.is_none();

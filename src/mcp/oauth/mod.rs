@@ -24,7 +24,7 @@ use super::{Context, ServerSpec, Transport, secrets};
 use crate::config::mcp::OAuthTable;
 use crate::net::CappedBody;
 pub(super) use challenge::Challenge;
-use redirect::Listener;
+
 use store::Store;
 
 const ONLY_HTTP: &str = "only HTTP servers have a sign-in";
@@ -134,7 +134,7 @@ async fn authorize<Shown: Future<Output = ()>>(
         return Err(failed("the sign-in page is not an https URL".into()));
     }
     let earlier = store.read().await?.map(|saved| saved.credentials);
-    let listener = Listener::bind(settings).await.map_err(failed)?;
+    let listener = redirect::listen(settings).await.map_err(failed)?;
     let configured =
         client::configured(settings, &metadata, earlier.as_ref(), &listener.url).map_err(failed)?;
     manager.set_metadata(metadata);
@@ -161,7 +161,7 @@ async fn authorize<Shown: Future<Output = ()>>(
 
     let page = Url::parse(&manager.get_authorization_url(&scopes).await?)?;
     show_url(page.to_string()).await;
-    let answer = listener.answer_to(&page).await.map_err(failed)?;
+    let answer = redirect::answer_to(&page, listener).await.map_err(failed)?;
     let answer = AuthorizationCallback::from_redirect_url(answer.as_str())?;
     let issuer = answer.issuer.as_deref();
     manager.exchange_code_for_token_with_issuer(&answer.code, &answer.csrf_token, issuer).await?;

@@ -14,6 +14,7 @@ use std::time::Duration;
 use super::{ErrorKind, ModelError, Providers};
 use crate::config::{CHATGPT, Config, Environment, Subscription};
 use issuer::Issuer;
+pub use route::ignored_settings;
 pub use sign_in::{SignIn, WhichAccount};
 pub(super) use tokens::sign_out;
 

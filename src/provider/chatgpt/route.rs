@@ -2,6 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::config::Config;
+use crate::provider::Model;
+
 const NAMESPACE: &str = "talaria";
 const REFUSED_FIELDS: &[&str] = &[
     "background",
@@ -45,6 +48,19 @@ pub fn fit_request(body: Vec<u8>) -> Vec<u8> {
         }
     }
     Value::Object(fields).to_string().into_bytes()
+}
+
+/// Tells the user which of their settings for `model` a plan does not take, if any.
+pub fn ignored_settings(model: &Model, config: &Config) -> Option<String> {
+    model.provider.subscription()?;
+    let has_cap = config.model_table(&model.id).is_some_and(|it| it.max_output_tokens.is_some());
+    let is_set = |field: &&str| {
+        model.extra_body.contains_key(*field) || has_cap && *field == "max_output_tokens"
+    };
+    let ignored = Vec::from_iter(REFUSED_FIELDS.iter().copied().filter(is_set)).join(", ");
+    (!ignored.is_empty()).then(|| {
+        format!("A ChatGPT plan does not take these settings, so they are left out: {ignored}.")
+    })
 }
 
 /// The plan's list of models in the form that other servers give, without the hidden ones.
