@@ -25,8 +25,15 @@ const EFFORT: &[&str] = &[
     "thinking level",
     "support thinking",
 ];
-const UNKNOWN_FIELD: &[&str] =
-    &["unsupported parameter", "unrecognized", "unknown", "not permitted", "does not support"];
+const UNKNOWN_FIELD: &[&str] = &[
+    "unsupported parameter",
+    "support parameter",
+    "unknown parameter",
+    "unknown field",
+    "unrecognized request argument",
+    "extra inputs",
+    "does not support thinking",
+];
 const SCHEMA: &[&str] = &["schema", "grammar", "function_declarations", "function.parameters"];
 const TEMPLATE: &[&str] = &[
     "roles must alternate",
@@ -52,6 +59,8 @@ const NO_VISION: &[&str] = &[
     "multi-modal",
     "mmproj",
 ];
+/// A model that is said to have had too much of something can take some.
+const TOO_MUCH: &[&str] = &["too many", "too large", "exceed", "invalid image"];
 const BAD_IMAGE: &[&str] = &["load image", "decode image", "process image"];
 /// What comes just before the most images that a request may have.
 const MOST_IMAGES: &[&str] =
@@ -72,7 +81,7 @@ pub fn find(status: Option<u16>, text: &str) -> Option<Blame> {
         _ if says(TEMPLATE) => Some(Blame::Template),
         _ if says(SCHEMA) => Some(Blame::Schema),
         _ if let Some(most) = most_images(text) => Some(Blame::TooManyImages { most }),
-        _ if says(NO_VISION) => Some(Blame::NoVision),
+        _ if says(NO_VISION) && !says(TOO_MUCH) => Some(Blame::NoVision),
         _ if says(BAD_IMAGE) => Some(Blame::Images),
         Some(500..) => None,
         // A proxy's limit is on bytes, and images are most of them.

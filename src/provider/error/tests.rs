@@ -146,6 +146,8 @@ fn a_rejection_blames_the_part_that_its_words_name() {
         (Blame::Effort, "400 This model does not support effort level 'xhigh'"),
         (Blame::Effort, "400 invalid thinking: only type=enabled is allowed"),
         (Blame::AnyEffort, "400 Unrecognized request argument supplied: reasoning_effort"),
+        (Blame::Effort, "400 This model does not support that reasoning effort"),
+        (Blame::Images, "400 Too many image inputs"),
         (Blame::AnyEffort, "400 m does not support thinking"),
         (
             Blame::ThinkingBudget,

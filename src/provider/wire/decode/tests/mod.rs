@@ -110,7 +110,7 @@ fn errors_and_stops_inside_a_stream_are_classified() {
         );
     }
     for (mode, events, expected) in [
-        (ChatCompletions, r#"{"object":"error","message":"no","code":400}"#, "Fatal"),
+        (ChatCompletions, r#"{"object":"error","message":"no","code":400}"#, "Rejected(Unclear)"),
         (
             ChatCompletions,
             r#"{"choices":[{"index":1,"delta":{"content":"a"},"finish_reason":"length"}]}"#,
