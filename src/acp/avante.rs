@@ -37,7 +37,10 @@ impl Avante {
         let messages: Vec<_> = blocks.iter().filter_map(message).map(String::from).collect();
         let has_note =
             matches!(blocks.last(), Some(Block::Text { text }) if text.starts_with(CLOSING_NOTE));
-        let Some((newest, earlier)) = messages.split_first().filter(|_| has_note) else {
+        if !has_note {
+            return blocks;
+        }
+        let Some((newest, earlier)) = messages.split_first() else {
             return blocks;
         };
         let known = self.last_messages.lock().replace(messages.clone()).unwrap_or_default();

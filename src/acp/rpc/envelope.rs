@@ -46,7 +46,9 @@ pub fn parse(frame: &Frame) -> Incoming<'_> {
             let mut incoming = parse_line(line);
             if let Incoming::Invalid { may_answer, .. } = &mut incoming {
                 let head = Head::of(line);
-                *may_answer = head.id.filter(|_| !head.has_method);
+                if !head.has_method {
+                    *may_answer = head.id;
+                }
             }
             incoming
         }

@@ -88,8 +88,12 @@ impl<'a> UndoScope<'a> {
         let watch = blocking(move || {
             let folders = &surroundings.options.folders;
             let user_home = surroundings.config.env.user_home.as_deref();
-            let exact = command.as_ref().filter(|_| surroundings.shell.is_bash && !has_hook);
-            let targets = exact.and_then(|(line, cwd)| policy::writes_only(line, cwd, user_home));
+            let targets = match &command {
+                Some((line, cwd)) if surroundings.shell.is_bash && !has_hook => {
+                    policy::writes_only(line, cwd, user_home)
+                }
+                _ => None,
+            };
             let activity = checkpoints
                 .announce(targets.map_or_else(|| Reach::Within(folders.clone()), Reach::Only));
             let named = permit.as_ref().map(Permit::named_paths).unwrap_or_default();

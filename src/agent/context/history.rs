@@ -118,6 +118,11 @@ impl History {
         Vec::new()
     }
 
+    /// The messages from the latest prompt on.
+    pub fn this_turn(&self) -> &[Message] {
+        &self.messages[self.entries.partition_point(|entry| entry.seq < self.turn_start)..]
+    }
+
     pub fn has_seen(&self, real: &Path) -> bool {
         self.watched.iter().any(|seen| seen.path == real)
     }

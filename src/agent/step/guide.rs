@@ -14,8 +14,7 @@ const RECENT_CALLS: usize = 12;
 
 /// What the next reply may be, given the calls of this turn.
 pub fn choices(history: &History) -> Choices<'_> {
-    let start = history.entries.partition_point(|entry| entry.seq < history.turn_start);
-    let pairs = history.messages[start..].windows(2).rev().filter_map(|pair| match pair {
+    let pairs = history.this_turn().windows(2).rev().filter_map(|pair| match pair {
         [Message::Assistant(reply), Message::Tool(result)] => {
             Some((reply.tool_calls.first()?, result))
         }

@@ -59,8 +59,7 @@ pub async fn object(call: &ToolCall, history: &History, cwd: &Path) -> Option<St
 }
 
 fn was_made_before(call: &ToolCall, history: &History) -> bool {
-    let start = history.entries.partition_point(|entry| entry.seq < history.turn_start);
-    history.messages[start..].iter().any(|message| match message {
+    history.this_turn().iter().any(|message| match message {
         Message::Assistant(reply) => {
             reply.tool_calls.iter().any(|it| it.arguments == call.arguments)
         }

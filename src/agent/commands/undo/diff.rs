@@ -61,9 +61,8 @@ fn summary(scope: &str, changes: &[Change], store: &Checkpoints, report: &Report
     let is_counted = files.len() <= MAX_FILES_COUNTED;
     let (mut lines, mut total) = (Vec::new(), [0, 0]);
     for (path, changes) in &files {
-        let counts =
-            changes.iter().filter(|_| is_counted).filter_map(|change| store.count_lines(change));
-        let count = counts.reduce(sum);
+        let counts = changes.iter().filter_map(|change| store.count_lines(change));
+        let count = if is_counted { counts.reduce(sum) } else { None };
         total = sum(total, count.unwrap_or_default());
         let verb = match changes.as_slice() {
             [.., last] if last.is_removal() => " deleted",
