@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use md5::{Digest, Md5};
+
 use super::{Import, Section};
 use crate::base::{private, source};
 
@@ -124,12 +126,12 @@ impl Contents {
 
     /// Of these files in `folder`, made as Hermes makes the digests of its manifest.
     fn digest(&self, folder: &Path) -> io::Result<String> {
-        let mut digest = md5::Context::new();
+        let mut digest = Md5::new();
         for file in &self.files {
-            digest.consume(file.as_os_str().as_encoded_bytes());
-            digest.consume(fs::read(folder.join(file))?);
+            digest.update(file.as_os_str().as_encoded_bytes());
+            digest.update(fs::read(folder.join(file))?);
         }
-        Ok(format!("{:x}", digest.finalize()))
+        Ok(digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
     }
 
     /// The skill appears whole or not at all.
