@@ -76,27 +76,32 @@ impl AcpHost {
 
     pub fn forget_commands(&self) {
         let mut sent = self.sent.lock();
-        (sent.commands, sent.has_had_prompt) = (Vec::new(), false);
+        sent.commands.clear();
+        sent.has_had_prompt = false;
     }
 
-    /// The first prompt repeats them, in case the client was not ready before.
-    pub async fn announce_commands(&self, for_prompt: bool) {
+    /// The first prompt repeats the commands, in case the client was not ready before.
+    pub async fn begin_turn(&self) {
+        self.channel.converter.lock().begin_turn();
+        {
+            let mut sent = self.sent.lock();
+            if !sent.has_had_prompt {
+                sent.has_had_prompt = true;
+                sent.commands.clear();
+            }
+        }
+        self.announce_commands().await;
+    }
+
+    /// Tells the client of the slash commands, unless it knows them as they are.
+    pub async fn announce_commands(&self) {
         let Some(agent) = self.agent() else {
             return;
         };
         let commands = agent.commands().await;
-        if for_prompt {
-            self.channel.converter.lock().begin_turn();
-        }
-        let update = {
-            let mut sent = self.sent.lock();
-            let is_news = sent.commands != commands || (for_prompt && !sent.has_had_prompt);
-            sent.has_had_prompt |= for_prompt;
-            sent.commands = commands;
-            is_news.then(|| to_proto::commands(&sent.commands))
-        };
-        if let Some(update) = update {
-            self.channel.update(update).await;
+        let known = std::mem::replace(&mut self.sent.lock().commands, commands.clone());
+        if known != commands {
+            self.channel.update(to_proto::commands(&commands)).await;
         }
     }
 

@@ -28,7 +28,8 @@ pub async fn new(
 ) -> Result<acp::NewSessionResponse, Error> {
     auth::check_signed_in(&server)?;
     let opening = Opening::parse(params)?;
-    let (alias, id) = (opening.alias()?, Store::new_id());
+    let alias = opening.alias()?;
+    let id = Store::new_id();
     let options = opening.options(alias.as_ref().map(|_| server.services.env.cwd.as_path()))?;
     let session = server.sessions.add_with_alias(&id, alias)?;
     request.hold_until_reply(session.line().await);
@@ -186,7 +187,8 @@ pub fn greet(open: Open, request: &Request) -> crate::agent::PickerState {
     request.after_reply(move || {
         tokio::spawn(open.agent.ended().run_until_cancelled_owned(async move {
             tokio::time::sleep(REGISTRATION_DELAY).await;
-            open.host.announce_commands(false).await;
+            open.agent.warm_up();
+            open.host.announce_commands().await;
             open.agent.discover_models().await;
             open.host.announce_choices().await;
         }));

@@ -101,5 +101,8 @@ async fn set(
     let stored = open.agent.choose(change).await;
     open.host.announce_choices().await;
     stored.map_err(|error| from_agent(error, &session.id))?;
+    if option == MODEL {
+        open.agent.warm_up();
+    }
     Ok(open)
 }

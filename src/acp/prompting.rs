@@ -76,11 +76,11 @@ async fn run_turn(
         Err(_) if cancel.is_cancelled() => return Ok(StopReason::Cancelled),
         open => open?,
     };
-    open.host.announce_commands(true).await;
+    open.host.begin_turn().await;
     let ended = open.agent.prompt(prompt, cancel).await;
     if !cancel.is_cancelled() {
         // The turn may have written a skill or a command.
-        open.host.announce_commands(false).await;
+        open.host.announce_commands().await;
     }
     ended.map_err(|error| from_agent(error, &session.id))
 }

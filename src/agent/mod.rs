@@ -30,7 +30,7 @@ pub use session::fork::Fork;
 pub use session::picker::PickerState;
 pub use session::servers::{configured_servers, mcp_context};
 pub use session::{Identity, ModelChoice, Options};
-use session::{Log, Session, Totals, adopt_history, picker, replay};
+use session::{Log, Session, Totals, adopt_history, picker, replay, warm_up};
 pub use step::SMALL_WINDOW;
 
 /// One session, as entry points hold it.
@@ -63,6 +63,13 @@ impl Agent {
             tracing::warn!("the session cannot be resumed before its first prompt: {error}");
         }
         self.session.services.unfinished.spawn_blocking(move || sweeper.sweep_others());
+    }
+
+    /// Gets the model's server ready in the background, for an entry point whose user is about to type.
+    pub fn warm_up(&self) {
+        let session = Arc::clone(&self.session);
+        let warming = async move { warm_up::run(&session).await };
+        tokio::spawn(self.ended().run_until_cancelled_owned(warming));
     }
 
     /// Runs one turn, after any that is already running. Whatever the result, the session stays

@@ -99,9 +99,9 @@ impl Conversation {
         let tool =
             ToolSpec { name: "read_file".into(), description: "Read a file.".into(), parameters };
         let request = ModelRequest {
-            system: &self.system,
-            messages: &self.messages,
-            tools: &[tool],
+            system: self.system.as_str().into(),
+            messages: Arc::new(self.messages.clone()),
+            tools: Arc::new([tool]),
             allow_tools: true,
             choices: Default::default(),
             effort,
@@ -110,7 +110,7 @@ impl Conversation {
         let fallbacks = &mut Fallbacks::only(self.id.clone());
         let partial = &mut PartialReply::default();
         let reply =
-            self.client.complete(&self.config, fallbacks, request, &Notices, partial).await?;
+            self.client.complete(&self.config, fallbacks, &request, &Notices, partial).await?;
         self.usage.extend(reply.usage);
         self.has_reasoned |= !reply.message.reasoning.is_empty();
         self.messages.push(Message::Assistant(reply.message.clone()));

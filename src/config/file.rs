@@ -28,6 +28,8 @@ pub struct File {
     pub max_iterations: Option<NonZero<u32>>,
     pub iteration_budget: Option<NonZero<u32>>,
     pub fallback: Vec<String>,
+    /// Whether the model's server is got ready while the user types. It is on unless it is `false`.
+    pub warm_up: Option<bool>,
     /// Whose files are read. Unset, everyone's are.
     pub other_agents: Option<Vec<OtherAgent>>,
     pub toolsets: ToolsetsTable,

@@ -26,6 +26,14 @@ pub trait EventSink: Send + Sync {
     async fn emit(&self, event: Event);
 }
 
+/// The sink for work of which nobody needs to hear.
+pub struct Silence;
+
+#[async_trait]
+impl EventSink for Silence {
+    async fn emit(&self, _: Event) {}
+}
+
 /// An entry point's side of one session. The core drops a pending question when its turn is
 /// cancelled, so every method must tolerate that.
 #[async_trait]

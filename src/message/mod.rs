@@ -99,6 +99,26 @@ pub struct Usage {
     pub cost: Option<f64>,
 }
 
+impl Message {
+    /// About how many bytes it holds.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::User(parts) | Self::Tool(ToolResult { content: parts, .. }) => {
+                parts.iter().map(Part::size).sum()
+            }
+            Self::Assistant(reply) => reply.size(),
+        }
+    }
+}
+
+impl Assistant {
+    /// About how many bytes it holds.
+    pub fn size(&self) -> usize {
+        let arguments: usize = self.tool_calls.iter().map(|call| call.arguments.len()).sum();
+        self.content.len() + self.reasoning.len() + arguments
+    }
+}
+
 impl Part {
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text { text: text.into() }
@@ -108,6 +128,13 @@ impl Part {
         match self {
             Self::Text { text } => Some(text),
             Self::Image(_) => None,
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Text { text } => text.len(),
+            Self::Image(image) => image.data.len(),
         }
     }
 }

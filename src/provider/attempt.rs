@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::batches::Batches;
-use super::remedy::Remedy;
-use super::wire::{self, Choices, Decoder, Delta, Guide, ThinkTags};
+use super::wire::{self, Decoder, Delta, ThinkTags};
 use super::{
-    Client, ErrorKind, Model, ModelError, ModelRequest, PartialReply, Reply, chatgpt, guidance,
-    http, images, request_log,
+    Client, ErrorKind, Model, ModelError, ModelRequest, PartialReply, Reply, guidance, http,
+    request_log,
 };
-use crate::base::blocking;
+use crate::base::blocking_if_large;
 use crate::config::file::Seconds;
 use crate::config::{ApiMode, Config, Provider};
 use crate::host::{Event, EventSink};
@@ -29,12 +29,11 @@ const LOOP_PATIENCE: Duration = Duration::from_secs(5);
 const MAX_ERROR_BODY: usize = 64 << 10;
 const ERROR_BODY_WAIT: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Copy)]
 pub(super) struct Attempt<'a> {
     pub client: &'a Client,
     pub config: &'a Config,
     pub model: &'a Model,
-    pub request: ModelRequest<'a>,
+    pub request: &'a ModelRequest,
     pub events: &'a dyn EventSink,
 }
 
@@ -65,19 +64,13 @@ impl Attempt<'_> {
         if_accepted: Option<String>,
     ) -> Result<Reply, ModelError> {
         let api_mode = self.model.provider.api_mode;
-        if self.guide().is_some() && api_mode != ApiMode::ChatCompletions {
+        if self.request.guide(self.model).is_some() && api_mode != ApiMode::ChatCompletions {
             let message = format!(
                 "`tool_calls = \"guided\"` needs the chat_completions format, and this provider uses {api_mode}; change one of them"
             );
             return Err(ModelError::new(ErrorKind::Fatal, message));
         }
-        let mut body = self.encode();
-        if self.model.provider.subscription().is_some() {
-            body = blocking(move || chatgpt::route::fit_request(body)).await;
-        }
-        let body = bytes::Bytes::from(body);
-        request_log::request(self.config, self.model, &body);
-        let mut outcome = self.exchange(body, partial, if_accepted).await;
+        let mut outcome = self.exchange(partial, if_accepted).await;
         match &mut outcome {
             Ok(reply) => {
                 reply.message.origin = self.model.origin();
@@ -90,7 +83,7 @@ impl Attempt<'_> {
             // Some servers quote the key that they reject.
             Err(error) => self.config.secrets.scrub_in_place(&mut error.message),
         }
-        request_log::outcome(self.config, self.model, &outcome);
+        request_log::outcome(self.config, self.model, &outcome).await;
         outcome
     }
 
@@ -106,58 +99,13 @@ impl Attempt<'_> {
         }
     }
 
-    /// A side request has no tools, and so needs no guide.
-    fn guide(&self) -> Option<Guide<'_>> {
-        let ModelRequest { tools, allow_tools, choices, .. } = self.request;
-        let choices = if allow_tools { choices } else { Choices::AnswerOnly };
-        let is_guided = self.model.guidance.is_some() && !tools.is_empty();
-        is_guided.then_some(Guide { tools, is_brief: self.model.is_small, choices })
-    }
-
-    pub fn encode(&self) -> Vec<u8> {
-        let (model, request) = (self.model, self.request);
-        let request = wire::Request {
-            model: &model.id.name,
-            origin: &model.origin(),
-            system: request.system,
-            messages: &images::thin_out(request.messages, &model.remedies),
-            tools: request.tools,
-            allow_tools: request.allow_tools,
-            effort: model.effort_for(request.effort),
-            max_tokens: model.cap_for(request.effort),
-            adaptive_thinking: model.adaptive_thinking,
-            reasoning_model: model.reasons,
-            cache_key: &self.client.cache_key,
-            vision: model.vision,
-            plain_schemas: model.remedies.contains(&Remedy::PlainSchemas),
-            is_claude: model.is_claude,
-            left_out: &model.left_out(),
-            template_rules: &model.template_rules(),
-            quirks: &model.provider.quirks(),
-            extra_body: &model.extra_body,
-        };
-        let Some(guide) = self.guide() else {
-            return wire::encode(model.provider.api_mode, &request);
-        };
-        let mut extra_body = guide.fields();
-        extra_body.extend(model.extra_body.clone());
-        let guided = wire::Request {
-            system: &guide.system(request.system),
-            messages: &guide.messages(request.messages, request.origin),
-            tools: &[],
-            extra_body: &extra_body,
-            ..request
-        };
-        wire::encode(model.provider.api_mode, &guided)
-    }
-
     async fn exchange(
         &self,
-        body: bytes::Bytes,
         partial: &mut PartialReply,
         if_accepted: Option<String>,
     ) -> Result<Reply, ModelError> {
-        let (provider, retry) = (&self.model.provider, &self.config.file.retry);
+        let provider = &self.model.provider;
+        let retry = &self.config.file.retry;
         let hosted_wait = Duration::from_secs(provider.quirks().reply_wait);
         let default_wait = if self.model.runs_locally() { LOCAL_WAIT } else { hosted_wait };
         let wait = |setting: Option<Seconds>| setting.map_or(default_wait, |seconds| seconds.0);
@@ -166,26 +114,29 @@ impl Attempt<'_> {
             || timed_out("no reply began", wait(retry.first_token_timeout), "first_token_timeout");
         let stalled = || timed_out("the reply stalled", wait(retry.stall_timeout), "stall_timeout");
 
-        let response = timeout_at(first_token, self.send(body)).await.map_err(|_| no_token())??;
+        let response = timeout_at(first_token, self.send()).await.map_err(|_| no_token())??;
         if let Some(text) = if_accepted {
             self.events.emit(Event::warning(text)).await;
         }
-        let tools = if self.request.allow_tools { self.request.tools } else { &[] };
+        let tools = if self.request.allow_tools { &self.request.tools[..] } else { &[] };
         let mut decoder = Decoder::new(provider.api_mode, &provider.quirks(), tools);
-        if let Some(guide) = self.guide() {
+        if let Some(guide) = self.request.guide(self.model) {
             decoder.expect_guided(guide.tools);
         } else if self.client.learned(&self.model.id).starts_in_thought {
             decoder.expect_thought();
         }
         let mut loops = LoopWatch::default();
-        let (mut body, mut deltas) = (Batches::of(response), Vec::new());
-        let (stall, mut last_progress) = (wait(retry.stall_timeout), Instant::now());
+        let mut body = Batches::of(response);
+        let mut deltas = Vec::new();
+        let stall = wait(retry.stall_timeout);
+        let mut last_progress = Instant::now();
         while !decoder.is_done() {
             let patience = (stall * KEPT_ALIVE).saturating_sub(last_progress.elapsed());
             let asked = Instant::now();
-            let batch = match decoder.has_started() {
-                true => timeout(stall.min(patience), body.next()).await.map_err(|_| stalled())?,
-                false => timeout_at(first_token, body.next()).await.map_err(|_| no_token())?,
+            let batch = if decoder.has_started() {
+                timeout(stall.min(patience), body.next()).await.map_err(|_| stalled())?
+            } else {
+                timeout_at(first_token, body.next()).await.map_err(|_| no_token())?
             };
             loops.waited += asked.elapsed();
             let Some(batch) = batch.map_err(|error| http::failure(&error))? else {
@@ -223,18 +174,20 @@ impl Attempt<'_> {
         reply
     }
 
-    async fn send(&self, body: bytes::Bytes) -> Result<Response, ModelError> {
+    /// Sends the request, and returns once the server has accepted it.
+    pub async fn send(&self) -> Result<Response, ModelError> {
+        let request = self.request.clone();
+        let model = self.model.clone();
+        let cache_key = self.client.cache_key.clone();
+        let encoding = blocking_if_large(request.size(), move || request.body(&model, &cache_key));
+        let body = Bytes::from(encoding.await);
+        request_log::request(self.config, self.model, &body).await;
         let access = self.client.providers.access(self.config, &self.model.provider)?;
         access.with_key(|provider| self.post(provider, body.clone())).await
     }
 
-    async fn post(
-        &self,
-        provider: Arc<Provider>,
-        body: bytes::Bytes,
-    ) -> Result<Response, ModelError> {
-        let client = self.client.providers.http.client(self.config);
-        let request = (client.map_err(|cause| ModelError::new(ErrorKind::Fatal, cause))?)
+    async fn post(&self, provider: Arc<Provider>, body: Bytes) -> Result<Response, ModelError> {
+        let request = http::client(&self.client.providers, self.config)?
             .post(wire::url(provider.api_mode, &provider.base_url))
             .header(CONTENT_TYPE, "application/json")
             .headers(http::headers(&provider)?);
@@ -243,7 +196,8 @@ impl Attempt<'_> {
         if response.status().is_success() {
             return Ok(response);
         }
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         let body = timeout(ERROR_BODY_WAIT, CappedBody::read(&mut response, MAX_ERROR_BODY)).await;
         let body = body.map(|body| body.bytes).unwrap_or_default();
         // Scrubbed first, since shortening the message could leave half a key unrecognised.
@@ -256,7 +210,10 @@ impl Attempt<'_> {
     }
 
     async fn show(&self, deltas: &mut Vec<Delta>, partial: &mut PartialReply) {
-        for delta in deltas.drain(..).filter(|_| self.request.shown) {
+        if !self.request.shown {
+            deltas.clear();
+        }
+        for delta in deltas.drain(..) {
             let event = match delta {
                 Delta::Text(text) => {
                     partial.text.push_str(&text);

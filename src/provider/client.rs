@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use super::keys::Keys;
 use super::llama::{self, LlamaServer};
@@ -14,11 +15,11 @@ use super::model::LearnedLimits;
 use super::recover::Recovery;
 use super::remedy::Remedy;
 use super::server_info::ServerInfo;
-use super::wire::Choices;
-use super::{ErrorKind, Fallbacks, Model, ModelError, Reply, WindowSource, catalogue, ollama};
-use crate::config::{Config, Effort, MANAGED, ModelId, Provider};
+use super::{
+    ErrorKind, Fallbacks, Model, ModelError, ModelRequest, Reply, WindowSource, catalogue, ollama,
+};
+use crate::config::{Config, MANAGED, ModelId, Provider};
 use crate::host::EventSink;
-use crate::message::{Message, ToolSpec};
 use crate::net::Http;
 use crate::workspace::process::Processes;
 
@@ -39,6 +40,8 @@ pub struct Providers {
     /// By name and base URL, since a plan and a key list different models at one address.
     surveys: Mutex<HashMap<(String, String), Surveyed>>,
     servers: Mutex<Vec<Arc<LlamaServer>>>,
+    /// Stops the latest warm-up.
+    warm_up: Mutex<CancellationToken>,
 }
 
 struct Surveyed {
@@ -55,20 +58,6 @@ pub struct Client {
     server: Mutex<Option<Arc<LlamaServer>>>,
 }
 
-/// One request, in terms that suit any model.
-#[derive(Clone, Copy)]
-pub struct ModelRequest<'a> {
-    pub system: &'a str,
-    pub messages: &'a [Message],
-    pub tools: &'a [ToolSpec],
-    pub allow_tools: bool,
-    /// What the reply may be, if the model's calls are guided.
-    pub choices: Choices<'a>,
-    pub effort: Effort,
-    /// The reply is shown as it arrives.
-    pub shown: bool,
-}
-
 /// The part of a reply that has been shown so far.
 #[derive(Default)]
 pub struct PartialReply {
@@ -79,7 +68,14 @@ pub struct PartialReply {
 impl Providers {
     pub fn new(processes: Processes, http: Http) -> Self {
         let keys = Arc::new(Keys::new(processes.clone()));
-        Self { processes, http, keys, surveys: Mutex::default(), servers: Mutex::default() }
+        Self {
+            processes,
+            http,
+            keys,
+            surveys: Mutex::default(),
+            servers: Mutex::default(),
+            warm_up: Mutex::default(),
+        }
     }
 
     /// Asks a server about itself in the background, unless it answered lately.
@@ -102,11 +98,9 @@ impl Providers {
             if provider.models.is_empty() {
                 let listed = catalogue::models(&provider.name);
                 names.extend(listed.iter().copied());
-                names.extend(
-                    served
-                        .filter(|_| listed.is_empty() || survey.models.len() <= MAX_LISTED)
-                        .take(MAX_LISTED),
-                );
+                if listed.is_empty() || survey.models.len() <= MAX_LISTED {
+                    names.extend(served.take(MAX_LISTED));
+                }
             }
             menu.extend(names.into_iter().map(|name| ModelId::new(&provider.name, name)));
         }
@@ -154,6 +148,13 @@ impl Providers {
         pending
     }
 
+    /// Stops any warm-up, since another request needs the server. Returns the token of the next one.
+    pub(super) fn stop_warm_up(&self) -> CancellationToken {
+        let next = CancellationToken::new();
+        std::mem::replace(&mut *self.warm_up.lock(), next.clone()).cancel();
+        next
+    }
+
     fn llama_server(&self, config: &Config, id: &ModelId) -> Result<Arc<LlamaServer>, String> {
         let mut servers = self.servers.lock();
         // A model takes gigabytes, so one that no session is using makes way for the next.
@@ -191,14 +192,14 @@ impl Client {
 
     /// What is known of a model now. It asks no server.
     pub fn describe(&self, config: &Config, id: &ModelId) -> Result<Model, ModelError> {
-        let managed = self
-            .server
-            .lock()
-            .clone()
-            .filter(|server| id.provider == MANAGED && server.model == id.name);
-        let Some(provider) =
-            managed.as_ref().map(|server| &server.provider).or(config.provider(&id.provider))
-        else {
+        let managed = self.server.lock().clone();
+        let provider = match &managed {
+            Some(server) if id.provider == MANAGED && server.model == id.name => {
+                Some(&server.provider)
+            }
+            _ => config.provider(&id.provider),
+        };
+        let Some(provider) = provider else {
             let message = format!(
                 "the provider {} is not configured; choose another model with /model",
                 id.provider
@@ -261,10 +262,11 @@ impl Client {
         &self,
         config: &Config,
         fallbacks: &mut Fallbacks,
-        request: ModelRequest<'_>,
+        request: &ModelRequest,
         events: &dyn EventSink,
         partial: &mut PartialReply,
     ) -> Result<Reply, ModelError> {
+        self.providers.stop_warm_up();
         Recovery { client: self, config, request, events, partial }.ask_any(fallbacks).await
     }
 
@@ -288,22 +290,6 @@ impl Client {
 
     pub(super) fn learn(&self, id: &ModelId, change: impl FnOnce(&mut LearnedLimits)) {
         change(self.learned.lock().entry(id.clone()).or_default());
-    }
-}
-
-impl<'a> ModelRequest<'a> {
-    /// A request beside the conversation. It offers no tools, nobody sees its reply arrive, and it
-    /// asks for as little thought as `model` is known to allow.
-    pub fn aside(model: &Model, system: &'a str, messages: &'a [Message]) -> Self {
-        Self {
-            system,
-            messages,
-            tools: &[],
-            allow_tools: false,
-            choices: Choices::Any,
-            effort: if model.are_efforts_known { Effort::None } else { Effort::Default },
-            shown: false,
-        }
     }
 }
 

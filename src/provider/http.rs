@@ -1,10 +1,14 @@
-//! The headers that carry a provider's credentials, and a failed connection in words.
+//! The client, the headers that carry a provider's credentials, and a failed connection in words.
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
-use super::{ErrorKind, ModelError, wire};
-use crate::config::Provider;
+use super::{ErrorKind, ModelError, Providers, wire};
+use crate::config::{Config, Provider};
 use crate::net;
+
+pub fn client(providers: &Providers, config: &Config) -> Result<reqwest::Client, ModelError> {
+    providers.http.client(config).map_err(|cause| ModelError::new(ErrorKind::Fatal, cause))
+}
 
 pub fn headers(provider: &Provider) -> Result<HeaderMap, ModelError> {
     let standard = wire::headers(provider.api_mode, &provider.quirks(), provider.key.as_deref());

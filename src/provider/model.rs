@@ -30,7 +30,7 @@ pub struct Model {
     pub provider: Arc<Provider>,
     pub window: u64,
     pub window_source: WindowSource,
-    output_cap: OutputCap,
+    pub(super) output_cap: OutputCap,
     pub price: Price,
     pub vision: bool,
     /// It is known or expected to reason unasked.
@@ -111,8 +111,7 @@ impl Model {
             (entry.map(|entry| entry.window), WindowSource::Catalogue),
         ];
         let known = windows.into_iter().find_map(|(window, source)| Some((window?, source)));
-        let runs_in_ollama =
-            is_ollama && !id.name.ends_with("cloud") && !provider.base_url.contains("//ollama.com");
+        let runs_in_ollama = is_ollama && !is_in_ollamas_cloud(id, &provider);
         let default = match (runs_in_ollama, is_vendor) {
             (true, _) => OLLAMA_WINDOW,
             (false, true) => VENDOR_WINDOW,
@@ -182,11 +181,10 @@ impl Model {
     }
 
     /// A cap stays if the format requires one or the user has set one.
-    pub(super) fn can_apply(&self, remedy: &Remedy, config: &Config) -> bool {
+    pub(super) fn must_keep_cap(&self, config: &Config) -> bool {
         let has_own_cap =
             config.model_table(&self.id).is_some_and(|table| table.max_output_tokens.is_some());
-        let keeps_cap = has_own_cap || self.provider.api_mode == ApiMode::AnthropicMessages;
-        *remedy != Remedy::WithoutCap || !keeps_cap
+        has_own_cap || self.provider.api_mode == ApiMode::AnthropicMessages
     }
 
     pub(super) fn left_out(&self) -> Vec<Extra> {
@@ -245,6 +243,10 @@ impl Model {
             _ => origin,
         }
     }
+}
+
+pub(super) fn is_in_ollamas_cloud(id: &ModelId, provider: &Provider) -> bool {
+    id.name.ends_with("cloud") || provider.base_url.contains("//ollama.com")
 }
 
 /// A server knows its own price best.

@@ -1,13 +1,14 @@
 //! Ollama states a model's window only once it is loaded, and cuts a prompt that is too long
 //! without a word. The count of tokens that it reports is all that gives that away.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Client, Model, ModelRequest, Reply, http, server_info};
+use super::{Client, Model, ModelError, ModelRequest, Reply, http, server_info};
 use crate::base::text::estimate_tokens;
-use crate::config::Config;
+use crate::config::{Config, Provider};
 use crate::host::{Event, EventSink};
 use crate::message::{Message, Part};
 
@@ -34,22 +35,28 @@ struct Prompt {
 
 /// Has Ollama load a model, as the request would, so that history is not cut to fit a guess.
 pub(super) async fn load(client: &Client, config: &Config, model: &Model) {
-    let (id, provider) = (&model.id, &model.provider);
-    let is_listed = client.providers.known(provider).model(&id.name).is_some();
+    let id = &model.id;
+    let is_listed = client.providers.known(&model.provider).model(&id.name).is_some();
     if !is_listed || client.learned(id).ollama.loading_is_no_help {
         return;
     }
-    if let (Ok(http), Ok(headers)) = (client.providers.http.client(config), http::headers(provider))
-    {
-        let url = server_info::native_url(provider, "/api/generate");
-        let request = http.post(url).headers(headers).timeout(LOAD_WAIT);
-        // The request that follows meets any failure again, and reports it.
-        let body = json!({ "model": id.name, "stream": false });
-        let _ = request.json(&body).send().await;
-    }
+    // The request that follows meets any failure again, and reports it.
+    let _ = ask_to_load(client, config, model).await;
     if served_window(client, config, model).await.is_none() {
         client.learn(id, |learned| learned.ollama.loading_is_no_help = true);
     }
+}
+
+/// A request with no prompt only loads the model.
+async fn ask_to_load(client: &Client, config: &Config, model: &Model) -> Result<(), ModelError> {
+    let http = &http::client(&client.providers, config)?;
+    let body = &json!({ "model": model.id.name, "stream": false });
+    let ask = |provider: Arc<Provider>| async move {
+        let url = server_info::native_url(&provider, "/api/generate");
+        let request = http.post(url).headers(http::headers(&provider)?).timeout(LOAD_WAIT);
+        request.json(body).send().await.map(drop).map_err(|error| http::failure(&error))
+    };
+    client.providers.access(config, &model.provider)?.with_key(ask).await
 }
 
 /// If the prompt was cut, learns the window, tells the user, and drops the misleading count, so
@@ -58,14 +65,15 @@ pub(super) async fn notice_truncation(
     client: &Client,
     config: &Config,
     model: &Model,
-    request: ModelRequest<'_>,
+    request: &ModelRequest,
     reply: &mut Reply,
     events: &dyn EventSink,
 ) {
     let Some(counted) = (reply.usage.map(|usage| usage.input)).filter(|input| *input > 0) else {
         return;
     };
-    let (id, estimate) = (&model.id, estimate(model, request) as f64);
+    let id = &model.id;
+    let estimate = estimate(model, request) as f64;
     let known = client.learned(id).ollama;
     let expected = (estimate * known.density.unwrap_or(USUAL_DENSITY)) as u64;
     let served = served_window(client, config, model).await;
@@ -84,7 +92,8 @@ pub(super) async fn notice_truncation(
     };
     reply.usage = None;
     client.learn(id, |learned| {
-        (learned.window, learned.ollama.has_truncated) = (Some(window), true);
+        learned.window = Some(window);
+        learned.ollama.has_truncated = true;
     });
     if !known.has_truncated {
         let text = format!(
@@ -96,7 +105,8 @@ pub(super) async fn notice_truncation(
 }
 
 async fn served_window(client: &Client, config: &Config, model: &Model) -> Option<u64> {
-    let (providers, provider) = (&client.providers, &model.provider);
+    let providers = &client.providers;
+    let provider = &model.provider;
     let survey = providers.survey_if_older(config, provider, Duration::ZERO);
     // A server that could not describe itself last time is not waited for.
     if providers.known(provider).failure.is_some() {
@@ -113,8 +123,10 @@ impl Prompt {
         let Some(window) = served else {
             let is_full = counted >= SMALLEST_WINDOW && counted.is_power_of_two() && is_below(0.9);
             let is_cut = is_full || (expected > SMALLEST_WINDOW && is_below(0.55));
-            let window = counted.max(SMALLEST_WINDOW).checked_next_power_of_two();
-            return window.filter(|_| is_cut);
+            if !is_cut {
+                return None;
+            }
+            return counted.max(SMALLEST_WINDOW).checked_next_power_of_two();
         };
         let is_cut = counted >= window - 1
             || (expected > window && is_below(0.9))
@@ -124,7 +136,7 @@ impl Prompt {
 }
 
 /// Reasoning and images are left out, since a model's template may drop the one and size the other.
-fn estimate(model: &Model, request: ModelRequest<'_>) -> u64 {
+fn estimate(model: &Model, request: &ModelRequest) -> u64 {
     let of_parts = |parts: &[Part]| -> u64 {
         let texts = parts.iter().filter_map(Part::as_text);
         texts.map(estimate_tokens).sum()
@@ -138,8 +150,10 @@ fn estimate(model: &Model, request: ModelRequest<'_>) -> u64 {
         }
     });
     // A guided request describes its tools more briefly, and too high an estimate would cry wolf.
-    let tools = request.tools.iter().filter(|_| request.allow_tools && model.guidance.is_none());
-    let tools =
-        tools.map(|tool| estimate_tokens(&format!("{}{}", tool.description, tool.parameters)));
-    estimate_tokens(request.system).max(1) + messages.chain(tools).sum::<u64>()
+    let has_definitions = request.allow_tools && model.guidance.is_none();
+    let tools = if has_definitions { &request.tools[..] } else { &[] };
+    let tools = tools
+        .iter()
+        .map(|tool| estimate_tokens(&format!("{}{}", tool.description, tool.parameters)));
+    estimate_tokens(&request.system).max(1) + messages.chain(tools).sum::<u64>()
 }

@@ -9,8 +9,9 @@ use super::patience::{Alternative, LONGEST_WAIT, Patience};
 use super::remedy::{Rejection, Remedy, Trial};
 use super::{
     Client, ErrorKind, Fallbacks, Finish, Model, ModelError, ModelRequest, PartialReply, Reply,
+    guidance, ollama,
 };
-use super::{guidance, ollama};
+use crate::base::blocking;
 use crate::config::{Config, ModelId};
 use crate::host::{Event, EventSink};
 use crate::message::Message;
@@ -23,7 +24,7 @@ const MIN_USEFUL_CAP: u64 = 1024;
 pub(super) struct Recovery<'a> {
     pub client: &'a Client,
     pub config: &'a Config,
-    pub request: ModelRequest<'a>,
+    pub request: &'a ModelRequest,
     pub events: &'a dyn EventSink,
     pub partial: &'a mut PartialReply,
 }
@@ -93,7 +94,7 @@ impl Recovery<'_> {
             tracing::warn!(model = %id, retries, "{error}");
             let (delay, cause) = if let Some(mended) = self.mend(&model, &mut error) {
                 (Duration::ZERO, format!("{mended} ({error})"))
-            } else if try_without_a_part(&mut trial, &attempt, &error) {
+            } else if try_without_a_part(&mut trial, &attempt, &error).await {
                 // The user hears of the part that helped, and not of each one that did not.
                 if self.partial.is_empty() {
                     continue;
@@ -180,25 +181,39 @@ impl Recovery<'_> {
 }
 
 /// Returns whether `trial` has gained a remedy that makes the request differ from `attempt`'s.
-fn try_without_a_part(trial: &mut Trial, attempt: &Attempt<'_>, error: &ModelError) -> bool {
+async fn try_without_a_part(trial: &mut Trial, attempt: &Attempt<'_>, error: &ModelError) -> bool {
     let ErrorKind::Rejected(blame) = error.kind else {
         return false;
     };
-    let sent = attempt.encode();
-    let changes_request = |remedy: &Remedy| {
-        if !attempt.model.can_apply(remedy, attempt.config) {
-            return false;
-        }
-        let mut model = attempt.model.clone();
-        model.apply(remedy.clone());
-        // Two levels may be sent alike, and the first must go before the next can be reached.
-        let has_fewer_levels = matches!(remedy, Remedy::WithoutLevel(_))
-            && model.efforts.len() < attempt.model.efforts.len();
-        has_fewer_levels || Attempt { model: &model, ..*attempt }.encode() != sent
-    };
     let is_certain = matches!(error.status, Some(400 | 422) | None);
-    let rejection = Rejection { blame, words: &error.message, is_certain };
-    trial.advance(rejection, attempt.model, attempt.request, changes_request)
+    let rejection = Rejection { blame, words: error.message.clone(), is_certain };
+    let model = attempt.model.clone();
+    let request = attempt.request.clone();
+    let cache_key = attempt.client.cache_key.clone();
+    let keeps_cap = model.must_keep_cap(attempt.config);
+    let mut advanced = trial.clone();
+
+    // Each remedy is weighed by encoding the whole request, so this runs on a pool thread.
+    let advancing = blocking(move || {
+        let sent = request.encode(&model, &cache_key);
+        let changes_request = |remedy: &Remedy| {
+            if keeps_cap && *remedy == Remedy::WithoutCap {
+                return false;
+            }
+            let mut mended = model.clone();
+            mended.apply(remedy.clone());
+            // Two levels may be sent alike, and the first must go before the next can be reached.
+            let has_fewer_levels = matches!(remedy, Remedy::WithoutLevel(_))
+                && mended.efforts.len() < model.efforts.len();
+            has_fewer_levels || request.encode(&mended, &cache_key) != sent
+        };
+        advanced.advance(rejection, &model, &request, changes_request).then_some(advanced)
+    });
+    let Some(advanced) = advancing.await else {
+        return false;
+    };
+    *trial = advanced;
+    true
 }
 
 /// With nothing left to take away from a rejected request, its status decides.
@@ -211,7 +226,7 @@ fn settle_kind(error: &mut ModelError) {
     }
 }
 
-fn replays_reasoning(model: &Model, request: ModelRequest<'_>) -> bool {
+fn replays_reasoning(model: &Model, request: &ModelRequest) -> bool {
     let origin = model.origin();
     request.messages.iter().any(|message| {
         matches!(message, Message::Assistant(reply) if reply.origin == origin && reply.opaque.is_some() && !reply.rebased)

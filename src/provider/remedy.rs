@@ -41,11 +41,12 @@ pub enum Remedy {
 }
 
 /// The remedies that have been tried on one request.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Trial {
     steps: Vec<Step>,
 }
 
+#[derive(Clone)]
 struct Step {
     remedy: Remedy,
     /// The server's words for the rejection that this answers.
@@ -63,9 +64,9 @@ impl Trial {
     /// With `Blame::Unclear`, or once the blamed part is gone, any part may be the next.
     pub fn advance(
         &mut self,
-        rejection: Rejection<'_>,
+        rejection: Rejection,
         model: &Model,
-        request: ModelRequest<'_>,
+        request: &ModelRequest,
         changes_request: impl Fn(&Remedy) -> bool,
     ) -> bool {
         let named = named(rejection.blame, model, request).into_iter().find(&changes_request);
@@ -79,7 +80,7 @@ impl Trial {
         let Some(remedy) = remedy else {
             return false;
         };
-        self.steps.push(Step { remedy, cause: rejection.words.to_owned(), was_named });
+        self.steps.push(Step { remedy, cause: rejection.words, was_named });
         true
     }
 
@@ -89,7 +90,7 @@ impl Trial {
     }
 
     /// What the user is told if the request now passes.
-    pub fn report(&self, model: &Model, request: ModelRequest<'_>) -> Option<String> {
+    pub fn report(&self, model: &Model, request: &ModelRequest) -> Option<String> {
         let cause = &self.steps.last()?.cause;
         let mut changes = Vec::from_iter(self.proven_steps().map(|step| step.remedy.describe()));
         if changes.is_empty() {
@@ -123,7 +124,7 @@ impl Trial {
         proven.map(|(_, step)| step)
     }
 
-    fn suspects(&self, model: &Model, request: ModelRequest<'_>) -> Vec<Remedy> {
+    fn suspects(&self, model: &Model, request: &ModelRequest) -> Vec<Remedy> {
         let mut efforts = vec![Remedy::WithoutEffort];
         if self.remedies().filter(Remedy::is_level).count() < BLIND_LEVELS {
             efforts.insert(0, Remedy::WithoutLevel(model.effort_for(request.effort)));
@@ -144,15 +145,14 @@ impl Trial {
 }
 
 /// A server's rejection of a request.
-#[derive(Clone, Copy)]
-pub struct Rejection<'a> {
+pub struct Rejection {
     pub blame: Blame,
-    pub words: &'a str,
+    pub words: String,
     /// The status says that the request is at fault, and not perhaps the server.
     pub is_certain: bool,
 }
 
-fn named(blame: Blame, model: &Model, request: ModelRequest<'_>) -> Vec<Remedy> {
+fn named(blame: Blame, model: &Model, request: &ModelRequest) -> Vec<Remedy> {
     match blame {
         Blame::Unclear => Vec::new(),
         Blame::Extra(extra) => vec![Remedy::Without(extra)],
@@ -170,8 +170,8 @@ fn named(blame: Blame, model: &Model, request: ModelRequest<'_>) -> Vec<Remedy> 
     }
 }
 
-fn older_half_of_images(model: &Model, request: ModelRequest<'_>) -> Remedy {
-    let mut sent = images::kept(request.messages, &model.remedies);
+fn older_half_of_images(model: &Model, request: &ModelRequest) -> Remedy {
+    let mut sent = images::kept(&request.messages, &model.remedies);
     sent.truncate(sent.len().div_ceil(2));
     Remedy::WithoutImages(sent)
 }

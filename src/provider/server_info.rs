@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::served::{Served, tokens};
 use super::{ErrorKind, ModelError, chatgpt, http, wire};
+use crate::base::blocking_if_large;
 use crate::config::{ApiMode, Provider};
 use crate::net::CappedBody;
 
@@ -42,21 +43,15 @@ impl ServerInfo {
         let native = async |preset: &str, path: &str| {
             let may_be = provider.preset_name() == preset
                 || (provider.preset.is_none() && provider.is_local());
-            match may_be {
-                true => {
-                    get(client, provider, &native_url(provider, path)).await.unwrap_or_default()
-                }
-                false => Value::Null,
+            if !may_be {
+                return Value::Null;
             }
+            get(client, provider, &native_url(provider, path)).await.unwrap_or_default()
         };
         let list = async {
             let is_paged = provider.api_mode == ApiMode::AnthropicMessages && !provider.is_local();
-            get(
-                client,
-                provider,
-                &format!("{list_url}{}", if is_paged { "?limit=1000" } else { "" }),
-            )
-            .await
+            let query = if is_paged { "?limit=1000" } else { "" };
+            get(client, provider, &format!("{list_url}{query}")).await
         };
         let (mut list, llama, ollama, tags, studio) = tokio::join!(
             list,
@@ -78,6 +73,11 @@ impl ServerInfo {
 
     pub fn failed(error: ModelError) -> Self {
         Self { failure: Some(error), ..Self::default() }
+    }
+
+    /// Only llama.cpp states a window for the whole server.
+    pub fn is_llama_cpp(&self) -> bool {
+        self.window.is_some()
     }
 
     pub fn model(&self, name: &str) -> Option<&Served> {
@@ -128,20 +128,21 @@ pub(super) fn native_url(provider: &Provider, path: &str) -> String {
     format!("{root}{path}")
 }
 
-async fn get(
+pub(super) async fn get(
     client: &reqwest::Client,
     provider: &Provider,
     url: &str,
 ) -> Result<Value, ModelError> {
     let request = client.get(url).headers(http::headers(provider)?).timeout(TIMEOUT);
     let mut response = request.send().await.map_err(|error| http::failure(&error))?;
-    let (status, headers) = (response.status(), response.headers().clone());
+    let status = response.status();
+    let headers = response.headers().clone();
     let body = CappedBody::read(&mut response, MAX_BODY).await.bytes;
     if !status.is_success() {
         return Err(ModelError::from_response(status.as_u16(), &headers, &body));
     }
-    serde_json::from_slice(&body)
-        .map_err(|_| ModelError::new(ErrorKind::Fatal, "the list of models is not JSON"))
+    let parsed = blocking_if_large(body.len(), move || serde_json::from_slice(&body)).await;
+    parsed.map_err(|_| ModelError::new(ErrorKind::Fatal, "the list of models is not JSON"))
 }
 
 fn weights(
@@ -167,7 +168,7 @@ fn weights(
     let has_tools = llama["chat_template_caps"]["supports_tool_calls"].as_bool();
     let in_llama = Vec::from_iter(items(&list["data"]).filter(|model| model["meta"].is_object()));
     for model in &in_llama {
-        let name = model["id"].as_str().filter(|_| in_llama.len() > 1).map(str::to_owned);
+        let name = if in_llama.len() > 1 { model["id"].as_str().map(str::to_owned) } else { None };
         found.push((name, Weights { parameters: model["meta"]["n_params"].as_f64(), has_tools }));
     }
     found
@@ -180,10 +181,10 @@ fn parameter_count(size: &Value) -> Option<f64> {
     in_units('B', 1e9).or_else(|| in_units('M', 1e6))
 }
 
-fn is_same_model(a: &str, b: &str) -> bool {
+pub(super) fn is_same_model(a: &str, b: &str) -> bool {
     a.trim_end_matches(":latest") == b.trim_end_matches(":latest")
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }

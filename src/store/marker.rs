@@ -46,6 +46,18 @@ pub fn claim(path: &Path) -> Result<Option<PathBuf>, StoreError> {
     Ok(Some(claimed))
 }
 
+/// It creates no marker, and holds up a turn that begins now for an instant at most.
+pub fn is_locked(path: &Path) -> bool {
+    let Ok(file) = File::open(path) else { return false };
+    match file.try_lock_shared() {
+        Ok(()) => {
+            drop(TurnLock(file));
+            false
+        }
+        Err(error) => matches!(error, TryLockError::WouldBlock),
+    }
+}
+
 fn try_lock(path: &Path) -> Result<Option<TurnLock>, StoreError> {
     let file = mark(path)?;
     match file.try_lock() {

@@ -77,6 +77,12 @@ impl Store {
         })
     }
 
+    /// Whether any process that shares this home is in the middle of a turn.
+    pub fn is_any_turn_running(&self) -> bool {
+        let mut markers = std::fs::read_dir(self.markers()).into_iter().flatten().flatten();
+        markers.any(|marker| marker::is_locked(&marker.path()))
+    }
+
     fn sessions(&self) -> PathBuf {
         self.home.data.join("sessions")
     }

@@ -35,7 +35,7 @@ pub trait Action: Send + Sync {
         false
     }
 
-    /// The answers on offer, for a call that is itself a question to the user.
+    /// The answers on setup, for a call that is itself a question to the user.
     fn own_question(&self) -> Option<Vec<ApprovalOption>> {
         None
     }

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::registry::{BuiltIn, Parsed, ToolSetup};
 use super::{Action, Context, Output, Run, Schedule};
 use crate::base::text;
 use crate::host::{Answer, Question};
@@ -28,7 +28,7 @@ impl BuiltIn for Clarify {
     const NAME: &str = "clarify";
     const DESCRIPTION: &str = "Ask the user a question that you cannot settle yourself, with choices if it has them. Never ask for secrets.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         json!({
             "type": "object",
             "properties": {

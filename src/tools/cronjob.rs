@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::{BuiltIn, Listing, Offer, Parsed};
+use super::registry::{BuiltIn, Listing, Parsed, ToolSetup};
 use super::{Action, Context, Output, Run, Toolset};
 use crate::base::{blocking, text};
 use crate::config::Mode;
@@ -54,7 +54,7 @@ impl BuiltIn for CronJob {
         folder. schedule: 2h (once), every 30m, a cron expression or an ISO time. deliver: \
         telegram:CHAT_ID";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         let string = json!({ "type": "string" });
         json!({ "type": "object", "properties": {
             "action": { "type": "string", "enum": ["create", "list", "pause", "resume", "remove"] },
@@ -63,8 +63,8 @@ impl BuiltIn for CronJob {
         }, "required": ["action"] })
     }
 
-    fn listing(offer: &Offer) -> Listing {
-        offer.late_unless_asked_for(Toolset::Cron)
+    fn listing(setup: &ToolSetup) -> Listing {
+        setup.late_unless_asked_for(Toolset::Cron)
     }
 
     fn into_action(self, cx: &Context) -> Parsed {

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::registry::{BuiltIn, Parsed, ToolSetup};
 use super::{Action, Context, Output, Run, Schedule, Task};
 use crate::base::text;
 use crate::knowledge::subagents::Definitions;
@@ -45,7 +45,7 @@ impl BuiltIn for DelegateTask {
     const NAME: &str = "delegate_task";
     const DESCRIPTION: &str = "Give a goal, or several independent tasks, to subagents and wait for their reports. They see none of this conversation, so put all they need in context.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         let task = json!({ "goal": { "type": "string" }, "context": { "type": "string" }, "agent": { "type": "string" } });
         let mut properties = task.clone();
         properties["tasks"] = json!({ "type": "array", "items": { "type": "object", "properties": task, "required": ["goal"] } });

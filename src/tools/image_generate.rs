@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::files::{Content, Edit};
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::registry::{BuiltIn, Parsed, ToolSetup};
 use super::{Action, Context, Output, Run};
 use crate::base::text;
 use crate::message::{Call, CallDetail, CallKind};
@@ -37,7 +37,7 @@ impl BuiltIn for ImageGenerate {
     const NAME: &str = "image_generate";
     const DESCRIPTION: &str = "Generate an image from a description and save it as a new file.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         json!({
             "type": "object",
             "properties": {
@@ -49,8 +49,8 @@ impl BuiltIn for ImageGenerate {
         })
     }
 
-    fn is_available(offer: &Offer) -> bool {
-        Painter::configured(offer.config).is_some()
+    fn is_available(setup: &ToolSetup) -> bool {
+        Painter::configured(setup.config).is_some()
     }
 
     fn into_action(self, cx: &Context) -> Parsed {

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::registry::{BuiltIn, Parsed, ToolSetup};
 use super::{Action, Context, Output, Run};
 use crate::base::secrets::MASK;
 use crate::base::{blocking, text};
@@ -40,7 +40,7 @@ impl BuiltIn for Memory {
     const NAME: &str = "memory";
     const DESCRIPTION: &str = "Keep a short, lasting fact for future sessions in any project: the user's preferences and corrections (target user), or lessons about their tools and projects (target memory). Not task progress or secrets.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         json!({
             "type": "object",
             "properties": {

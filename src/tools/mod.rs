@@ -42,7 +42,7 @@ pub use action::{Action, Output, Run, Schedule};
 pub use apply_patch::fuzz as fuzz_patches;
 pub use context::{Context, Paths, Report, Subagents, Task};
 pub use jobs::BackgroundJobs;
-pub use registry::{EditTools, Offer, Registry};
+pub use registry::{EditTools, Registry, ToolSetup};
 pub use result_limit::ResultLimit;
 pub use sandbox::SessionSandbox;
 pub use session_search::PastSessions;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Context;
 use super::files::{EditAction, Loaded};
-use super::registry::{BuiltIn, EditTools, Listing, Offer, Parsed};
+use super::registry::{BuiltIn, EditTools, Listing, Parsed, ToolSetup};
 use crate::base::text::shell_word;
 use crate::workspace::document::notebook::{self, Notebook};
 use crate::workspace::text::{TextFile, looks_numbered};
@@ -39,7 +39,7 @@ impl BuiltIn for Patch {
     const NAME: &str = "patch";
     const DESCRIPTION: &str = "Replace text in a file. old_string must match one place exactly, unless replace_all is set. Put further changes in edits.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         let edit = json!({
             "type": "object",
             "properties": {
@@ -61,8 +61,8 @@ impl BuiltIn for Patch {
         })
     }
 
-    fn listing(offer: &Offer) -> Listing {
-        if offer.edit_tools == EditTools::ApplyPatch { Listing::ByName } else { Listing::Listed }
+    fn listing(setup: &ToolSetup) -> Listing {
+        if setup.edit_tools == EditTools::ApplyPatch { Listing::ByName } else { Listing::Listed }
     }
 
     fn into_action(self, cx: &Context) -> Parsed {

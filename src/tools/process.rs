@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::job_output::Pattern;
 use super::jobs::BackgroundJob;
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::registry::{BuiltIn, Parsed, ToolSetup};
 use super::sandbox::Watch;
 use super::terminal::NOTE_BYTES;
 use super::{Action, Context, Output, Run, Schedule, Toolset};
@@ -60,7 +60,7 @@ impl BuiltIn for Process {
     const NAME: &str = "process";
     const DESCRIPTION: &str = "Manage background jobs: list, read new output, wait for the end, write data to stdin, close stdin, or kill.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         json!({
             "type": "object",
             "properties": {
@@ -74,8 +74,8 @@ impl BuiltIn for Process {
         })
     }
 
-    fn is_available(offer: &Offer) -> bool {
-        offer.toolsets.contains(&Toolset::Terminal)
+    fn is_available(setup: &ToolSetup) -> bool {
+        setup.toolsets.contains(&Toolset::Terminal)
     }
 
     fn into_action(mut self, cx: &Context) -> Parsed {

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::registry::{BuiltIn, Parsed, ToolSetup};
 use super::{Action, Context, Output, Run};
 use crate::config::Mode;
 use crate::host::{ApprovalOption, Decision};
@@ -21,7 +21,7 @@ impl BuiltIn for ProposePlan {
     const NAME: &str = "propose_plan";
     const DESCRIPTION: &str = "In plan mode only: put your finished plan, in Markdown, to the user. Approval ends plan mode.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         json!({ "type": "object", "properties": { "plan": { "type": "string" } }, "required": ["plan"] })
     }
 

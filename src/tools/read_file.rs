@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::files::{Buffer, LoadError, Loaded, sighting};
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::registry::{BuiltIn, Parsed, ToolSetup};
 use super::{Action, Context, Output, Run, Schedule};
 use crate::base::{blocking_if_large, memory, text};
 use crate::message::{Call, CallKind, Part};
@@ -50,7 +50,7 @@ impl BuiltIn for ReadFile {
     const NAME: &str = "read_file";
     const DESCRIPTION: &str = "Read a text file, PDF or image. Lines come as `number|text`; the number is not part of the file.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         json!({
             "type": "object",
             "properties": {

@@ -1,4 +1,4 @@
-//! The tools on offer, and the parsing of calls to them.
+//! The tools on setup, and the parsing of calls to them.
 
 use std::sync::Arc;
 
@@ -46,14 +46,14 @@ pub trait BuiltIn: DeserializeOwned {
     const DESCRIPTION: &str;
 
     /// The JSON Schema of its arguments.
-    fn parameters(offer: &Offer) -> Value;
+    fn parameters(setup: &ToolSetup) -> Value;
 
     /// A tool whose backend is not configured is not offered.
-    fn is_available(_offer: &Offer) -> bool {
+    fn is_available(_setup: &ToolSetup) -> bool {
         true
     }
 
-    fn listing(_offer: &Offer) -> Listing {
+    fn listing(_setup: &ToolSetup) -> Listing {
         Listing::Listed
     }
 
@@ -62,7 +62,7 @@ pub trait BuiltIn: DeserializeOwned {
 }
 
 /// What decides whether, and in what form, a tool is offered.
-pub struct Offer<'a> {
+pub struct ToolSetup<'a> {
     pub config: &'a Config,
     pub toolsets: &'a [Toolset],
     pub edit_tools: EditTools,
@@ -92,7 +92,7 @@ pub enum Listing {
 pub struct Registry {
     entries: Vec<Entry>,
     /// The definitions of the listed entries.
-    specs: Vec<ToolSpec>,
+    specs: Arc<[ToolSpec]>,
 }
 
 struct Entry {
@@ -111,24 +111,24 @@ enum Parser {
     ToolCall,
 }
 
-struct Row(Toolset, fn(&Offer, Toolset) -> Option<Entry>);
+struct Row(Toolset, fn(&ToolSetup, Toolset) -> Option<Entry>);
 
 const fn row<T: BuiltIn>(toolset: Toolset) -> Row {
-    Row(toolset, |offer, toolset| {
-        T::is_available(offer).then(|| Entry {
+    Row(toolset, |setup, toolset| {
+        T::is_available(setup).then(|| Entry {
             spec: ToolSpec {
                 name: T::NAME.into(),
                 description: T::DESCRIPTION.into(),
-                parameters: T::parameters(offer),
+                parameters: T::parameters(setup),
             },
             toolset: Some(toolset),
-            listing: T::listing(offer),
+            listing: T::listing(setup),
             parser: Parser::BuiltIn(|arguments, cx| deserialize::<T>(arguments)?.into_action(cx)),
         })
     })
 }
 
-impl Offer<'_> {
+impl ToolSetup<'_> {
     /// For a tool that is seldom needed: it is listed only if the user has asked for its toolset.
     pub fn late_unless_asked_for(&self, toolset: Toolset) -> Listing {
         match toolset.switch(&self.config.file.toolsets) {
@@ -139,11 +139,11 @@ impl Offer<'_> {
 }
 
 impl Registry {
-    /// The built-in tools of the offer's toolsets.
-    pub fn new(offer: &Offer) -> Self {
-        let rows = BUILT_IN.iter().filter(|Row(toolset, _)| offer.toolsets.contains(toolset));
-        let entries = rows.filter_map(|Row(toolset, entry)| entry(offer, *toolset));
-        Self { entries: entries.collect(), specs: Vec::new() }
+    /// The built-in tools of the toolsets that are on.
+    pub fn new(setup: &ToolSetup) -> Self {
+        let rows = BUILT_IN.iter().filter(|Row(toolset, _)| setup.toolsets.contains(toolset));
+        let entries = rows.filter_map(|Row(toolset, entry)| entry(setup, *toolset));
+        Self { entries: entries.collect(), specs: Arc::default() }
     }
 
     /// The tools are listed if their definitions take at most `max_tokens`, and else all load late.
@@ -203,7 +203,7 @@ impl Registry {
     }
 
     /// The definitions that are sent with each request.
-    pub fn specs(&self) -> &[ToolSpec] {
+    pub fn specs(&self) -> &Arc<[ToolSpec]> {
         &self.specs
     }
 

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::{BuiltIn, Listing, Offer, Parsed};
+use super::registry::{BuiltIn, Listing, Parsed, ToolSetup};
 use super::{Action, Context, Output, Run, Schedule, Toolset};
 use crate::base::{blocking, text};
 use crate::message::{Call, CallKind};
@@ -38,12 +38,12 @@ impl BuiltIn for SessionSearch {
     const NAME: &str = store::SEARCH_TOOL;
     const DESCRIPTION: &str = "Search past sessions, and compacted parts of this one, when earlier work matters. Every word must occur, so give a few keywords.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         json!({ "type": "object", "properties": { "query": { "type": "string" } }, "required": ["query"] })
     }
 
-    fn listing(offer: &Offer) -> Listing {
-        offer.late_unless_asked_for(Toolset::Sessions)
+    fn listing(setup: &ToolSetup) -> Listing {
+        setup.late_unless_asked_for(Toolset::Sessions)
     }
 
     fn into_action(self, _: &Context) -> Parsed {

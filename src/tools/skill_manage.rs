@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::files::{EditAction, Loaded};
 use super::patch::{self, Replacement};
-use super::registry::{BuiltIn, Listing, Offer, Parsed};
+use super::registry::{BuiltIn, Listing, Parsed, ToolSetup};
 use super::write_file::WriteFile;
 use super::{Context, Toolset};
 use crate::base::text;
@@ -46,7 +46,7 @@ impl BuiltIn for SkillManage {
     const NAME: &str = "skill_manage";
     const DESCRIPTION: &str = "Save a reusable procedure as a skill, or correct one. create takes a whole SKILL.md as content: YAML front matter with name and description, then the steps.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         json!({
             "type": "object",
             "properties": {
@@ -61,8 +61,8 @@ impl BuiltIn for SkillManage {
         })
     }
 
-    fn listing(offer: &Offer) -> Listing {
-        offer.late_unless_asked_for(Toolset::Skills)
+    fn listing(setup: &ToolSetup) -> Listing {
+        setup.late_unless_asked_for(Toolset::Skills)
     }
 
     fn into_action(self, cx: &Context) -> Parsed {

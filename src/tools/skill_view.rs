@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::registry::{BuiltIn, Parsed, ToolSetup};
 use super::{Action, Context, Output, Run, Schedule};
 use crate::base::{blocking, text};
 use crate::knowledge::skills::Skills;
@@ -27,7 +27,7 @@ impl BuiltIn for SkillView {
     const DESCRIPTION: &str =
         "Load a skill's instructions, or one of its files. With no name, list the skills.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         json!({
             "type": "object",
             "properties": { "name": { "type": "string" }, "file_path": { "type": "string" } },

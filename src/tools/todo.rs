@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::registry::{BuiltIn, Parsed, ToolSetup};
 use super::{Action, Context, Output, Run};
 use crate::base::text;
 use crate::message::{Call, CallKind, Todo, TodoStatus};
@@ -33,7 +33,7 @@ impl BuiltIn for TodoList {
     const NAME: &str = "todo";
     const DESCRIPTION: &str = "Show the user your steps for a task with several. Send the whole list each time, and keep it current.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         let item = json!({
             "type": "object",
             "properties": {

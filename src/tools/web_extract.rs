@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::registry::{BuiltIn, Parsed, ToolSetup};
 use super::{Action, Context, Output, Run, Schedule};
 use crate::base::text;
 use crate::message::{Call, CallDetail, CallKind, Outcome};
@@ -50,7 +50,7 @@ impl BuiltIn for WebExtract {
     const NAME: &str = "web_extract";
     const DESCRIPTION: &str = "Fetch up to 5 web pages as Markdown.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         json!({
             "type": "object",
             "properties": { "urls": { "type": "array", "items": { "type": "string" } } },

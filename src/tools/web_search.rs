@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::registry::{BuiltIn, Parsed, ToolSetup};
 use super::{Action, Context, Output, Run, Schedule};
 use crate::base::text;
 use crate::message::{Call, CallKind};
@@ -32,7 +32,7 @@ impl BuiltIn for WebSearch {
     const NAME: &str = "web_search";
     const DESCRIPTION: &str = "Search the web. Gives titles, URLs and snippets.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         json!({
             "type": "object",
             "properties": {
@@ -43,8 +43,8 @@ impl BuiltIn for WebSearch {
         })
     }
 
-    fn is_available(offer: &Offer) -> bool {
-        Searcher::configured(offer.config).is_some()
+    fn is_available(setup: &ToolSetup) -> bool {
+        Searcher::configured(setup.config).is_some()
     }
 
     fn into_action(self, cx: &Context) -> Parsed {

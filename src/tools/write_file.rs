@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Context;
 use super::files::{EditAction, Loaded, Seen, dropped_note};
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::registry::{BuiltIn, Parsed, ToolSetup};
 
 use crate::workspace::text::{TextFile, looks_numbered};
 
@@ -21,7 +21,7 @@ impl BuiltIn for WriteFile {
     const NAME: &str = "write_file";
     const DESCRIPTION: &str = "Create a file, append to one, or replace all of one that you have read. To change part of a file, use patch.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         json!({
             "type": "object",
             "properties": { "path": { "type": "string" }, "content": { "type": "string" }, "append": { "type": "boolean" } },

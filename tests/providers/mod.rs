@@ -24,6 +24,7 @@ mod sdk_types;
 mod streams;
 mod text_calls;
 mod usage;
+mod warm_up;
 mod windows;
 
 use serde_json::{Value, json};

@@ -8,7 +8,7 @@ use crate::agent::step::MAX_RESULT_BYTES;
 use crate::base::blocking;
 use crate::message::{Call, Outcome, Part, ToolCall};
 use crate::store::Tool;
-use crate::tools::{EditTools, Offer, Registry, Toolset};
+use crate::tools::{EditTools, Registry, ToolSetup, Toolset};
 
 const CRASHED: &str = "Interrupted: Talaria stopped before this call's result was stored. It may or may not have run.";
 
@@ -17,7 +17,7 @@ pub async fn results_after_crash(session: &Session, calls: Vec<ToolCall>) -> Vec
         return Vec::new();
     }
     let config = &session.config();
-    let offer = Offer { config, toolsets: &Toolset::ALL, edit_tools: EditTools::Patch };
+    let offer = ToolSetup { config, toolsets: &Toolset::ALL, edit_tools: EditTools::Patch };
     let tools = Registry::new(&offer).list(&[]);
     let cx = session.tool_context(MAX_RESULT_BYTES, &CancellationToken::new());
     let result = move |call: &ToolCall| {

@@ -38,12 +38,25 @@ struct Gatherer {
     remarks: Vec<Remark>,
 }
 
+/// Gathers what is new to the model, and tells the user of any of their files that has no effect.
 pub async fn brief(
     session: &Session,
     history: &History,
     config: &StepConfig,
     sighted: Sighted,
 ) -> Briefed {
+    let (briefed, remarks) = gather(session, history, config, sighted).await;
+    remarks::tell(session, remarks).await;
+    briefed
+}
+
+/// Like [`brief`], but returns the remarks for the user in place of telling them.
+pub async fn gather(
+    session: &Session,
+    history: &History,
+    config: &StepConfig,
+    sighted: Sighted,
+) -> (Briefed, Vec<Remark>) {
     let changed = session.file_watch.changed(&history.watched, sighted).await;
     let surroundings = session.surroundings();
     let window_bytes = config.window_bytes();
@@ -51,7 +64,7 @@ pub async fn brief(
     let told = history.briefing().cloned();
     let mode = session.mode();
     let tools = Arc::clone(&config.tools);
-    let (briefed, remarks) = blocking(move || {
+    blocking(move || {
         let mut applicable = request.gather(&surroundings);
         if tools.offers(Toolset::Mcp) {
             server_instructions::add_to(&mut applicable, &surroundings, window_bytes);
@@ -78,9 +91,7 @@ pub async fn brief(
         let changes = (!notes.is_empty()).then(|| notes.join("\n\n"));
         (Briefed { system, changes, briefing, changed }, gatherer.remarks)
     })
-    .await;
-    remarks::tell(session, remarks).await;
-    briefed
+    .await
 }
 
 impl Gatherer {

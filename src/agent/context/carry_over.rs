@@ -90,7 +90,7 @@ impl CarryOver<'_> {
         let mut room = self.cut.room * READS_SHARE / 100;
         let mut paths = Vec::new();
         let mut kept = Vec::new();
-        let results = entries.iter().zip(messages).enumerate().rev();
+        let results = entries.iter().zip(messages.iter()).enumerate().rev();
         let reads = results.filter_map(|(index, (entry, message))| match message {
             Message::Tool(result) => Some((index, entry.read.as_ref()?, entry.tokens, result)),
             _ => None,

@@ -26,6 +26,16 @@ pub enum Trigger<'a> {
     Asked(&'a str),
 }
 
+impl<'a> Trigger<'a> {
+    /// What the user wants the summary to dwell on, which is mostly nothing.
+    pub fn focus(self) -> &'a str {
+        match self {
+            Self::Asked(focus) => focus,
+            Self::Threshold | Self::Overflow(_) => "",
+        }
+    }
+}
+
 /// Where history is cut. Sizes are in estimated tokens.
 pub struct Cut {
     /// The first message that is kept as it is.

@@ -22,7 +22,8 @@ const MAX_WATCHED: usize = 64;
 pub struct History {
     pub system: String,
     pub system_tokens: u64,
-    pub messages: Vec<Message>,
+    /// A request shares them while it is encoded.
+    pub messages: Arc<Vec<Message>>,
     /// One for each of `messages`.
     pub entries: Vec<Entry>,
     /// The estimate for all of `messages`.
@@ -211,7 +212,7 @@ impl History {
         if EDITS.contains(&&*tool.call.name) && tool.outcome == Outcome::Failed {
             self.failed_edits.insert(tool.call.id);
         }
-        let read = tool.seen.first().filter(|_| tool.call.kind == CallKind::Read).cloned();
+        let read = if tool.call.kind == CallKind::Read { tool.seen.first().cloned() } else { None };
         self.see(tool.seen);
         self.append(seq, Message::Tool(tool.result), None);
         if let Some(entry) = self.entries.last_mut() {
@@ -234,16 +235,18 @@ impl History {
         let tokens = tokens(&message);
         self.message_tokens += tokens;
         self.entries.push(Entry { seq, tokens, read: None, briefing });
-        self.messages.push(message);
+        Arc::make_mut(&mut self.messages).push(message);
     }
 
     fn prune(&mut self, before: Seq) {
         for index in self.index_of(self.pruned_before)..self.index_of(before) {
             let entry = &mut self.entries[index];
-            let message = &mut self.messages[index];
+            let message = &mut Arc::make_mut(&mut self.messages)[index];
             prune(message);
             let pruned = tokens(message);
-            entry.read.take_if(|_| pruned < entry.tokens);
+            if pruned < entry.tokens {
+                entry.read = None;
+            }
             self.message_tokens = self.message_tokens - entry.tokens + pruned;
             entry.tokens = pruned;
         }
@@ -254,7 +257,7 @@ impl History {
         let replaced = ..self.index_of(keep_from);
         let entry = Entry { seq: 0, tokens: tokens(&summary), read: None, briefing: None };
         self.entries.splice(replaced, [entry]);
-        self.messages.splice(replaced, [summary]);
+        Arc::make_mut(&mut self.messages).splice(replaced, [summary]);
         self.message_tokens = self.tokens_from(0);
     }
 
@@ -262,7 +265,7 @@ impl History {
     fn rebase(&mut self, now: Seq) {
         self.counted = None;
         let start = self.index_of(self.rebased_before);
-        for message in &mut self.messages[start..] {
+        for message in &mut Arc::make_mut(&mut self.messages)[start..] {
             if let Message::Assistant(reply) = message {
                 reply.rebased = true;
             }

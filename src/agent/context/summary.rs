@@ -1,6 +1,6 @@
 //! The request for a summary, made to fit the window.
 
-use super::compaction::{Cut, Trigger};
+use super::compaction::Cut;
 use crate::agent::step::BYTES_PER_TOKEN;
 use crate::base::text::{self, estimate_tokens};
 use crate::message::{Message, Part, text_of};
@@ -22,15 +22,13 @@ pub fn max_tokens(cut: &Cut, window: u64) -> u64 {
 }
 
 /// The message that asks for a summary of `messages`, with their transcript in `room` tokens.
-pub fn request(messages: &[Message], room: u64, max_tokens: u64, trigger: Trigger) -> Message {
+pub fn request(messages: &[Message], room: u64, max_tokens: u64, focus: &str) -> Message {
     let transcript = transcript(messages, room);
     let words = max_tokens / TOKENS_PER_WORD;
     let mut text = format!(
         "<transcript>\n{transcript}\n</transcript>\n\nSummarise this in at most {words} words."
     );
-    if let Trigger::Asked(focus) = trigger
-        && !focus.is_empty()
-    {
+    if !focus.is_empty() {
         text.push_str(&format!(" Focus on: {}", text::head(focus, MAX_FOCUS_BYTES)));
     }
     Message::User(vec![Part::text(text)])

@@ -50,7 +50,7 @@ fn calls_without_a_result_are_open() {
 fn a_refused_turn_leaves_the_history_but_its_ids_stay_taken() {
     let history =
         history([prompt("One"), prompt("Two"), reply(&["a"], None), Record::Refused { from: 2 }]);
-    assert_eq!(history.messages, [Message::User(vec![Part::text("One")])]);
+    assert_eq!(*history.messages, [Message::User(vec![Part::text("One")])]);
     assert!(history.call_ids.contains("a"));
 }
 

@@ -15,6 +15,7 @@ pub mod servers;
 mod spending;
 mod surroundings;
 pub mod title;
+pub mod warm_up;
 
 use std::sync::Arc;
 

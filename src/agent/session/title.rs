@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::Session;
 use crate::agent::Prompt;
 use crate::base::text;
-use crate::host::{Event, EventSink};
+use crate::host::{Event, Silence};
 use crate::message::{Message, Part};
 use crate::provider::{Fallbacks, Finish, Model, ModelRequest, PartialReply};
 use crate::store::{SessionOverrides, StoreError};
@@ -20,9 +18,6 @@ pub struct Provisional {
     title: String,
     sample: String,
 }
-
-/// Nobody needs to hear of a title's retries.
-struct Silence;
 
 /// Names the session after `prompt`, unless it has a name.
 pub fn name_after(session: &Session, prompt: &Prompt) -> Option<Provisional> {
@@ -60,13 +55,13 @@ pub async fn set(session: &Session, title: String) -> Result<(), StoreError> {
 
 /// Any failure leaves the provisional title, which is good enough.
 async fn improve(session: Arc<Session>, provisional: Provisional, model: Model) {
-    let messages = &[Message::User(vec![Part::text(provisional.sample)])];
-    let request = ModelRequest::aside(&model, INSTRUCTION, messages);
+    let message = Message::User(vec![Part::text(provisional.sample)]);
+    let request = ModelRequest::aside(&model, INSTRUCTION, message);
     let config = session.config();
     let mut models = Fallbacks::only(model.id);
     let mut partial = PartialReply::default();
     let Ok(reply) =
-        session.client.complete(&config, &mut models, request, &Silence, &mut partial).await
+        session.client.complete(&config, &mut models, &request, &Silence, &mut partial).await
     else {
         return;
     };
@@ -77,9 +72,4 @@ async fn improve(session: Arc<Session>, provisional: Provisional, model: Model) 
     if reply.finish == Finish::Stop && !title.is_empty() && is_untouched {
         let _ = set(&session, title).await;
     }
-}
-
-#[async_trait]
-impl EventSink for Silence {
-    async fn emit(&self, _: Event) {}
 }

@@ -1,13 +1,15 @@
 //! Makes room in the window: first by dropping old tool output, then by summarising. Both are
 //! records in the log, so the full history stays stored.
 
+use std::sync::Arc;
+
 use super::{StepConfig, TurnModel};
 use crate::agent::Error;
 use crate::agent::context::carry_over::CarryOver;
 use crate::agent::context::compaction::{self, Cut, Pruning, Trigger};
 use crate::agent::context::summary;
 use crate::agent::session::{Log, Session, replay};
-use crate::base::text;
+use crate::base::{blocking, text};
 use crate::host::{Compaction, Event};
 use crate::provider::{ErrorKind, Finish, ModelError, ModelRequest, PartialReply};
 use crate::store::{Record, Seq};
@@ -94,9 +96,13 @@ async fn summarise(
         let config = model.config()?;
         let room = (config.model.window as f64 * share) as u64;
         let room = room.min(config.dearer_above.map_or(u64::MAX, |_| config.compact_at));
-        let messages =
-            &[summary::request(&log.history.messages[..cut.index], room, max_tokens, trigger)];
-        let request = ModelRequest::aside(&config.model, summary::INSTRUCTION, messages);
+        let messages = Arc::clone(&log.history.messages);
+        let summarised = ..cut.index;
+        let focus = trigger.focus().to_owned();
+        let message =
+            blocking(move || summary::request(&messages[summarised], room, max_tokens, &focus))
+                .await;
+        let request = ModelRequest::aside(&config.model, summary::INSTRUCTION, message);
         match model.ask(request, &mut PartialReply::default()).await {
             Err(Error::Model(ModelError { kind: ErrorKind::Overflow { .. }, .. }))
                 if share > LEAST_TRANSCRIPT_SHARE =>

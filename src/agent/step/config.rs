@@ -6,7 +6,7 @@ use super::tool_cache::ToolCache;
 use crate::agent::session::Session;
 use crate::config::file::HookEvent;
 use crate::provider::Model;
-use crate::tools::{EditTools, Offer, Registry, Toolset};
+use crate::tools::{EditTools, Registry, ToolSetup, Toolset};
 
 /// Below this window, only the core toolsets are on by default.
 pub const SMALL_WINDOW: u64 = 16_000;
@@ -65,7 +65,7 @@ pub fn tools_suiting(session: &Session, model: ModelTraits) -> Registry {
     let toolsets: Vec<_> = Toolset::ALL.into_iter().filter(is_on).collect();
     let edit_tools = edit_tools(session, model);
     let mut tools =
-        Registry::new(&Offer { config: &surroundings.config, toolsets: &toolsets, edit_tools });
+        Registry::new(&ToolSetup { config: &surroundings.config, toolsets: &toolsets, edit_tools });
     let mut servers = Vec::new();
     if toolsets.contains(&Toolset::Mcp) {
         tools.add_external(Some(Toolset::Mcp), &surroundings.mcp.tools(), model.room_for_mcp);

@@ -13,7 +13,7 @@ use crate::provider::wire::Choices;
 const RECENT_CALLS: usize = 12;
 
 /// What the next reply may be, given the calls of this turn.
-pub fn choices(history: &History) -> Choices<'_> {
+pub fn choices(history: &History) -> Choices {
     let pairs = history.this_turn().windows(2).rev().filter_map(|pair| match pair {
         [Message::Assistant(reply), Message::Tool(result)] => {
             Some((reply.tool_calls.first()?, result))
@@ -31,7 +31,7 @@ pub fn choices(history: &History) -> Choices<'_> {
     });
     // Waiting for a job is the one thing that is rightly done again.
     if is_repeat && last.name != "process" {
-        return Choices::AnyBut(&last.name);
+        return Choices::AnyBut(last.name.clone());
     }
     // It would report the edit as made. A second failure may be a reason to give up.
     let is_failed_edit = |call: &ToolCall| history.failed_edits.contains(&call.id);
@@ -44,8 +44,11 @@ pub fn choices(history: &History) -> Choices<'_> {
 /// Turns an edit of a file that the model has never seen into a read of it, since the edit can only
 /// be a guess. That happens once for a file: if the read shows no text, the next edit stands.
 pub fn read_before_editing(call: &mut ToolCall, history: &History, cwd: &Path) {
+    if !EDITS.contains(&&*call.name) {
+        return;
+    }
     let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-    let Some(path) = arguments["path"].as_str().filter(|_| EDITS.contains(&&*call.name)) else {
+    let Some(path) = arguments["path"].as_str() else {
         return;
     };
     let real = policy::resolve(&cwd.join(path));

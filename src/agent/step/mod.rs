@@ -9,11 +9,14 @@ mod model;
 mod slips;
 mod tool_cache;
 
+use std::sync::Arc;
+
 use tokio_util::sync::CancellationToken;
 
 use super::calls::{self, CallRequest};
 use super::context::changed_files::Sighted;
 use super::context::compaction::Trigger;
+use super::context::history::History;
 use super::context::reminders::Reminder;
 use super::context::{briefing, system_prompt};
 use super::session::{Log, Session, replay};
@@ -27,6 +30,7 @@ pub use budget::{Budget, Limit, Trace};
 pub use compact::compact;
 pub use config::{BYTES_PER_TOKEN, MAX_RESULT_BYTES, SMALL_WINDOW, StepConfig, tools_for};
 pub use model::TurnModel;
+pub use tool_cache::ToolCache;
 
 /// Compactions that one step may try when the provider says that the request is too long.
 const OVERFLOW_ATTEMPTS: u32 = 3;
@@ -156,15 +160,7 @@ impl Step<'_, '_> {
     }
 
     async fn ask(&mut self, purpose: Purpose, config: &StepConfig) -> Result<Reply, Error> {
-        let request = ModelRequest {
-            system: &system_prompt::for_model(&self.log.history.system, &config.model),
-            messages: &self.log.history.messages,
-            tools: config.tools.specs(),
-            allow_tools: purpose == Purpose::Work,
-            choices: guide::choices(&self.log.history),
-            effort: self.session.effort(),
-            shown: true,
-        };
+        let request = request(self.session, &self.log.history, config, purpose);
         let mut partial = PartialReply::default();
         let result = self.model.ask(request, &mut partial).await;
         if matches!(result, Err(Error::Cancelled)) && !partial.is_empty() {
@@ -229,6 +225,24 @@ impl Step<'_, '_> {
             .emit(Event::Usage { used, window: config.model.window, cost: log.totals().cost })
             .await;
         Ok(StepReply { calls, finish, is_empty, has_stray_call, config })
+    }
+}
+
+/// The request for the reply that follows `history`.
+pub fn request(
+    session: &Session,
+    history: &History,
+    config: &StepConfig,
+    purpose: Purpose,
+) -> ModelRequest {
+    ModelRequest {
+        system: system_prompt::for_model(&history.system, &config.model).into(),
+        messages: Arc::clone(&history.messages),
+        tools: Arc::clone(config.tools.specs()),
+        allow_tools: purpose == Purpose::Work,
+        choices: guide::choices(history),
+        effort: session.effort(),
+        shown: true,
     }
 }
 

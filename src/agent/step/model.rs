@@ -77,13 +77,13 @@ impl<'a> TurnModel<'a> {
     /// After a cancel, `partial` has what the user was shown of the reply.
     pub async fn ask(
         &mut self,
-        request: ModelRequest<'_>,
+        request: ModelRequest,
         partial: &mut PartialReply,
     ) -> Result<Reply, Error> {
         let Self { session, cancel, .. } = *self;
         let config = session.config();
         let asking =
-            session.client.complete(&config, self.fallbacks()?, request, &*session.host, partial);
+            session.client.complete(&config, self.fallbacks()?, &request, &*session.host, partial);
         Ok(cancel.run_until_cancelled(asking).await.ok_or(Error::Cancelled)??)
     }
 

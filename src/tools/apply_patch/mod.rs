@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::Context;
 use super::files::EditAction;
-use super::registry::{BuiltIn, EditTools, Listing, Offer, Parsed};
+use super::registry::{BuiltIn, EditTools, Listing, Parsed, ToolSetup};
 #[cfg(fuzzing)]
 pub use parse::fuzz;
 use parse::{Change, Operation};
@@ -29,7 +29,7 @@ impl BuiltIn for ApplyPatch {
     const NAME: &str = "apply_patch";
     const DESCRIPTION: &str = "Edit files, all or none:\n*** Begin Patch\n*** Add File: a\n+line\n*** Update File: b\n*** Move to: c\n@@ def f():\n context\n-old\n+new\n*** Delete File: d\n*** End Patch";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         json!({
             "type": "object",
             "properties": { "input": { "type": "string" } },
@@ -37,12 +37,12 @@ impl BuiltIn for ApplyPatch {
         })
     }
 
-    fn is_available(offer: &Offer) -> bool {
-        offer.edit_tools != EditTools::OnlyPatch
+    fn is_available(setup: &ToolSetup) -> bool {
+        setup.edit_tools != EditTools::OnlyPatch
     }
 
-    fn listing(offer: &Offer) -> Listing {
-        if offer.edit_tools == EditTools::ApplyPatch { Listing::Listed } else { Listing::ByName }
+    fn listing(setup: &ToolSetup) -> Listing {
+        if setup.edit_tools == EditTools::ApplyPatch { Listing::Listed } else { Listing::ByName }
     }
 
     fn into_action(self, cx: &Context) -> Parsed {

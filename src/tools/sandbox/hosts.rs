@@ -41,7 +41,7 @@ struct State {
 pub struct Question {
     pub host: String,
     pub grant: Option<Grant>,
-    /// Why no grant is on offer.
+    /// Why no grant is on setup.
     pub reason: Option<String>,
     /// Dropping it wakes the connection.
     waiting: oneshot::Sender<()>,

@@ -13,7 +13,7 @@ use grep_regex::RegexMatcher;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::registry::{BuiltIn, Parsed, ToolSetup};
 use super::{Action, Context, Output, Run, Schedule};
 use crate::base::{blocking, text};
 use crate::message::{Call, CallKind};
@@ -82,7 +82,7 @@ impl BuiltIn for SearchFiles {
     const DESCRIPTION: &str =
         "Search file contents by regex, or with target \"files\" find files by glob.";
 
-    fn parameters(_: &Offer) -> Value {
+    fn parameters(_: &ToolSetup) -> Value {
         json!({
             "type": "object",
             "properties": {

@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::registry::{BuiltIn, Offer, Parsed};
+use super::registry::{BuiltIn, Parsed, ToolSetup};
 use super::sandbox::Watch;
 use super::{Action, Context, Output, Run, Schedule, Toolset};
 use crate::base::text;
@@ -62,7 +62,7 @@ impl BuiltIn for Terminal {
     const NAME: &str = "terminal";
     const DESCRIPTION: &str = "Run a shell command, with no input. Each call starts a new shell.";
 
-    fn parameters(offer: &Offer) -> Value {
+    fn parameters(setup: &ToolSetup) -> Value {
         let mut properties = json!({
             "command": { "type": "string" },
             "timeout": { "type": "integer", "description": "Seconds" },
@@ -71,7 +71,7 @@ impl BuiltIn for Terminal {
             "machine_ports": { "type": "array", "items": { "type": "integer" }, "description": "The user's own localhost ports to open to the sandbox" },
         });
         // A job is of use only where `process` is there to follow it.
-        if offer.toolsets.contains(&Toolset::Process) {
+        if setup.toolsets.contains(&Toolset::Process) {
             properties["background"] = json!({ "type": "boolean", "description": "For servers and watchers: return a job for process" });
             properties["pty"] =
                 json!({ "type": "boolean", "description": "For interactive programs" });

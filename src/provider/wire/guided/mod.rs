@@ -37,17 +37,17 @@ pub struct Guide<'a> {
     /// Whether only the arguments that a call needs are described. A small model fills in all that
     /// it is shown. The others stay valid, for when a result asks for one.
     pub is_brief: bool,
-    pub choices: Choices<'a>,
+    pub choices: &'a Choices,
 }
 
 /// What a guided reply may be. It is not part of the prompt, so it can change without voiding a cache.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Choices<'a> {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Choices {
     #[default]
     Any,
     AnswerOnly,
     CallOnly,
-    AnyBut(&'a str),
+    AnyBut(String),
 }
 
 impl Guide<'_> {
@@ -129,7 +129,7 @@ impl Guide<'_> {
         let is_open = |tool: &&ToolSpec| match self.choices {
             Choices::Any | Choices::CallOnly => true,
             Choices::AnswerOnly => false,
-            Choices::AnyBut(name) => tool.name != name,
+            Choices::AnyBut(name) => tool.name != *name,
         };
         let mut shapes = Vec::new();
         for tool in self.tools.iter().filter(is_open) {
@@ -148,7 +148,7 @@ impl Guide<'_> {
             }
             shapes.push(shape(&tool.name, arguments));
         }
-        if self.choices != Choices::CallOnly || shapes.is_empty() {
+        if *self.choices != Choices::CallOnly || shapes.is_empty() {
             let arguments = json!({
                 "type": "object",
                 "properties": { "text": { "type": "string" } },

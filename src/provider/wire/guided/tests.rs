@@ -71,9 +71,9 @@ fn the_schema_admits_just_the_open_choices() {
         (Choices::Any, [true, true, false, false]),
         (Choices::AnswerOnly, [false, true, false, false]),
         (Choices::CallOnly, [true, false, false, false]),
-        (Choices::AnyBut("read"), [false, true, false, false]),
+        (Choices::AnyBut("read".into()), [false, true, false, false]),
     ] {
-        let schema = Guide { tools: &tools, is_brief: true, choices }.schema();
+        let schema = Guide { tools: &tools, is_brief: true, choices: &choices }.schema();
         let is_valid = |reply: &String| {
             jsonschema::is_valid(&schema, &serde_json::from_str::<Value>(reply).unwrap())
         };
