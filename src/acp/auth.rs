@@ -94,13 +94,11 @@ pub async fn logout(
 }
 
 pub fn check_signed_in(server: &Server) -> Result<(), Error> {
-    match server.logged_out.lock().is_some_and(|then| then == stamp(server)) {
-        true => Err(error(
-            ErrorCode::AuthRequired,
-            "You have logged out; sign in again, or run `talaria setup`",
-        )),
-        false => Ok(()),
+    if server.logged_out.lock().is_some_and(|then| then == stamp(server)) {
+        let message = "You have logged out; sign in again, or run `talaria setup`";
+        return Err(error(ErrorCode::AuthRequired, message));
     }
+    Ok(())
 }
 
 /// Signs in, unless the stored sign-in works, and makes the plan the default provider.

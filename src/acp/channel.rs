@@ -7,8 +7,9 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::capabilities::Capabilities;
-use super::rpc::Peer;
+use super::rpc::{Encoded, Peer};
 use super::to_proto::Converter;
+use crate::base::blocking_if_large;
 use crate::host::{Approval, ApprovalOption, Decision, Event};
 
 pub struct Channel {
@@ -41,25 +42,24 @@ impl Channel {
     }
 
     pub async fn show(&self, event: Event) {
+        let size = event.size();
         let updates = self.converter.lock().convert(event);
-        for update in updates {
-            self.update(update).await;
+        let session_id = self.session_id.clone();
+        let encoding = blocking_if_large(size, move || {
+            Vec::from_iter(updates.into_iter().map(|update| encode_update(&session_id, update)))
+        });
+        for frame in encoding.await {
+            self.peer.send(frame).await;
         }
     }
 
     pub async fn update(&self, update: Update) {
-        let status = acp::ToolCallStatus::Pending;
-        match &update {
-            Update::ToolCall(call) if call.status == status => {
-                self.send_update(PendingCall { update, status }).await
-            }
-            _ => self.send_update(update).await,
-        }
+        self.peer.send(encode_update(&self.session_id, update)).await;
     }
 
+    /// Sends an update that the protocol's types cannot express.
     pub async fn send_update(&self, update: impl Serialize) {
-        let notification = Notification { session_id: &self.session_id, update };
-        self.peer.notify("session/update", notification).await;
+        self.peer.send(notification(&self.session_id, update)).await;
     }
 
     pub async fn approve(&self, approval: &Approval<'_>) -> Decision {
@@ -83,6 +83,20 @@ impl Channel {
         };
         Ok(request.options.iter().position(|option| option.option_id == selected.option_id))
     }
+}
+
+fn encode_update(session_id: &acp::SessionId, update: Update) -> Encoded {
+    let status = acp::ToolCallStatus::Pending;
+    match &update {
+        Update::ToolCall(call) if call.status == status => {
+            notification(session_id, PendingCall { update, status })
+        }
+        _ => notification(session_id, update),
+    }
+}
+
+fn notification(session_id: &acp::SessionId, update: impl Serialize) -> Encoded {
+    Encoded::notification("session/update", Notification { session_id, update })
 }
 
 fn permission_option(option: &ApprovalOption) -> acp::PermissionOption {

@@ -13,7 +13,7 @@ use tokio_util::task::TaskTracker;
 
 use super::capabilities::{self, Capabilities};
 use super::errors::{error, invalid_params};
-use super::rpc::{Peer, Request, Service};
+use super::rpc::{Peer, RawParams, Request, Service};
 use super::{Server, auth, fork, lifecycle, pickers, prompting};
 
 pub fn table(server: &Arc<Server>) -> Methods {
@@ -49,10 +49,10 @@ impl Service for Server {
     }
 
     fn admit(&self, method: &str) -> Result<(), Error> {
-        match method == "initialize" || self.client.get().is_some() {
-            true => Ok(()),
-            false => Err(error(ErrorCode::InvalidRequest, "Send initialize first")),
+        if method != "initialize" && self.client.get().is_none() {
+            return Err(error(ErrorCode::InvalidRequest, "Send initialize first"));
         }
+        Ok(())
     }
 
     fn notified(&self, method: &str, params: &str) {
@@ -83,10 +83,10 @@ fn add<P, R, F>(
     R: Serialize + Clone + 'static,
     F: Future<Output = Result<R, Error>> + Send + 'static,
 {
-    let registered = table.register_async_method(name, move |params, server, extensions| {
-        let request = extensions.get::<Request>().cloned().unwrap_or_default();
-        let handling = parse(params.as_str().unwrap_or_default())
-            .map(|params| handler(server, params, request));
+    let registered = table.register_async_method(name, move |_, server, mut extensions| {
+        let request = extensions.remove::<Request>().unwrap_or_default();
+        let RawParams(params) = extensions.remove().unwrap_or_default();
+        let handling = parse(&params).map(|params| handler(server, params, request));
         async move {
             let result = async { handling?.await }.await;
             result.map_err(|error: Error| {

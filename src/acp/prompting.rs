@@ -53,7 +53,8 @@ pub async fn steer(
     if when_idle.is_some_and(|wish| wish == "promptRequired") {
         return Ok(json!({ "outcome": "promptRequired", "reason": "noRunningTurn" }));
     }
-    let (tasks, cancel) = (server.tasks.clone(), server.abort.child_token());
+    let tasks = server.tasks.clone();
+    let cancel = server.abort.child_token();
     let listed = session.list_turn(&cancel);
     request.after_reply(move || {
         tasks.spawn(async move {

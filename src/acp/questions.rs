@@ -12,16 +12,9 @@ const ANSWER_FIELD: &str = "answer";
 pub async fn in_form(channel: &Channel, question: &Question<'_>) -> Result<Answer, String> {
     let choices = Some(question.choices.to_vec()).filter(|choices| !choices.is_empty());
     let field = acp::StringPropertySchema::new().title("Answer").enum_values(choices);
-    let scope = acp::ElicitationSessionScope::new(channel.session_id.clone())
-        .tool_call_id(acp::ToolCallId::new(question.call_id));
-    let form = acp::ElicitationFormMode::new(
-        scope,
-        acp::ElicitationSchema::new().property(ANSWER_FIELD, field, true),
-    );
-    let request = acp::CreateElicitationRequest::new(form, question.text);
-    let response: acp::CreateElicitationResponse =
-        channel.peer.request("elicitation/create", request).await?;
-    let acp::ElicitationAction::Accept(accepted) = response.action else {
+    let schema = acp::ElicitationSchema::new().property(ANSWER_FIELD, field, true);
+    let action = elicit(channel, question.call_id, question.text, schema).await?;
+    let acp::ElicitationAction::Accept(accepted) = action else {
         return Ok(Answer::Declined);
     };
     Ok(match accepted.content.and_then(|mut content| content.remove(ANSWER_FIELD)) {
@@ -50,13 +43,7 @@ pub async fn with_buttons(channel: &Channel, question: &Question<'_>) -> Result<
 /// editor fails to show it.
 pub async fn fill(channel: &Channel, form: &Form<'_>) -> Option<FormAnswer> {
     let schema = acp::ElicitationSchema::deserialize(form.schema).ok()?;
-    let scope = acp::ElicitationSessionScope::new(channel.session_id.clone())
-        .tool_call_id(acp::ToolCallId::new(form.call_id));
-    let mode = acp::ElicitationFormMode::new(scope, schema);
-    let request = acp::CreateElicitationRequest::new(mode, form.message);
-    let response: acp::CreateElicitationResponse =
-        channel.peer.request("elicitation/create", request).await.ok()?;
-    Some(match response.action {
+    Some(match elicit(channel, form.call_id, form.message, schema).await.ok()? {
         acp::ElicitationAction::Accept(accepted) => {
             let values = accepted.content.into_iter().flatten();
             FormAnswer::Filled(values.map(|(name, value)| (name, json!(value))).collect())
@@ -64,4 +51,19 @@ pub async fn fill(channel: &Channel, form: &Form<'_>) -> Option<FormAnswer> {
         acp::ElicitationAction::Decline => FormAnswer::Declined,
         _ => FormAnswer::Dismissed,
     })
+}
+
+async fn elicit(
+    channel: &Channel,
+    call_id: &str,
+    message: &str,
+    schema: acp::ElicitationSchema,
+) -> Result<acp::ElicitationAction, String> {
+    let scope = acp::ElicitationSessionScope::new(channel.session_id.clone())
+        .tool_call_id(acp::ToolCallId::new(call_id));
+    let mode = acp::ElicitationFormMode::new(scope, schema);
+    let request = acp::CreateElicitationRequest::new(mode, message);
+    let response: acp::CreateElicitationResponse =
+        channel.peer.request("elicitation/create", request).await?;
+    Ok(response.action)
 }

@@ -155,7 +155,8 @@ impl Session {
 
     pub fn set(&self, opened: Result<Open, Error>) -> Result<Open, Error> {
         let mut state = self.state.lock();
-        (state.open, state.failure) = (opened.clone().ok(), opened.clone().err());
+        state.open = opened.clone().ok();
+        state.failure = opened.clone().err();
         opened
     }
 

@@ -24,7 +24,8 @@ impl Terminal for Channel {
         command: HostedCommand<'_>,
         cancel: &CancellationToken,
     ) -> Result<CommandOutcome, String> {
-        let (peer, session) = (&self.peer, || self.session_id.clone());
+        let peer = &self.peer;
+        let session = || self.session_id.clone();
         let env = command.env.into_iter().map(|(name, value)| acp::EnvVariable::new(name, value));
         let create = acp::CreateTerminalRequest::new(session(), command.program)
             .args(command.args)

@@ -151,13 +151,11 @@ impl Converter {
             };
             acp::PlanEntry::new(content, acp::PlanEntryPriority::Medium, status)
         });
-        match self.client.plan_updates {
-            true => Update::PlanUpdate(acp::PlanUpdate::new(acp::PlanUpdateContent::items(
-                PLAN_ID,
-                entries.collect(),
-            ))),
-            false => Update::Plan(acp::Plan::new(entries.collect())),
+        if !self.client.plan_updates {
+            return Update::Plan(acp::Plan::new(entries.collect()));
         }
+        let content = acp::PlanUpdateContent::items(PLAN_ID, entries.collect());
+        Update::PlanUpdate(acp::PlanUpdate::new(content))
     }
 }
 

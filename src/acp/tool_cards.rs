@@ -65,7 +65,8 @@ impl ToolCards {
 
     /// The whole card again, for clients that show a request apart from its call.
     pub fn asked(&mut self, approval: &Approval<'_>) -> acp::ToolCallUpdate {
-        let (call, mut content) = (approval.call, self.detail(approval.call));
+        let call = approval.call;
+        let mut content = self.detail(call);
         let fields = heading(call);
         if let Some(card) = self.open.get_mut(&call.id).filter(|card| card.name != call.name) {
             card.is_lent = true;
@@ -225,10 +226,10 @@ impl OpenCard {
 
     /// What must be sent for a card that was lent to look like itself again.
     fn take_back(&mut self) -> Fields {
-        match std::mem::take(&mut self.is_lent) {
-            true => self.heading.clone().content(Vec::from_iter(self.live.as_deref().map(fenced))),
-            false => Fields::new(),
+        if !std::mem::take(&mut self.is_lent) {
+            return Fields::new();
         }
+        self.heading.clone().content(Vec::from_iter(self.live.as_deref().map(fenced)))
     }
 }
 

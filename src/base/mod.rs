@@ -27,13 +27,13 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
     }
 }
 
-/// Like [`blocking`], for work on `bytes` that are in memory already. A few take less time than
-/// waking another thread does.
+/// Like [`blocking`], for a pass over `bytes` that are in memory already. A few take less than a
+/// millisecond, which is not worth waking another thread for.
 pub async fn blocking_if_large<T: Send + 'static>(
     bytes: usize,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> T {
-    const FEW_BYTES: usize = 32 << 10;
+    const FEW_BYTES: usize = 256 << 10;
     if bytes <= FEW_BYTES { work() } else { blocking(work).await }
 }
 

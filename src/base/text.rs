@@ -27,7 +27,8 @@ pub fn join_ends(start: &str, end: &str, total: u64, max: usize) -> String {
         return head(start, max).to_owned();
     };
     // Errors and summaries tend to come last, so the end gets the larger share.
-    let (start, end) = (head(start, room * 2 / 5), tail(end, room * 3 / 5));
+    let start = head(start, room * 2 / 5);
+    let end = tail(end, room * 3 / 5);
     let omitted = total.saturating_sub((start.len() + end.len()) as u64);
     format!("{start}\n[… {omitted} bytes left out …]\n{end}")
 }
@@ -87,7 +88,8 @@ pub fn diff(old: &str, new: &str) -> String {
 
 /// One line for a Markdown view. A stranger's words in it cannot become a link, an image or a tag.
 pub fn plain(line: &str) -> String {
-    let (mut escaped, mut is_in_word) = (String::new(), false);
+    let mut escaped = String::new();
+    let mut is_in_word = false;
     for character in one_line(line, 1_000).chars() {
         // An underscore opens emphasis only at the start of a word.
         if matches!(character, '\\' | '<' | '*') || (character == '_' && !is_in_word) {
@@ -134,6 +136,9 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 
 /// A cautious guess at the tokens in `text`: three ASCII bytes, or one other character, to a token.
 pub fn estimate_tokens(text: &str) -> u64 {
+    if text.is_ascii() {
+        return text.len().div_ceil(3) as u64;
+    }
     let ascii = text.bytes().filter(u8::is_ascii).count();
     (ascii.div_ceil(3) + text.chars().count() - ascii) as u64
 }

@@ -155,6 +155,17 @@ impl Event {
         Some(Notice { level, text })
     }
 
+    /// About how many bytes it holds, if it is of a kind that can be large.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Text(text) | Self::Thought(text) => text.len(),
+            Self::Prompt(blocks) => blocks.iter().map(Block::size).sum(),
+            Self::ToolAnnounced(call) => call.size(),
+            Self::ToolFinished { call, result } => call.size() + result.text.len(),
+            _ => 0,
+        }
+    }
+
     /// What was shown of the current reply no longer counts.
     pub fn voids_text(&self) -> bool {
         matches!(self, Self::Retry { discarded: true, .. } | Self::Fallback { discarded: true, .. })

@@ -90,10 +90,11 @@ impl Call {
     }
 
     /// The folders that it works in.
-    pub fn folders(&self) -> impl Iterator<Item = &Path> {
-        let cwd = self.command().map(|(_, cwd)| cwd);
-        let places = self.locations.iter().filter(move |_| cwd.is_none());
-        places.filter_map(|place| place.path.parent()).chain(cwd)
+    pub fn folders(&self) -> Vec<&Path> {
+        match self.command() {
+            Some((_, cwd)) => vec![cwd],
+            None => self.locations.iter().filter_map(|place| place.path.parent()).collect(),
+        }
     }
 
     /// The command line and its folder, if the call is a command.
@@ -102,6 +103,12 @@ impl Call {
             Some(CallDetail::Command { cwd, .. }) => Some((&self.title, cwd)),
             _ => None,
         }
+    }
+
+    /// About how many bytes it holds.
+    pub fn size(&self) -> usize {
+        let diffs = self.diffs.iter().map(|diff| diff.old_text().len() + diff.new_text().len());
+        self.title.len() + size_of_json(&self.input) + diffs.sum::<usize>()
     }
 
     /// The sign before the call in a list.
@@ -147,5 +154,14 @@ impl Call {
         let has_any = self.input.as_object().is_some_and(|map| !map.is_empty());
         let is_bare = self.kind == CallKind::Other && self.detail.is_none();
         (has_any && is_bare).then(|| format!("{:#}", self.input))
+    }
+}
+
+fn size_of_json(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(size_of_json).sum(),
+        Value::Object(fields) => fields.values().map(size_of_json).sum(),
+        _ => 1,
     }
 }

@@ -41,3 +41,14 @@ impl TodoStatus {
         }
     }
 }
+
+impl Block {
+    /// About how many bytes it holds.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Text { text } | Self::Resource { text, .. } => text.len(),
+            Self::Image(image) => image.data.len(),
+            Self::Link { uri, .. } => uri.len(),
+        }
+    }
+}

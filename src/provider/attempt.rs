@@ -127,9 +127,10 @@ impl Attempt<'_> {
         }
         let mut loops = LoopWatch::default();
         let mut body = Batches::of(response);
-        let mut deltas = Vec::new();
         let stall = wait(retry.stall_timeout);
         let mut last_progress = Instant::now();
+        let mut received = 0;
+        let mut received_by_last_progress = 0;
         while !decoder.is_done() {
             let patience = (stall * KEPT_ALIVE).saturating_sub(last_progress.elapsed());
             let asked = Instant::now();
@@ -146,31 +147,54 @@ impl Attempt<'_> {
                 self.client.learn(&self.model.id, |learned| learned.is_ollama = true);
             }
             let progress = decoder.progress();
-            let decoded = decoder.push(&batch, &mut deltas);
-            self.show(&mut deltas, partial).await;
-            decoded?;
+            received += batch.len();
+            // One event can hold a whole file, and is parsed when its last byte comes.
+            let work = received - received_by_last_progress;
+            decoder = self.decode(decoder, batch, work, partial).await?;
             if decoder.progress() > progress {
                 last_progress = Instant::now();
+                received_by_last_progress = received;
                 if !decoder.is_done() && loops.has_lasted(&decoder) {
                     // Closing the connection is what stops the model.
                     drop(body);
                     decoder.cut_off();
-                    return self.finish(decoder, partial).await;
+                    return self.finish(decoder, received, partial).await;
                 }
             }
         }
         body.drain_in_background();
-        self.finish(decoder, partial).await
+        self.finish(decoder, received, partial).await
+    }
+
+    /// Shows what `batch` completes. `work` is how many bytes may have to be parsed for that.
+    async fn decode(
+        &self,
+        mut decoder: Decoder,
+        batch: Vec<u8>,
+        work: usize,
+        partial: &mut PartialReply,
+    ) -> Result<Decoder, ModelError> {
+        let decoding = blocking_if_large(work, move || {
+            let mut deltas = Vec::new();
+            (decoder.push(&batch, &mut deltas).map(|()| decoder), deltas)
+        });
+        let (decoder, deltas) = decoding.await;
+        self.show(deltas, partial).await;
+        decoder
     }
 
     async fn finish(
         &self,
         decoder: Decoder,
+        received: usize,
         partial: &mut PartialReply,
     ) -> Result<Reply, ModelError> {
-        let mut deltas = Vec::new();
-        let reply = decoder.finish(&mut deltas);
-        self.show(&mut deltas, partial).await;
+        let decoding = blocking_if_large(received, move || {
+            let mut deltas = Vec::new();
+            (decoder.finish(&mut deltas), deltas)
+        });
+        let (reply, deltas) = decoding.await;
+        self.show(deltas, partial).await;
         reply
     }
 
@@ -209,11 +233,11 @@ impl Attempt<'_> {
         ))
     }
 
-    async fn show(&self, deltas: &mut Vec<Delta>, partial: &mut PartialReply) {
+    async fn show(&self, deltas: Vec<Delta>, partial: &mut PartialReply) {
         if !self.request.shown {
-            deltas.clear();
+            return;
         }
-        for delta in deltas.drain(..) {
+        for delta in deltas {
             let event = match delta {
                 Delta::Text(text) => {
                     partial.text.push_str(&text);

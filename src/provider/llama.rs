@@ -68,8 +68,10 @@ pub fn start(config: &Config, id: &ModelId, processes: &Processes) -> Result<Lla
     let mut output = os::capture_output(command.stdin(Stdio::null())).map_err(cannot_start)?;
     let (mut child, group) = processes.spawn(command).map_err(cannot_start)?;
 
-    let (log, exited) = (Arc::<Mutex<String>>::default(), CancellationToken::new());
-    let (kept, on_exit) = (Arc::clone(&log), exited.clone().drop_guard());
+    let log = Arc::<Mutex<String>>::default();
+    let exited = CancellationToken::new();
+    let kept = Arc::clone(&log);
+    let on_exit = exited.clone().drop_guard();
     tokio::spawn(async move {
         let mut buffer = [0; LOG_BYTES];
         while let Ok(length @ 1..) = output.read(&mut buffer).await {
@@ -110,7 +112,8 @@ impl LlamaServer {
         }
         events.emit(Event::info(format!("Loading {} with llama-server…", self.model))).await;
         let health = format!("{}/health", self.provider.base_url.trim_end_matches("/v1"));
-        let (started, mut next_report) = (Instant::now(), FIRST_REPORT);
+        let started = Instant::now();
+        let mut next_report = FIRST_REPORT;
         loop {
             let answer = http.get(&health).timeout(FIRST_REPORT).send().await;
             if answer.is_ok_and(|answer| answer.status().is_success()) {

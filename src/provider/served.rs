@@ -89,7 +89,8 @@ fn openrouter_efforts(reasoning: &Value) -> Option<Vec<Effort>> {
 
 /// A model with no levels of its own thinks within a budget, which suits every level.
 fn anthropic_efforts(capabilities: &Value) -> Option<Vec<Effort>> {
-    let (effort, ways) = (&capabilities["effort"], &capabilities["thinking"]["types"]);
+    let effort = &capabilities["effort"];
+    let ways = &capabilities["thinking"]["types"];
     if effort["supported"] != true || ways["adaptive"]["supported"] == false {
         return None;
     }

@@ -110,7 +110,8 @@ impl<T> OnFile<T> for rusqlite::Result<T> {
     fn on(self, path: &Path) -> Result<T, StoreError> {
         use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase, Unknown};
         self.map_err(|error| {
-            let (path, cause) = (path.to_owned(), error.to_string());
+            let path = path.to_owned();
+            let cause = error.to_string();
             match error.sqlite_error_code() {
                 // `Unknown` is a missing table or column; no code at all is a value of the wrong type.
                 Some(DatabaseCorrupt | NotADatabase | Unknown) | None => {

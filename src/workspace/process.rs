@@ -103,7 +103,7 @@ impl Processes {
 
 impl Running {
     fn watchdog_of(&self, id: u32) -> Option<&Watchdog> {
-        self.watchdog.as_ref().filter(|_| self.groups.contains(&id))
+        if self.groups.contains(&id) { self.watchdog.as_ref() } else { None }
     }
 }
 
@@ -118,7 +118,8 @@ impl Drop for Group {
         if !self.is_alive() {
             return;
         }
-        let (id, processes) = (self.id, self.processes.clone());
+        let id = self.id;
+        let processes = self.processes.clone();
         match tokio::runtime::Handle::try_current() {
             Ok(runtime) => drop(runtime.spawn(async move { processes.stop(id).await })),
             Err(_) => processes.signal(id, Signal::Kill),

@@ -9,20 +9,20 @@ use serde_json::value::RawValue;
 use super::framing::Frame;
 use crate::acp::errors::error;
 
-pub enum Incoming<'a> {
+pub enum Incoming {
     Request {
         id: RequestId,
         method: String,
-        params: &'a str,
+        params: String,
     },
     Notification {
         method: String,
-        params: &'a str,
+        params: String,
     },
     /// The result's JSON, or the error's message.
     Response {
         id: RequestId,
-        outcome: Result<&'a str, String>,
+        outcome: Result<String, String>,
     },
     Invalid {
         id: RequestId,
@@ -40,7 +40,7 @@ struct Head {
     has_method: bool,
 }
 
-pub fn parse(frame: &Frame) -> Incoming<'_> {
+pub fn parse(frame: &Frame) -> Incoming {
     match frame {
         Frame::Line(line) => {
             let mut incoming = parse_line(line);
@@ -54,19 +54,17 @@ pub fn parse(frame: &Frame) -> Incoming<'_> {
         }
         Frame::TooLong(start) => {
             let head = Head::of(start);
-            let (id, message) = (
-                head.id.unwrap_or(RequestId::Null),
-                "The frame is larger than the limit of 64 MiB",
-            );
-            match head.is_response {
-                true => Incoming::Response { id, outcome: Err(message.into()) },
-                false => invalid(id, message),
+            let id = head.id.unwrap_or(RequestId::Null);
+            let message = "The frame is larger than the limit of 64 MiB";
+            if head.is_response {
+                return Incoming::Response { id, outcome: Err(message.into()) };
             }
+            invalid(id, message)
         }
     }
 }
 
-fn parse_line(line: &[u8]) -> Incoming<'_> {
+fn parse_line(line: &[u8]) -> Incoming {
     let fields = match serde_json::from_slice::<HashMap<String, &RawValue>>(line) {
         Ok(fields) => fields,
         Err(_) if serde_json::from_slice::<&RawValue>(line).is_ok() => {
@@ -94,7 +92,7 @@ fn parse_line(line: &[u8]) -> Incoming<'_> {
     let Ok(id) = field("id").map(serde_json::from_str::<RequestId>).transpose() else {
         return invalid(RequestId::Null, "The id must be a string or an integer");
     };
-    let params = field("params").filter(|params| *params != "null").unwrap_or("{}");
+    let params = field("params").filter(|params| *params != "null").unwrap_or("{}").to_owned();
     let failure = field("error").filter(|error| *error != "null");
     match (id, string("method")) {
         (None, Some(method)) => Incoming::Notification { method, params },
@@ -105,17 +103,17 @@ fn parse_line(line: &[u8]) -> Incoming<'_> {
         (Some(id), None)
             if field("method").is_none() && (failure.is_some() || field("result").is_some()) =>
         {
-            Incoming::Response {
-                id,
-                outcome: failure
-                    .map_or(Ok(field("result").unwrap_or("null")), |error| Err(message_of(error))),
-            }
+            let outcome = match failure {
+                Some(error) => Err(message_of(error)),
+                None => Ok(field("result").unwrap_or("null").to_owned()),
+            };
+            Incoming::Response { id, outcome }
         }
         (id, None) => invalid(id.unwrap_or(RequestId::Null), "A request needs a string `method`"),
     }
 }
 
-fn invalid(id: RequestId, message: &str) -> Incoming<'static> {
+fn invalid(id: RequestId, message: &str) -> Incoming {
     Incoming::Invalid { id, error: error(ErrorCode::InvalidRequest, message), may_answer: None }
 }
 

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 
 use tokio::sync::mpsc;
 
+use super::envelope::{self, Incoming};
 use crate::workspace::os;
 
 pub const MAX_FRAME_BYTES: usize = 64 << 20;
@@ -26,32 +27,43 @@ struct Framer {
 
 /// The frames of each read, together: the router handles them with no pause in between, which is how
 /// it tells a script from a client that waits for answers.
-pub fn read_stdin() -> io::Result<mpsc::Receiver<Vec<Frame>>> {
-    let (frames, receiver) = mpsc::channel(1);
-    // A thread, since a blocking read works alike on pipes, sockets, files and terminals.
-    std::thread::Builder::new().name("stdin".into()).spawn(move || {
-        let (mut stdin, mut buffer, mut framer) =
-            (io::stdin().lock(), vec![0; READ_BYTES], Framer::new(MAX_FRAME_BYTES));
-        loop {
-            let batch = match stdin.read(&mut buffer) {
-                Err(error)
-                    if matches!(
-                        error.kind(),
-                        io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock
-                    ) =>
-                {
-                    os::wait_for_stdin();
-                    continue;
+pub fn read_stdin() -> io::Result<mpsc::Receiver<Vec<Incoming>>> {
+    let (sender, receiver) = mpsc::channel(1);
+    // A blocking read works alike on pipes, sockets, files and terminals.
+    std::thread::Builder::new().name("stdin".into()).spawn(move || read_to_end(&sender))?;
+    Ok(receiver)
+}
+
+fn read_to_end(sender: &mpsc::Sender<Vec<Incoming>>) {
+    let mut stdin = io::stdin().lock();
+    let mut buffer = vec![0; READ_BYTES];
+    let mut framer = Framer::new(MAX_FRAME_BYTES);
+    let send = |frames: Vec<Frame>| {
+        frames.is_empty()
+            || sender.blocking_send(frames.iter().map(envelope::parse).collect()).is_ok()
+    };
+    loop {
+        match stdin.read(&mut buffer) {
+            Ok(length @ 1..) => {
+                if !send(framer.push(&buffer[..length])) {
+                    return;
                 }
-                Ok(length @ 1..) => framer.push(&buffer[..length]),
-                Ok(_) | Err(_) => return drop(frames.blocking_send(framer.push(b"\n"))),
-            };
-            if !batch.is_empty() && frames.blocking_send(batch).is_err() {
+            }
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock
+                ) =>
+            {
+                os::wait_for_stdin();
+            }
+            Ok(0) | Err(_) => {
+                // The last line may lack its end.
+                send(framer.push(b"\n"));
                 return;
             }
         }
-    })?;
-    Ok(receiver)
+    }
 }
 
 impl Framer {
@@ -110,7 +122,7 @@ pub fn fuzz(bytes: &[u8]) {
     let whole = frames(usize::MAX);
     assert_eq!(whole, frames(bytes.first().map_or(1, |size| usize::from(size % 16) + 1)));
     for frame in &whole {
-        super::envelope::parse(frame);
+        envelope::parse(frame);
     }
 }
 

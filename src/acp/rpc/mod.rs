@@ -6,8 +6,8 @@ mod peer;
 mod router;
 
 pub use framing::read_stdin;
-pub use peer::Peer;
-pub use router::{Request, Router, Service};
+pub use peer::{Encoded, Peer};
+pub use router::{RawParams, Request, Router, Service};
 
 #[cfg(any(test, fuzzing))]
 pub use framing::fuzz;

@@ -15,6 +15,7 @@ use serde_json::json;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
+use crate::base::blocking_if_large;
 use crate::workspace::os;
 
 const QUEUE_BYTES: u32 = 4 << 20;
@@ -32,6 +33,9 @@ struct Shared {
     /// `None` once stdin has ended, since no answer can come after that.
     pending: Mutex<Option<HashMap<i64, oneshot::Sender<Answer>>>>,
 }
+
+/// A frame with its line end. It is empty if its message could not be encoded.
+pub struct Encoded(Vec<u8>);
 
 enum Queued {
     Frame(Vec<u8>, Option<OwnedSemaphorePermit>),
@@ -57,7 +61,8 @@ impl Peer {
     /// `hangup` is cancelled as soon as nobody can read stdout any more.
     pub fn on_stdout(hangup: CancellationToken) -> io::Result<Self> {
         let (queue, frames) = mpsc::unbounded_channel();
-        let (stdout, on_write_error) = (os::raw_stdout()?, hangup.clone());
+        let stdout = os::raw_stdout()?;
+        let on_write_error = hangup.clone();
         std::thread::Builder::new().name("stdout".into()).spawn(move || {
             if write_frames(frames, stdout).is_err() {
                 on_write_error.cancel();
@@ -77,25 +82,28 @@ impl Peer {
         })))
     }
 
-    pub async fn notify(&self, method: &str, params: impl Serialize) {
-        self.send(Outgoing { jsonrpc: "2.0", id: None, method, params }).await;
+    /// Queues a frame, once there is room for it.
+    pub async fn send(&self, Encoded(frame): Encoded) {
+        let size = u32::try_from(frame.len()).unwrap_or(QUEUE_BYTES).min(QUEUE_BYTES);
+        let room = Arc::clone(&self.0.room).acquire_many_owned(size).await.ok();
+        let _ = self.0.queue.send(Queued::Frame(frame, room));
     }
 
     /// Waits for the answer with no time limit. It fails at once if stdin has ended.
-    pub async fn request<R: DeserializeOwned>(
+    pub async fn request<R: DeserializeOwned + Send + 'static>(
         &self,
         method: &str,
         params: impl Serialize,
     ) -> Result<R, String> {
         const GONE: &str = "the client's input has ended";
-        let (id, (sender, answer)) =
-            (self.0.next_id.fetch_add(1, Ordering::Relaxed), oneshot::channel());
+        let id = self.0.next_id.fetch_add(1, Ordering::Relaxed);
+        let (sender, answer) = oneshot::channel();
         self.0.pending.lock().as_mut().ok_or(GONE)?.insert(id, sender);
         let _awaited = Awaited { peer: self, id };
-        self.send(Outgoing { jsonrpc: "2.0", id: Some(id), method, params }).await;
+        self.send(Encoded::of(Outgoing { jsonrpc: "2.0", id: Some(id), method, params })).await;
         let result = answer.await.map_err(|_| GONE)??;
-        serde_json::from_str(&result)
-            .map_err(|_| format!("the client's answer to {method} is malformed"))
+        let parsed = blocking_if_large(result.len(), move || serde_json::from_str(&result)).await;
+        parsed.map_err(|_| format!("the client's answer to {method} is malformed"))
     }
 
     pub(super) fn awaits(&self, id: &RequestId) -> bool {
@@ -109,13 +117,6 @@ impl Peer {
             Some(sender) => drop(sender.send(answer)),
             None => tracing::debug!("ignored a response that nothing waits for"),
         }
-    }
-
-    pub(super) async fn send(&self, message: impl Serialize) {
-        let Some(frame) = encode(message) else { return };
-        let size = u32::try_from(frame.len()).unwrap_or(QUEUE_BYTES).min(QUEUE_BYTES);
-        let room = Arc::clone(&self.0.room).acquire_many_owned(size).await.ok();
-        let _ = self.0.queue.send(Queued::Frame(frame, room));
     }
 
     pub(super) async fn wait_for_room(&self) {
@@ -148,13 +149,9 @@ impl Peer {
 
 impl Drop for Awaited<'_> {
     fn drop(&mut self) {
-        let cancel = Outgoing {
-            jsonrpc: "2.0",
-            id: None,
-            method: "$/cancel_request",
-            params: json!({ "requestId": self.id }),
-        };
-        if let Some(frame) = self.peer.forget(self.id).and_then(|_| encode(cancel)) {
+        if self.peer.forget(self.id).is_some() {
+            let Encoded(frame) =
+                Encoded::notification("$/cancel_request", json!({ "requestId": self.id }));
             let _ = self.peer.0.queue.send(Queued::Frame(frame, None));
         }
     }
@@ -169,31 +166,48 @@ fn number(id: &RequestId) -> Option<i64> {
     }
 }
 
-fn encode(message: impl Serialize) -> Option<Vec<u8>> {
-    let encoded = serde_json::to_vec(&message);
-    let mut frame =
-        encoded.inspect_err(|error| tracing::error!("a frame cannot be encoded: {error}")).ok()?;
-    frame.push(b'\n');
-    Some(frame)
+impl Encoded {
+    pub fn notification(method: &str, params: impl Serialize) -> Self {
+        Self::of(Outgoing { jsonrpc: "2.0", id: None, method, params })
+    }
+
+    pub(super) fn of(message: impl Serialize) -> Self {
+        match serde_json::to_vec(&message) {
+            Ok(mut frame) => {
+                frame.push(b'\n');
+                Self(frame)
+            }
+            Err(error) => {
+                tracing::error!("a frame cannot be encoded: {error}");
+                Self(Vec::new())
+            }
+        }
+    }
 }
 
 /// Frames that are already waiting share a write. None waits for a timer.
 fn write_frames(mut frames: mpsc::UnboundedReceiver<Queued>, mut stdout: File) -> io::Result<()> {
     while let Some(first) = frames.blocking_recv() {
-        let (mut bytes, mut permits, mut flushed) = (Vec::new(), Vec::new(), None);
+        let mut bytes = Vec::new();
+        let mut permits = Vec::new();
+        let mut flushed = None;
         let mut next = Some(first);
         while let Some(queued) = next.take() {
             match queued {
                 Queued::Frame(mut frame, permit) => {
                     bytes.append(&mut frame);
                     permits.push(permit);
-                    next = (bytes.len() < WRITE_BYTES).then(|| frames.try_recv().ok()).flatten();
+                    if bytes.len() < WRITE_BYTES {
+                        next = frames.try_recv().ok();
+                    }
                 }
                 Queued::Flush(sender) => flushed = Some(sender),
             }
         }
         write_all(&mut stdout, &bytes)?;
-        let _ = flushed.map(|sender| sender.send(()));
+        if let Some(sender) = flushed {
+            let _ = sender.send(());
+        }
     }
     Ok(())
 }

@@ -16,11 +16,12 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::Peer;
-use super::envelope::{self, Incoming};
-use super::framing::Frame;
+use super::envelope::Incoming;
+use super::{Encoded, Peer};
 use crate::acp::errors::error;
 use crate::base::text;
+
+const PANICKED: &str = "Internal error; Talaria's log has the details";
 
 /// What the router needs of the server behind it.
 pub trait Service {
@@ -45,6 +46,10 @@ pub struct Request {
     pub cancel: CancellationToken,
     after_reply: Arc<Mutex<Vec<Hook>>>,
 }
+
+/// The JSON text of a request's params.
+#[derive(Clone, Default)]
+pub struct RawParams(pub String);
 
 type Hook = Box<dyn FnOnce() + Send>;
 
@@ -80,19 +85,19 @@ impl<S: Service> Router<S> {
         Self { methods, service, running: Arc::default() }
     }
 
-    pub async fn run(&self, mut input: mpsc::Receiver<Vec<Frame>>) {
+    pub async fn run(&self, mut input: mpsc::Receiver<Vec<Incoming>>) {
         while let Some(frames) = input.recv().await {
             // Tokio would otherwise pause a busy task at a wait of its own choosing, and break the order.
             tokio::task::unconstrained(async {
-                for frame in &frames {
-                    self.route(envelope::parse(frame)).await;
+                for incoming in frames {
+                    self.route(incoming).await;
                 }
             })
             .await;
         }
     }
 
-    async fn route(&self, incoming: Incoming<'_>) {
+    async fn route(&self, incoming: Incoming) {
         let peer = self.service.peer();
         match incoming {
             Incoming::Request { id, method, params } => {
@@ -102,13 +107,13 @@ impl<S: Service> Router<S> {
                 }
             }
             Incoming::Notification { method, params } if method == "$/cancel_request" => {
-                let named = serde_json::from_str::<CancelRequestNotification>(params).ok();
+                let named = serde_json::from_str::<CancelRequestNotification>(&params).ok();
                 let running =
                     named.and_then(|named| self.running.lock().get(&named.request_id).cloned());
                 running.inspect(CancellationToken::cancel);
             }
-            Incoming::Notification { method, params } => self.service.notified(&method, params),
-            Incoming::Response { id, outcome } => peer.resolve(&id, outcome.map(String::from)),
+            Incoming::Notification { method, params } => self.service.notified(&method, &params),
+            Incoming::Response { id, outcome } => peer.resolve(&id, outcome),
             Incoming::Invalid { may_answer: Some(id), .. } if peer.awaits(&id) => {
                 peer.resolve(&id, Err("its answer is malformed".into()));
             }
@@ -119,7 +124,7 @@ impl<S: Service> Router<S> {
         }
     }
 
-    fn start(&self, id: &RequestId, method: &str, params: &str) -> Result<(), Error> {
+    fn start(&self, id: &RequestId, method: &str, params: String) -> Result<(), Error> {
         self.service.admit(method)?;
         let Some(MethodCallback::Async(handler)) = self.methods.method(method) else {
             return Err(error(
@@ -132,35 +137,22 @@ impl<S: Service> Router<S> {
         self.running.lock().insert(id.clone(), request.cancel.clone());
         let mut extensions = Extensions::new();
         extensions.insert(request.clone());
-        // jsonrpsee's ids cannot be negative, so the real one stays out here.
-        let call = handler(
-            Id::Null,
-            Params::new(Some(params)).into_owned(),
-            ConnectionId(0),
-            usize::MAX,
-            extensions,
-        );
+        // jsonrpsee would copy the params, and its ids cannot be negative, so it gets neither.
+        extensions.insert(RawParams(params));
+        let call = handler(Id::Null, Params::new(None), ConnectionId(0), usize::MAX, extensions);
 
-        let (id, peer, running) =
-            (id.clone(), self.service.peer().clone(), Arc::clone(&self.running));
+        let id = id.clone();
+        let peer = self.service.peer().clone();
+        let running = Arc::clone(&self.running);
         let mut task = Box::pin(async move {
             let response = AssertUnwindSafe(call).catch_unwind().await.ok();
             running.lock().remove(&id);
-            match response.and_then(|response| {
+            let outcome = response.and_then(|response| {
                 serde_json::from_str::<Outcome<Box<RawValue>>>(response.as_json().get()).ok()
-            }) {
-                Some(outcome) => peer.send(Response { jsonrpc: "2.0", id: &id, outcome }).await,
-                None => {
-                    fail(
-                        &peer,
-                        &id,
-                        error(
-                            ErrorCode::InternalError,
-                            "Internal error; Talaria's log has the details",
-                        ),
-                    )
-                    .await
-                }
+            });
+            match outcome {
+                Some(outcome) => respond(&peer, &id, outcome).await,
+                None => fail(&peer, &id, error(ErrorCode::InternalError, PANICKED)).await,
             }
             let hooks = std::mem::take(&mut *request.after_reply.lock());
             hooks.into_iter().for_each(|hook| hook());
@@ -172,11 +164,10 @@ impl<S: Service> Router<S> {
     }
 }
 
+async fn respond(peer: &Peer, id: &RequestId, outcome: Outcome<impl Serialize>) {
+    peer.send(Encoded::of(Response { jsonrpc: "2.0", id, outcome })).await;
+}
+
 async fn fail(peer: &Peer, id: &RequestId, error: Error) {
-    peer.send(Response {
-        jsonrpc: "2.0",
-        id,
-        outcome: Outcome { result: None, error: Some(error) },
-    })
-    .await;
+    respond(peer, id, Outcome { result: None, error: Some(error) }).await;
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::base::text;
-use crate::message::{Call, CallKind, ToolCall};
+use crate::base::{blocking_if_large, text};
+use crate::message::{Assistant, Call, CallKind, ToolCall};
 use crate::provider::Finish;
 use crate::provider::wire::{self, BadArguments};
 use crate::tools::{self, Context, Registry};
@@ -20,20 +20,30 @@ pub struct CallRequest {
 }
 
 /// Gives each call of a reply an id of its own, and arguments that any provider will take back.
-pub fn admit(
-    calls: &mut [ToolCall],
+pub async fn admit(
+    reply: &mut Assistant,
     finish: Finish,
     taken_ids: &mut HashSet<String>,
 ) -> Vec<CallRequest> {
-    let count = calls.len();
-    let mut requests = Vec::new();
-    for (number, call) in (1..).zip(calls) {
+    for call in &mut reply.tool_calls {
         if !(1..=MAX_ID_BYTES).contains(&call.id.len()) || !taken_ids.insert(call.id.clone()) {
             call.id =
                 format!("call_{}", text::head(&uuid::Uuid::new_v4().simple().to_string(), 24));
         }
         // Sent back as it came, such a name would teach the model to go on writing it.
         call.name = tools::without_markup(&call.name).to_owned();
+    }
+    let size = reply.size();
+    let calls = std::mem::take(&mut reply.tool_calls);
+    let requests = blocking_if_large(size, move || with_usable_arguments(calls, finish)).await;
+    reply.tool_calls = requests.iter().map(|request| request.call.clone()).collect();
+    requests
+}
+
+fn with_usable_arguments(calls: Vec<ToolCall>, finish: Finish) -> Vec<CallRequest> {
+    let count = calls.len();
+    let mut requests = Vec::new();
+    for (number, mut call) in (1..).zip(calls) {
         let was_cut_before_arguments =
             finish == Finish::Length && number == count && call.arguments.trim().is_empty();
         let parsed = if was_cut_before_arguments {
@@ -41,8 +51,9 @@ pub fn admit(
         } else {
             wire::parse_arguments(&call.arguments)
         };
-        call.arguments = parsed.as_deref().unwrap_or("{}").to_owned();
-        requests.push(CallRequest { call: call.clone(), fault: parsed.err(), objection: None });
+        let fault = parsed.as_ref().err().cloned();
+        call.arguments = parsed.unwrap_or_else(|_| "{}".into());
+        requests.push(CallRequest { call, fault, objection: None });
     }
     requests
 }

@@ -30,7 +30,7 @@ fn describe(changes: &[Change], checkpoints: &Checkpoints) -> (Vec<Location>, Ve
     let files = changes.iter().filter(|change| change.is_of_file());
     for change in files.take(MAX_LOCATIONS) {
         let whole =
-            (locations.len() < MAX_DIFFED_FILES).then(|| diff_of(change, checkpoints)).flatten();
+            if locations.len() < MAX_DIFFED_FILES { diff_of(change, checkpoints) } else { None };
         locations.push(Location {
             path: change.path.clone(),
             line: whole.as_ref().and_then(FileDiff::changed_line),
@@ -54,6 +54,7 @@ fn diff_of(change: &Change, checkpoints: &Checkpoints) -> Option<FileDiff> {
         Some(bytes) => String::from_utf8(bytes).ok().map(Some),
         None => is_absent.then_some(None),
     };
-    let (old, new) = (text(old, change.is_creation())?, text(new, change.is_removal())?);
+    let old = text(old, change.is_creation())?;
+    let new = text(new, change.is_removal())?;
     (old != new).then(|| FileDiff::new(&change.path, old.as_deref(), new.as_deref()))
 }

@@ -15,11 +15,11 @@ const MAX_FILES: usize = 50;
 
 /// `tool` has its result as the model gets it, cut to size.
 pub async fn of_command(tool: &Tool, permit: Permit) -> Vec<Sighting> {
-    let (Some((line, _)), Some(ResultDetail::Command { .. })) = (tool.call.command(), &tool.detail)
-    else {
+    let Some((line, _)) = tool.call.command() else {
         return Vec::new();
     };
-    if !permit.names_paths() {
+    let has_run = matches!(tool.detail, Some(ResultDetail::Command { .. }));
+    if !has_run || !permit.names_paths() {
         return Vec::new();
     }
     let line = line.to_owned();
@@ -40,10 +40,14 @@ pub async fn of_command(tool: &Tool, permit: Permit) -> Vec<Sighting> {
 fn if_within(path: &Path, known: &[String]) -> Option<Sighting> {
     // Line ends and encodings may make a file larger than its text.
     let most_bytes = known.iter().map(String::len).max()? as u64 * 4;
-    fs::metadata(path).ok().filter(|file| (1..=most_bytes).contains(&file.len()))?;
+    if !(1..=most_bytes).contains(&fs::metadata(path).ok()?.len()) {
+        return None;
+    }
     let file = TextFile::decode(fs::read(path).ok()?).ok()?;
     let text = plain(file.text());
-    known.iter().any(|known| known.contains(&text)).then_some(())?;
+    if !known.iter().any(|known| known.contains(&text)) {
+        return None;
+    }
     Some(sighting(&os::canonicalize(path).ok()?, &file, 0..usize::MAX))
 }
 

@@ -70,8 +70,11 @@ impl<'a> UndoScope<'a> {
     /// checkpoint that fails stops nothing, but the user hears of it.
     pub async fn open(&mut self, call: Option<(&Call, &Permit)>, cancel: &CancellationToken) {
         self.lock().await;
-        let Some(checkpoints) = self.checkpoints.clone().filter(|_| self.watch.is_none()) else {
-            if self.checkpoints.is_none() && self.shared.is_some() {
+        if self.watch.is_some() {
+            return;
+        }
+        let Some(checkpoints) = self.checkpoints.clone() else {
+            if self.shared.is_some() {
                 self.failure = self.record_work(Recorded::unwatched(TURNED_OFF)).await.err();
             }
             return;
@@ -84,7 +87,8 @@ impl<'a> UndoScope<'a> {
         // A hook may write wherever it likes.
         let has_hook = call
             .is_some_and(|call| hooks::any(self.session, HookEvent::AfterTool, Some(&call.name)));
-        let (is_in_turn, token) = (self.shared.is_some(), cancel.clone());
+        let is_in_turn = self.shared.is_some();
+        let token = cancel.clone();
         let watch = blocking(move || {
             let folders = &surroundings.options.folders;
             let user_home = surroundings.config.env.user_home.as_deref();

@@ -204,7 +204,7 @@ impl History {
     fn add_result(&mut self, seq: Seq, tool: Tool) {
         // A command that failed has still been in its folder.
         if !tool.result.is_error || tool.detail.is_some() {
-            self.visited.extend(tool.call.folders().map(Path::to_owned));
+            self.visited.extend(tool.call.folders().into_iter().map(Path::to_owned));
         }
         if let Some(plan) = tool.plan {
             self.plan = plan;

@@ -2,13 +2,14 @@
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Error;
 use crate::agent::session::Session;
 use crate::agent::step::StepConfig;
-use crate::base::{blocking, text};
+use crate::base::{blocking, blocking_if_large, text};
 use crate::config::Mode;
 use crate::knowledge::commands::Mentioned;
 use crate::message::{Block, Part};
@@ -118,10 +119,12 @@ impl Prompt {
                     user.content.push(Part::Image(image.clone()));
                     continue;
                 }
-                Block::Resource { uri, text } => (uri, Some(text.as_str())),
-                Block::Link { uri, .. } => (uri, None),
+                Block::Resource { uri, text } => (uri.clone(), Some(text.clone())),
+                Block::Link { uri, .. } => (uri.clone(), None),
             };
-            let (part, seen) = attach(uri, given, linked(uri, session, &cx).await, &cx);
+            let linked = linked(&uri, session, &cx).await;
+            let cx = cx.clone();
+            let (part, seen) = blocking(move || attach(&uri, given.as_deref(), linked, &cx)).await;
             user.content.push(part);
             user.seen.extend(seen);
         }
@@ -171,17 +174,20 @@ fn attach(
 async fn linked(uri: &str, session: &Session, cx: &Context) -> Result<Linked, String> {
     let (path, lines) = file_link(uri).ok_or("it is not a local file")?;
     let mode = if session.mode() == Mode::FullAccess { Mode::FullAccess } else { Mode::Default };
-    if session.surroundings().policy.judge(mode, &Effect::Read(path.clone())).ruling
-        != Ruling::Allow
-    {
+    let policy = Arc::clone(&session.surroundings().policy);
+    let read = Effect::Read(path.clone());
+    if blocking(move || policy.judge(mode, &read).ruling).await != Ruling::Allow {
         return Err("reading it needs approval; use read_file".into());
     }
     let loaded = cx.cancel.run_until_cancelled(cx.files.load(&path)).await;
     let loaded = loaded.ok_or("the turn was cancelled")?.map_err(|error| error.explain("it"))?;
     let file = loaded.file.ok_or("it does not exist")?;
     let wanted = lines.map_or(0..usize::MAX, |lines| lines.start().saturating_sub(1)..*lines.end());
-    let text = file.text().split_inclusive('\n').take(wanted.end).skip(wanted.start).collect();
-    Ok(Linked { text, sighting: sighting(&loaded.real, &file, wanted) })
+    let excerpt = blocking_if_large(file.bytes().len(), move || {
+        let text = file.text().split_inclusive('\n').take(wanted.end).skip(wanted.start).collect();
+        Linked { text, sighting: sighting(&loaded.real, &file, wanted) }
+    });
+    Ok(excerpt.await)
 }
 
 /// The path of a `file:` URI, and the lines in a fragment such as `#L9`, `#L9:15` or `#L9-L15`.

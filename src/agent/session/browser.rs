@@ -21,7 +21,8 @@ pub fn server(config: &Config) -> Option<ServerSpec> {
 }
 
 fn transport(config: &Config) -> Result<Transport, String> {
-    let (env, table) = (&*config.env, &config.file.browser);
+    let env = &*config.env;
+    let table = &config.file.browser;
     let browser = match &table.executable {
         Some(name) => program(env, name, "browser.executable")?,
         None => chromium::find(env).ok_or(
@@ -67,9 +68,9 @@ fn through_npx(env: &Environment) -> Result<(PathBuf, Vec<String>), String> {
 
 /// A name on `PATH`, or a path from the settings' folder. The project supplies neither.
 fn program(env: &Environment, name: &Path, setting: &str) -> Result<PathBuf, String> {
-    let found = match name.to_str().filter(|_| name.components().count() == 1) {
-        Some(bare) => env.which(bare),
-        None => Some(env.home.config.join(env.expand(name))).filter(|path| path.is_file()),
+    let found = match name.to_str() {
+        Some(bare) if name.components().count() == 1 => env.which(bare),
+        _ => Some(env.home.config.join(env.expand(name))).filter(|path| path.is_file()),
     };
     found.ok_or_else(|| format!("{} was not found; correct {setting}", name.display()))
 }

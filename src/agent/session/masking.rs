@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use super::surroundings::Current;
+use crate::base::blocking_if_large;
 use crate::base::secrets::Secrets;
 use crate::host::{
     Answer, Approval, Compaction, Decision, Event, EventSink, Form, FormAnswer, Host, Question,
@@ -49,8 +50,12 @@ impl MaskingHost {
 impl EventSink for MaskingHost {
     async fn emit(&self, mut event: Event) {
         let secrets = self.secrets();
-        mask_event(&mut event, &secrets);
-        let events = self.stream.lock().pass(event, &secrets);
+        let masking = blocking_if_large(event.size(), move || {
+            mask_event(&mut event, &secrets);
+            event
+        });
+        let event = masking.await;
+        let events = self.stream.lock().pass(event, &self.secrets());
         for event in events.into_iter().flatten() {
             self.host.emit(event).await;
         }
@@ -64,7 +69,7 @@ impl Stream {
         let (Event::Text(piece) | Event::Thought(piece)) = &mut event else {
             return [self.flush(), Some(event)];
         };
-        let held = (is_thought != self.is_thought).then(|| self.flush()).flatten();
+        let held = if is_thought == self.is_thought { None } else { self.flush() };
         self.is_thought = is_thought;
         *piece = self.push(piece, secrets);
         [held, (!piece.is_empty()).then_some(event)]
@@ -75,7 +80,8 @@ impl Stream {
         let from = if text.starts_with(&self.ending[..self.shown]) { self.shown } else { 0 };
         let start = secrets.possible_start(&text);
         let to = text.floor_char_boundary(start + MAX_SHOWN_EARLY).max(from);
-        (self.ending, self.shown) = (text[start..].to_owned(), to - start);
+        self.ending = text[start..].to_owned();
+        self.shown = to - start;
         text[from..to].to_owned()
     }
 
@@ -89,7 +95,8 @@ impl Stream {
 #[async_trait]
 impl Host for MaskingHost {
     async fn approve(&self, approval: &Approval<'_>) -> Decision {
-        let (mut call, secrets) = (approval.call.clone(), self.secrets());
+        let mut call = approval.call.clone();
+        let secrets = self.secrets();
         mask_call(&mut call, &secrets);
         let reason = approval.reason.map(|reason| secrets.scrub(reason));
         self.host.approve(&Approval { call: &call, reason: reason.as_deref(), ..*approval }).await

@@ -44,7 +44,7 @@ pub async fn replay(session: &Session) -> Result<(), Error> {
     let totals = Totals::of(&records);
     let subagents = StoredSubagents::of(session).await;
     let mut replay = Replay::new(&session.id);
-    for (seq, record) in Timeline::new(records).live {
+    for (seq, record) in blocking(|| Timeline::new(records)).await.live {
         for event in replay.events(seq, record) {
             subagents.emit_with(event, Activity::Idle).await;
         }

@@ -1,14 +1,15 @@
 //! All that follows from the configuration and the entry point's options. It is made anew before
 //! each turn, and never changed in place.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::{Options, servers};
 use crate::agent::{Error, Services};
-use crate::config::Config;
+use crate::base::blocking;
+use crate::config::{Config, Environment};
 use crate::knowledge::Knowledge;
 use crate::mcp;
 use crate::policy::Policy;
@@ -34,6 +35,14 @@ pub struct Surroundings {
 #[derive(Clone)]
 pub struct Current(Arc<Mutex<Arc<Surroundings>>>);
 
+/// The part of the surroundings that takes a look at the disk.
+struct FromDisk {
+    config: Arc<Config>,
+    specs: Vec<mcp::ServerSpec>,
+    shell: Arc<Shell>,
+    policy: Policy,
+}
+
 impl Surroundings {
     /// Whatever `last` has that is still right is kept: running servers, and the checkpoints' cache.
     pub async fn load(
@@ -42,18 +51,15 @@ impl Surroundings {
         options: Options,
         last: Option<&Self>,
     ) -> Result<Self, Error> {
-        if let Some(missing) = options.folders.first().filter(|cwd| !cwd.is_dir()) {
-            return Err(Error::Invalid(format!("{} is not a folder", missing.display())));
-        }
-        let mut config = Config::load(&services.env).map_err(Error::Config)?;
-        let specs = servers::for_session(&config, &options);
-        config.add_secrets(&servers::secrets_of(&specs));
-        let config = Arc::new(config);
-
-        let shell = last
-            .map_or_else(|| Arc::new(Shell::find(&services.env)), |last| Arc::clone(&last.shell));
+        let read = blocking({
+            let env = Arc::clone(&services.env);
+            let options = options.clone();
+            let outputs = file.outputs.clone();
+            let shell = last.map(|last| Arc::clone(&last.shell));
+            move || FromDisk::read(&env, &options, &outputs, shell)
+        });
+        let FromDisk { config, specs, shell, policy } = read.await?;
         shell.login.start(&config, &services.processes);
-        let policy = policy(&config, &options.folders, file, &shell)?;
         let policy = Arc::new(match last {
             Some(last) => policy.following(&last.policy),
             None => policy,
@@ -118,23 +124,31 @@ impl Current {
     }
 }
 
-fn policy(
-    config: &Config,
-    folders: &[PathBuf],
-    file: &SessionFile,
-    shell: &Shell,
-) -> Result<Policy, Error> {
-    let tables = &config.file;
-    Policy::new(
-        &config.env,
-        &tables.permissions,
-        &tables.sandbox,
-        folders,
-        &file.outputs,
-        shell.is_bash,
-    )
-    .map(|policy| policy.with_checkpoints(&tables.checkpoints))
-    .map_err(|cause| Error::Config(format!("{}: {cause}", config.env.home.config_file().display())))
+impl FromDisk {
+    fn read(
+        env: &Arc<Environment>,
+        options: &Options,
+        outputs: &Path,
+        known_shell: Option<Arc<Shell>>,
+    ) -> Result<Self, Error> {
+        let folders = &options.folders;
+        if let Some(missing) = folders.first().filter(|cwd| !cwd.is_dir()) {
+            return Err(Error::Invalid(format!("{} is not a folder", missing.display())));
+        }
+        let mut config = Config::load(env).map_err(Error::Config)?;
+        let specs = servers::for_session(&config, options);
+        config.add_secrets(&servers::secrets_of(&specs));
+
+        let shell = known_shell.unwrap_or_else(|| Arc::new(Shell::find(env)));
+        let tables = &config.file;
+        let policy =
+            Policy::new(env, &tables.permissions, &tables.sandbox, folders, outputs, shell.is_bash)
+                .map_err(|cause| {
+                    Error::Config(format!("{}: {cause}", env.home.config_file().display()))
+                })?
+                .with_checkpoints(&tables.checkpoints);
+        Ok(Self { config: Arc::new(config), specs, shell, policy })
+    }
 }
 
 fn checkpoints(config: &Config) -> Option<Arc<Checkpoints>> {

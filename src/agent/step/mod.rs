@@ -202,7 +202,7 @@ impl Step<'_, '_> {
         if needs_care && let [call] = &mut message.tool_calls[..] {
             guide::read_before_editing(call, &log.history, &cwd);
         }
-        let mut calls = calls::admit(&mut message.tool_calls, finish, &mut log.history.call_ids);
+        let mut calls = calls::admit(&mut message, finish, &mut log.history.call_ids).await;
         if needs_care && let [request] = &mut calls[..] {
             request.objection = slips::object(&request.call, &log.history, &cwd).await;
         }

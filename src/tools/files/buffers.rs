@@ -92,8 +92,8 @@ impl Buffers {
     pub(super) fn judge(&self, real: &Path, buffer: &str, disk: Option<&OnDisk>) -> Buffer {
         // Some editors read a missing file as an empty one.
         let is_clean = disk.map_or(buffer.is_empty(), |disk| disk.file.matches_buffer(buffer));
-        let (buffer, on_disk) =
-            (Lines::of(buffer), Lines::of(disk.map_or("", |disk| disk.file.text())));
+        let buffer = Lines::of(buffer);
+        let on_disk = Lines::of(disk.map_or("", |disk| disk.file.text()));
         let mut files = self.files.lock();
         let known = files.remove(real);
         let mut past = match known {

@@ -104,7 +104,8 @@ impl Files {
             None
         };
         let buffers = Arc::clone(&self.buffers);
-        let (seen, secrets) = (Arc::clone(&self.seen), Arc::clone(&self.secrets));
+        let seen = Arc::clone(&self.seen);
+        let secrets = Arc::clone(&self.secrets);
         // Judging a buffer may take a look at the disk.
         let bytes = match buffer {
             Some(_) => usize::MAX,
@@ -179,11 +180,10 @@ impl Files {
     fn editor_may_have(&self, path: &Path, file: Option<&TextFile>) -> bool {
         // An editor may resolve `..` otherwise than the file system does.
         let is_direct = !path.components().any(|part| part == Component::ParentDir);
-        is_direct
-            // An editor's paths are text.
-&& path.to_str().is_some()
-&& file.is_none_or(|file| file.bytes().len() <= MAX_BUFFER_BYTES)
-            && self.policy.contains(path)
+        // An editor's paths are text.
+        let is_text = path.to_str().is_some();
+        let fits = file.is_none_or(|file| file.bytes().len() <= MAX_BUFFER_BYTES);
+        is_direct && is_text && fits && self.policy.contains(path)
     }
 }
 

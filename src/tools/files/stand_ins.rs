@@ -89,7 +89,10 @@ fn difference<'a>(old: &str, new: &'a str) -> (Vec<(usize, &'a str)>, usize) {
 
 fn pasted_number(line: &str) -> Option<usize> {
     let (digits, rest) = line.trim_start().split_once('|')?;
-    digits.parse().ok().filter(|_| !rest.starts_with(|c: char| c.is_ascii_digit() || c == '|'))
+    if rest.starts_with(|c: char| c.is_ascii_digit() || c == '|') {
+        return None;
+    }
+    digits.parse().ok()
 }
 
 /// Whether `line` is a comment which says that text is left out, in an edit that removes `removed` lines.

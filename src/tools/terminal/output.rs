@@ -117,7 +117,9 @@ impl<'a> Live<'a> {
     }
 
     async fn emit(&mut self, cx: &Context) {
-        if let Some(id) = self.call_id.filter(|_| !self.pending.is_empty()) {
+        if let Some(id) = self.call_id
+            && !self.pending.is_empty()
+        {
             self.has_begun = true;
             let text = std::mem::take(&mut self.pending);
             cx.host.emit(Event::ToolProgress { id: id.to_owned(), text }).await;

@@ -63,7 +63,8 @@ pub fn launch(
     let vars = vars.collect::<io::Result<Vec<_>>>()?;
     let program = c_string(&[command.get_program()])?;
     let folder = c_string(&[command.get_current_dir().map_or(".".as_ref(), AsRef::as_ref)])?;
-    let (argv, envp) = (pointers(&words), pointers(&vars));
+    let argv = pointers(&words);
+    let envp = pointers(&vars);
 
     let streams = Streams::open(input)?;
     let exits = signal(SignalKind::child())?;
@@ -154,7 +155,8 @@ pub(super) fn start(
     let mut start = Start { work, failure: None };
     let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>());
     let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
-    let (mut all, mut ours) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    let mut all = MaybeUninit::uninit();
+    let mut ours = MaybeUninit::uninit();
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | also_shared | libc::SIGCHLD;
     // SAFETY: `start` and the stack outlive the child's use of them, since `clone` returns only
     // after that. Signals are blocked, so that no handler of ours runs in the child.
@@ -180,7 +182,8 @@ extern "C" fn in_child(start: *mut c_void) -> c_int {
     // SAFETY: the pointer is to the waiting thread's `Start`. The child has its own table of
     // handlers, and all zeros is both the default action and the empty set.
     unsafe {
-        let (start, default) = (&mut *start.cast::<Start>(), std::mem::zeroed::<libc::sigaction>());
+        let start = &mut *start.cast::<Start>();
+        let default = std::mem::zeroed::<libc::sigaction>();
         for number in 1..=libc::SIGRTMAX() {
             let mut action = default;
             libc::sigaction(number, ptr::null(), &raw mut action);

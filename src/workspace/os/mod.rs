@@ -31,7 +31,8 @@ pub enum Signal {
 
 /// A token that the first signal to stop cancels.
 pub fn cancelled_by_signal() -> std::io::Result<tokio_util::sync::CancellationToken> {
-    let (token, signal) = (tokio_util::sync::CancellationToken::new(), stop_signal()?);
+    let token = tokio_util::sync::CancellationToken::new();
+    let signal = stop_signal()?;
     let on_signal = token.clone();
     tokio::spawn(async move {
         signal.await;
