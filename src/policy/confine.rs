@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use super::Policy;
 use super::caches::{self, Cache};
+use super::command::loose::LooseParse;
 use super::command::names;
-use super::command::survey::Survey;
 use super::paths::resolve;
-use super::places::{GOVERNING_NAMES, link_and_target};
+use super::places::{GOVERNING_NAMES, Places, link_and_target};
 use super::repository::Repository;
+use super::rules::RuleList;
 use crate::base::private;
-use crate::workspace::sandbox::{self, Confinement, Rules, Sandbox};
+use crate::workspace::sandbox::{Confinement, Rules, Sandbox, Sandboxes};
 
 /// The sandbox that a command is to enter, and what it was made from.
 pub struct Confined {
@@ -23,10 +23,17 @@ pub struct Confined {
     pub unguarded: Vec<PathBuf>,
 }
 
-impl Policy {
+/// Makes the sandbox for a session's commands.
+pub struct Confiner<'a> {
+    pub places: &'a Places,
+    pub deny: &'a RuleList,
+    pub sandboxes: &'a Sandboxes,
+}
+
+impl Confiner<'_> {
     /// Call it after setting the command's folder and environment, since it reads and adds to them.
     /// `approved` is the command's line, if the user was asked about a protected file that it names.
-    pub(super) fn confine(
+    pub fn confine(
         &self,
         command: &mut Command,
         confinement: Confinement,
@@ -37,7 +44,7 @@ impl Policy {
             Confinement::ReadOnly => self.rules_for_reading(),
             Confinement::Workspace => self.rules_for_writing(command, approved),
         };
-        let places = &self.places;
+        let places = self.places;
         let mut temp = places.temp[0].clone();
         if !rules.writable.contains(&temp) {
             temp = places.private_temp();
@@ -53,7 +60,7 @@ impl Policy {
 
         let caches = self.caches_outside(command, &rules);
         if rules.is_isolated {
-            rules.caches = self.to_layer(&caches, command, &rules);
+            rules.caches = self.caches_to_layer(&caches, command, &rules);
         }
         let spare = places.cache_store.join("spare");
         private::create_dir(&spare)?;
@@ -61,63 +68,37 @@ impl Policy {
         let is_online = rules.network || rules.is_isolated;
         let confined = self.confined(rules)?;
         for cache in caches {
-            match confined.sandbox.has_layer_over(&cache.folder) {
-                true => cache.use_layer(command),
-                false => cache.redirect(command, &spare, is_online),
+            if confined.sandbox.has_layer_over(&cache.folder) {
+                cache.use_layer(command);
+            } else {
+                cache.redirect(command, &spare, is_online);
             }
         }
         Ok(Some(confined))
     }
 
-    /// What the model is told on entering `auto` mode.
-    pub fn describe_sandbox(&self) -> String {
-        if self.sandbox.is_err() {
-            return "There is no sandbox here, so the user is asked about commands.".into();
-        }
-        let network = if self.places.network {
-            "The network is open."
-        } else if self.is_isolated() {
-            "Your commands and jobs share a private localhost, whose ports are forwarded to the \
-             user. Other hosts are reached through the proxy that is set, and the user is asked \
-             about each new one. Package managers work."
-        } else {
-            "There is no network, not even localhost."
-        };
-        format!(
-            "Commands run in a sandbox that writes only in the session's folders and temp space. {network}"
-        )
-    }
-
-    pub(super) fn is_isolated(&self) -> bool {
-        self.places.wants_namespaces && sandbox::isolation().is_ok()
-    }
-
     fn confined(&self, rules: Rules) -> io::Result<Confined> {
-        let is_open = |path: &&PathBuf| rules.is_isolated && path.symlink_metadata().is_err();
-        let unguarded = rules.guarded.iter().filter(is_open).cloned().collect();
+        let is_unguarded = |path: &&PathBuf| rules.is_isolated && path.symlink_metadata().is_err();
+        let unguarded = rules.guarded.iter().filter(is_unguarded).cloned().collect();
         Ok(Confined { sandbox: self.sandboxes.get(&rules)?, rules, unguarded })
     }
 
     fn rules_for_reading(&self) -> Rules {
-        let places = &self.places;
+        let places = self.places;
         let readable = places.readable.iter().chain(&places.roots).chain(&places.skills);
         Rules {
             // A recursive reader names none of what it reads, so rules cannot stop it by its words.
-            unreadable: places
-                .hidden()
-                .cloned()
-                .chain(self.permissions.deny.whole_reads())
-                .collect(),
+            unreadable: places.hidden().cloned().chain(self.deny.whole_reads()).collect(),
             readable: readable.chain([&places.own_outputs, &places.cache_store]).cloned().collect(),
             cache_store: places.cache_store.clone(),
             read_only: true,
-            is_isolated: self.is_isolated(),
+            is_isolated: places.is_isolated(),
             ..Rules::default()
         }
     }
 
     fn rules_for_writing(&self, command: &Command, approved: Option<&str>) -> Rules {
-        let places = &self.places;
+        let places = self.places;
         let mut rules =
             Rules { read_only: false, network: places.network, ..self.rules_for_reading() };
         if rules.is_isolated {
@@ -125,8 +106,7 @@ impl Policy {
             rules.unreadable.retain(|it| places.is_own(it) || it.symlink_metadata().is_ok());
         } else if cfg!(target_os = "linux") {
             // Landlock alone would close the project's own folders around what a rule names.
-            let forbidden =
-                self.permissions.deny.whole_reads().into_iter().filter(|it| !places.is_inside(it));
+            let forbidden = self.deny.whole_reads().into_iter().filter(|it| !places.is_inside(it));
             rules.unreadable = places.hidden().cloned().chain(forbidden).collect();
         }
         // Temp space that holds a home cannot be granted whole.
@@ -138,13 +118,9 @@ impl Policy {
 
         let mut governing = Vec::new();
         for root in &places.roots {
-            governing.extend(
-                GOVERNING_NAMES.split_whitespace().chain([".envrc"]).map(|it| root.join(it)),
-            );
-            // A repository of the whole home holds the user's settings, and not this project.
-            let is_the_projects =
-                |it: &Repository| it.top == *root || places.user_home.as_ref() != Some(&it.top);
-            if let Some(repository) = Repository::around(root).filter(is_the_projects) {
+            let names = GOVERNING_NAMES.split_whitespace().chain([".envrc"]);
+            governing.extend(names.map(|name| root.join(name)));
+            if let Some(repository) = self.repository_of(root) {
                 governing.extend(repository.governing());
                 // Without namespaces, its hooks would be open to a session that was not given them.
                 if rules.is_isolated || cfg!(target_os = "macos") {
@@ -161,30 +137,34 @@ impl Policy {
         rules.guarded = governing.iter().flat_map(|path| link_and_target(path)).collect();
         rules.guarded.dedup();
         rules.guarded.retain(|path| !is_opened(path));
-        let forbidden = self.permissions.deny.whole_writes();
+        let forbidden = self.deny.whole_writes();
         rules.writable.retain(|path| !forbidden.iter().any(|it| path.starts_with(it)));
         rules.guarded.extend(forbidden);
         rules
     }
 
+    /// A repository of the whole home holds the user's settings, so it is not that of a folder in it.
+    fn repository_of(&self, root: &Path) -> Option<Repository> {
+        Repository::around(root)
+            .filter(|it| it.top == root || self.places.user_home() != Some(it.top.as_path()))
+    }
+
     /// The caches that the command could not write anyway, and that it may see.
     fn caches_outside(&self, command: &Command, rules: &Rules) -> Vec<Cache> {
-        let home = self.places.user_home.as_deref();
+        let home = self.places.user_home();
         let mut caches = home.map(|home| caches::of(command, home)).unwrap_or_default();
         caches.retain(|cache| !rules.writable.iter().any(|open| cache.folder.starts_with(open)));
         caches
     }
 
-    fn to_layer(&self, caches: &[Cache], command: &Command, rules: &Rules) -> Vec<PathBuf> {
-        let mut layered = Vec::new();
+    fn caches_to_layer(&self, caches: &[Cache], command: &Command, rules: &Rules) -> Vec<PathBuf> {
+        let mut layered = Vec::<PathBuf>::new();
         for cache in caches {
             let folder = &cache.folder;
             // A layer would swallow the writes that are meant for a real folder inside it.
             let mut real = rules.writable.iter().chain(&self.places.user_home);
             let is_in_the_way = real.any(|it| it.starts_with(folder))
-                || layered
-                    .iter()
-                    .any(|it: &PathBuf| folder.starts_with(it) || it.starts_with(folder))
+                || layered.iter().any(|it| folder.starts_with(it) || it.starts_with(folder))
                 || rules.cache_store.starts_with(folder)
                 || rules.unreadable.iter().any(|it| folder.starts_with(it));
             if !is_in_the_way && cache.exists_or_is_made(command) {
@@ -195,9 +175,25 @@ impl Policy {
     }
 }
 
+/// Tells the model what the sandbox allows.
+pub fn describe(places: &Places) -> String {
+    let network = if places.network {
+        "The network is open."
+    } else if places.is_isolated() {
+        "Your commands and jobs share a private localhost, whose ports are forwarded to the \
+             user. Other hosts are reached through the proxy that is set, and the user is asked \
+             about each new one. Package managers work."
+    } else {
+        "There is no network, not even localhost."
+    };
+    format!(
+        "Commands run in a sandbox that writes only in the session's folders and temp space. {network}"
+    )
+}
+
 fn paths_in(line: &str, command: &Command) -> Vec<PathBuf> {
     let folder = command.get_current_dir().unwrap_or(Path::new("/"));
-    let names = [names::pieces(line), Survey::of(line).patterns].concat();
+    let names = [names::pieces(line), LooseParse::of(line).patterns].concat();
     names.iter().map(|name| resolve(&folder.join(&name.text))).collect()
 }
 

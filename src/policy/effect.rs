@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Grant;
-use super::named::Named;
+use super::named_paths::NamedPaths;
 use crate::config::Mode;
 use crate::workspace::sandbox::Confinement;
 
@@ -66,7 +66,7 @@ pub struct Verdict {
     /// It changes nothing, so it may run in parallel and needs no checkpoint.
     pub read_only: bool,
     /// The paths that a command may mean.
-    pub named: Named,
+    pub named: NamedPaths,
 }
 
 pub fn ask(reason: String) -> Ruling {

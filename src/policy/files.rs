@@ -4,24 +4,26 @@ use std::path::{Path, PathBuf};
 
 use super::effect::{Ruling, ask, refuse_by_rule, refuse_in_plan};
 use super::grants::Grant;
-use super::paths::{resolve, tidy};
+use super::paths::{resolve, resolve_for_child, tidy};
 use super::permissions::Permissions;
 use super::places::Places;
-use super::rules::Rules;
+use super::rules::RuleList;
 use crate::config::Mode;
 
-pub const OUTSIDE: &str = "outside the session's folders";
+const OUTSIDE: &str = "outside the session's folders";
 
-pub type RuleForPath = for<'a> fn(&'a Rules, &Path) -> Option<&'a str>;
+pub type RuleForPath = for<'a> fn(&'a RuleList, &Path) -> Option<&'a str>;
 
 /// All that bears on a file: where it is, and what the user has said.
+#[derive(Clone, Copy)]
 pub struct FileRules<'a> {
     pub places: &'a Places,
     pub permissions: &'a Permissions,
     pub has_sandbox: bool,
 }
 
-/// A link can have a protected name or a protected target, so both count.
+/// A path as it was named, and where it really leads. A link can have a protected name or a
+/// protected target, so both count.
 pub struct Target {
     pub named: PathBuf,
     pub real: PathBuf,
@@ -30,12 +32,12 @@ pub struct Target {
 impl FileRules<'_> {
     pub fn judge_read(&self, mode: Mode, path: &Path) -> Ruling {
         let target = Target::at(path);
-        if let Some(refusal) = self.refuse_file(&target, Rules::reading) {
+        if let Some(refusal) = self.refuse_file(&target, RuleList::reading) {
             refusal
         } else if mode == Mode::FullAccess {
             Ruling::Allow
-        } else if let Some(what) = target.find(|it| self.places.protection(it)) {
-            ask(target.is(what))
+        } else if let Some(what) = target.find(|it| self.places.read_protection(it)) {
+            ask(target.describe_as(what))
         } else if self.may_read(&target.real)
             || mode == Mode::Auto && self.sandbox_can_read(&target.real)
         {
@@ -47,18 +49,18 @@ impl FileRules<'_> {
 
     pub fn judge_write(&self, mode: Mode, path: &Path) -> Ruling {
         let target = Target::at(path);
-        if let Some(refusal) = self.refuse_file(&target, Rules::writing) {
+        if let Some(refusal) = self.refuse_file(&target, RuleList::writing) {
             refusal
         } else if mode == Mode::FullAccess {
             Ruling::Allow
         } else if mode == Mode::Plan {
             refuse_in_plan("Files cannot be changed")
         } else if let Some(what) = target.find(|it| self.places.write_protection(it)) {
-            ask(target.is(what))
+            ask(target.describe_as(what))
         } else if self.permissions.allow.writing(&target.real).is_some() {
             Ruling::Allow
         } else if !self.places.is_inside(&target.real) {
-            ask(target.is(OUTSIDE))
+            ask(target.describe_as(OUTSIDE))
         } else if mode == Mode::Default {
             Ruling::Ask { reason: None, grants: vec![Grant::AllEdits] }
         } else {
@@ -66,7 +68,19 @@ impl FileRules<'_> {
         }
     }
 
-    pub fn may_read(&self, real: &Path) -> bool {
+    /// Why a command may not read `path` unasked.
+    pub fn doubt_about_reading(&self, path: &Path) -> Option<String> {
+        let what = match resolve_for_child(path).filter(|real| self.may_read(real)) {
+            None => OUTSIDE,
+            Some(real) if !self.has_sandbox && self.places.holds_hidden(&real) => {
+                "a folder with credentials in it, and there is no sandbox to hide them"
+            }
+            Some(_) => return None,
+        };
+        Some(Target::at(path).describe_as(what))
+    }
+
+    fn may_read(&self, real: &Path) -> bool {
         self.places.is_inside(real)
             || real.starts_with(&self.places.own_outputs)
             || real.starts_with(&self.places.cache_store)
@@ -81,7 +95,7 @@ impl FileRules<'_> {
     pub fn may_search(&self, real_path: &Path, is_approved: bool) -> bool {
         let is_forbidden = self.places.is_database(real_path)
             || self.permissions.deny.reading(real_path).is_some();
-        !is_forbidden && (is_approved || self.places.protection(real_path).is_none())
+        !is_forbidden && (is_approved || self.places.read_protection(real_path).is_none())
     }
 
     /// The grant for the folder that `real` is, or is in. One that holds credentials or the
@@ -102,7 +116,7 @@ impl FileRules<'_> {
     fn refuse_file(&self, target: &Target, rule: RuleForPath) -> Option<Ruling> {
         if self.places.is_database(&target.real) {
             let what = "one of Talaria's databases, which opening it here could damage";
-            return Some(Ruling::Deny(target.is(what)));
+            return Some(Ruling::Deny(target.describe_as(what)));
         }
         target.find(|path| rule(&self.permissions.deny, path)).map(refuse_by_rule)
     }
@@ -110,8 +124,10 @@ impl FileRules<'_> {
     /// The ruling on reading something that is neither protected nor readable by other means.
     fn ask_to_read(&self, target: &Target) -> Ruling {
         match self.grant_to_read(&target.real) {
-            Some(grant) => self.permissions.ask_unless_granted(grant, Some(target.is(OUTSIDE))),
-            None => ask(target.is(OUTSIDE)),
+            Some(grant) => {
+                self.permissions.ask_unless_granted(grant, Some(target.describe_as(OUTSIDE)))
+            }
+            None => ask(target.describe_as(OUTSIDE)),
         }
     }
 
@@ -133,12 +149,17 @@ impl Target {
         Self { named: tidy(path), real: resolve(path) }
     }
 
+    /// Tries `test` on the real path, and then on the named one.
     pub fn find<T>(&self, test: impl Fn(&Path) -> Option<T>) -> Option<T> {
-        test(&self.real).or_else(|| (self.named != self.real).then(|| test(&self.named))?)
+        if self.named == self.real {
+            return test(&self.real);
+        }
+        test(&self.real).or_else(|| test(&self.named))
     }
 
-    pub fn is(&self, what: &str) -> String {
-        let (named, real) = (self.named.display(), self.real.display());
+    pub fn describe_as(&self, what: &str) -> String {
+        let named = self.named.display();
+        let real = self.real.display();
         if self.named == self.real {
             format!("{real} is {what}.")
         } else {

@@ -1,16 +1,16 @@
 //! Decides whether an effect happens unasked, needs the user's word or is refused.
 
+mod analysis;
 mod caches;
-mod case;
 mod command;
 mod confine;
+mod doubts;
 mod effect;
 mod files;
 mod grants;
 mod irreversible;
-mod limits;
 mod modes;
-mod named;
+mod named_paths;
 mod parts;
 mod paths;
 mod permissions;
@@ -23,18 +23,21 @@ mod shell;
 #[cfg(unix)]
 mod tests;
 
+use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 
 #[cfg(fuzzing)]
 pub use command::only_reads;
 pub use command::writes_only;
 pub use confine::Confined;
+use confine::Confiner;
 use effect::refuse_by_rule;
 pub use effect::{Effect, Ruling, Verdict};
 use files::FileRules;
 pub use grants::Grant;
-use named::Named;
+use named_paths::NamedPaths;
 pub use paths::resolve;
 use permissions::Permissions;
 pub use permit::{Permit, Question};
@@ -50,6 +53,7 @@ pub struct Policy {
     permissions: Permissions,
     coverage: Coverage,
     has_bash: bool,
+    /// An `Err` says why this machine has no sandbox.
     sandbox: Result<(), String>,
     sandboxes: Arc<Sandboxes>,
 }
@@ -71,7 +75,6 @@ impl Policy {
             sandbox: sandbox::availability().map(drop),
             sandboxes: Arc::default(),
             coverage: Coverage::new(&CheckpointsTable::default()),
-
             places,
             has_bash,
         })
@@ -101,10 +104,10 @@ impl Policy {
             Effect::Web { host } => (self.permissions.judge_web(mode, host), true),
             Effect::MachinePort(port) => (self.judge_port(mode, *port), true),
             Effect::Command { line, cwd, outside_sandbox } => {
-                return self.judge_command(mode, line, cwd, outside_sandbox.as_deref());
+                return shell::judge(self, mode, line, cwd, outside_sandbox.as_deref());
             }
         };
-        Verdict { ruling, confinement: Confinement::None, read_only, named: Named::default() }
+        Verdict { ruling, confinement: Confinement::None, read_only, named: NamedPaths::default() }
     }
 
     /// The refusal, if a rule forbids this tool whatever it does.
@@ -115,7 +118,7 @@ impl Policy {
     /// Whether this is a credential, part of git's internals, one of Talaria's own files or
     /// something that a rule forbids reading. It does no I/O.
     pub fn is_protected(&self, real_path: &Path) -> bool {
-        self.places.protection(real_path).is_some()
+        self.places.read_protection(real_path).is_some()
             || self.permissions.deny.reading(real_path).is_some()
     }
 
@@ -133,7 +136,8 @@ impl Policy {
         Self { sandboxes: Arc::clone(&last.sandboxes), ..self }
     }
 
-    /// `path`, or where it really is if only the sandbox's layer on a package cache has it.
+    /// Finds a file that a sandboxed command added to a package cache, and that so exists only in
+    /// the sandbox's layer. Any other path is returned as it is.
     pub fn as_commands_see(&self, path: PathBuf) -> PathBuf {
         match self.sandboxes.cached_copy(&paths::tidy(&path)) {
             Some(copy) if !path.exists() && copy.exists() => copy,
@@ -154,6 +158,28 @@ impl Policy {
         self.permissions.revoke(grant)
     }
 
+    /// What the model is told on entering `auto` mode.
+    pub fn describe_sandbox(&self) -> String {
+        if self.sandbox.is_err() {
+            return "There is no sandbox here, so the user is asked about commands.".into();
+        }
+        confine::describe(&self.places)
+    }
+
+    fn confine(
+        &self,
+        command: &mut Command,
+        confinement: Confinement,
+        approved: Option<&str>,
+    ) -> io::Result<Option<Confined>> {
+        let confiner = Confiner {
+            places: &self.places,
+            deny: &self.permissions.deny,
+            sandboxes: &self.sandboxes,
+        };
+        confiner.confine(command, confinement, approved)
+    }
+
     fn files(&self) -> FileRules<'_> {
         FileRules {
             places: &self.places,
@@ -169,7 +195,7 @@ impl Policy {
         if mode != Mode::Auto || self.sandbox.is_err() || self.places.network {
             // No sandbox stands in the way, and the command is judged by itself.
             Ruling::Allow
-        } else if !self.is_isolated() {
+        } else if !self.places.is_isolated() {
             Ruling::Deny(
                 "This sandbox cannot open single ports. Use outside_sandbox instead.".into(),
             )

@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 
 use super::effect::{Ruling, ask, refuse_by_rule, refuse_in_plan, unusable_grants};
 use super::grants::{Grant, GrantFile};
-use super::rules::{self, List, Rules};
+use super::rules::{self, ListKind, RuleList};
 use crate::config::file::PermissionsTable;
 use crate::config::{Environment, Mode};
 
 pub struct Permissions {
     /// The folder to which grants belong, with its symlinks resolved.
     pub project: PathBuf,
-    pub allow: Rules,
-    pub deny: Rules,
+    pub allow: RuleList,
+    pub deny: RuleList,
     grants: GrantFile,
 }
 
@@ -25,8 +25,8 @@ impl Permissions {
     ) -> Result<Self, String> {
         Ok(Self {
             project: project.to_owned(),
-            allow: Rules::parse(List::Allow, &table.allow, env, project)?,
-            deny: Rules::parse(List::Deny, &table.deny, env, project)?,
+            allow: RuleList::parse(ListKind::Allow, &table.allow, env, project)?,
+            deny: RuleList::parse(ListKind::Deny, &table.deny, env, project)?,
             grants: GrantFile::in_folder(&env.home.config),
         })
     }

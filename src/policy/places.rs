@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::command::options::listed;
 use super::paths::resolve;
-
 use crate::config::file::SandboxTable;
 use crate::config::{Environment, other_agents};
+use crate::workspace::sandbox;
 
-/// Hidden from sandboxed commands too.
+/// These paths in the user's home are protected, and hidden from sandboxed commands too.
 const CREDENTIALS_IN_HOME: &[&str] = &[
     ".ssh",
     ".gnupg",
@@ -52,16 +52,18 @@ pub struct Places {
     /// What this project's sandboxed commands have added to package caches.
     pub cache_store: PathBuf,
     data: PathBuf,
+    /// Talaria's own folders, and its files that may be links to somewhere else.
     talaria: Vec<PathBuf>,
     /// The user's skills, in Talaria's home or another agent's, which are there to be read and run.
     pub skills: Vec<PathBuf>,
     credentials: Vec<PathBuf>,
     pub temp: Vec<PathBuf>,
+    /// This and the fields below come from `[sandbox]`.
     pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
     pub network: bool,
     pub ports: Vec<u16>,
-    pub wants_namespaces: bool,
+    wants_namespaces: bool,
 }
 
 impl Places {
@@ -73,33 +75,12 @@ impl Places {
             paths.iter().map(place).collect()
         };
         let home = &env.home;
-        let own = [
-            &home.config,
-            &home.data,
-            &home.config_file(),
-            &home.env_file(),
-            &home.chatgpt_file(),
-            &home.config.join("jobs.json"),
-        ];
-        let talaria: Vec<_> = own.into_iter().flat_map(|it| link_and_target(it)).collect();
-        let mut skills = link_and_target(&home.config.join("skills")).to_vec();
-        // A link in that folder's place must not open the rest of the home.
-        skills.retain(|folder| !talaria.iter().any(|own| own.starts_with(folder)));
+        let talaria = talaria_paths(env);
         let user_home = env.user_home.as_deref().map(resolve);
-        let in_home = user_home.iter().flat_map(|home| {
-            let paths = CREDENTIALS_IN_HOME.iter().map(|name| home.join(name));
-            paths.filter(|path| path.symlink_metadata().is_ok())
-        });
-        let mut credentials: Vec<_> = in_home.flat_map(|path| link_and_target(&path)).collect();
+        let mut credentials = user_home.as_deref().map(credentials_in).unwrap_or_default();
         credentials.extend(configured(&table.deny_read));
         credentials.dedup();
-        let borrowed = other_agents::skill_folders(env).into_iter().map(|folder| resolve(&folder));
-        let is_apart =
-            |one: &Path, other: &Path| !one.starts_with(other) && !other.starts_with(one);
-        skills.extend(borrowed.filter(|folder| {
-            talaria.iter().chain(&credentials).all(|hidden| is_apart(folder, hidden))
-                && user_home.as_ref().is_none_or(|home| !home.starts_with(folder))
-        }));
+        let skills = skill_folders(env, &talaria, &credentials, user_home.as_deref());
         let mut temp = vec![resolve(&env.temp_dir), resolve(Path::new("/tmp"))];
         temp.dedup();
         let project_digest = blake3::hash(project.as_os_str().as_encoded_bytes()).to_hex();
@@ -121,6 +102,15 @@ impl Places {
         }
     }
 
+    pub fn user_home(&self) -> Option<&Path> {
+        self.user_home.as_deref()
+    }
+
+    /// Whether the sandbox gets namespaces, which takes both the settings and the system.
+    pub fn is_isolated(&self) -> bool {
+        self.wants_namespaces && sandbox::isolation().is_ok()
+    }
+
     pub fn is_inside(&self, real: &Path) -> bool {
         self.roots.iter().any(|root| real.starts_with(root))
     }
@@ -130,7 +120,7 @@ impl Places {
     }
 
     /// What `path` is, if even reading it needs the user's word.
-    pub fn protection(&self, path: &Path) -> Option<&'static str> {
+    pub fn read_protection(&self, path: &Path) -> Option<&'static str> {
         if path.starts_with(&self.own_outputs) || path.starts_with(&self.cache_store) {
             return None;
         }
@@ -150,23 +140,30 @@ impl Places {
         }
     }
 
+    /// What `path` is, if changing it needs the user's word.
     pub fn write_protection(&self, path: &Path) -> Option<&'static str> {
-        let governs = || self.names(path).iter().any(|it| listed(GOVERNING_NAMES, it));
-        let governing = || governs().then_some("a file that decides what other programs run");
-        let is_skill = self.is_in_skills(path) && (self.is_own(path) || !self.is_inside(path));
-        let skill = is_skill.then_some("part of a skill, which every session can use");
-        self.protection(path).or(skill).or_else(governing)
+        if let Some(what) = self.read_protection(path) {
+            Some(what)
+        } else if self.is_in_skills(path) && (self.is_own(path) || !self.is_inside(path)) {
+            Some("part of a skill, which every session can use")
+        } else if self.names(path).iter().any(|name| listed(GOVERNING_NAMES, name)) {
+            Some("a file that decides what other programs run")
+        } else {
+            None
+        }
     }
 
     /// Like `write_protection`, for a command in the sandbox, which cannot change the home's skills.
     pub fn confined_protection(&self, path: &Path) -> Option<&'static str> {
-        match self.is_own(path) && self.is_in_skills(path) {
-            true => self.protection(path),
-            false => self.write_protection(path),
+        if self.is_own(path) && self.is_in_skills(path) {
+            self.read_protection(path)
+        } else {
+            self.write_protection(path)
         }
     }
 
-    /// Closing one of these anywhere in the process would drop SQLite's locks on it.
+    /// Whether `real` is one of Talaria's databases. Closing one anywhere in the process would drop
+    /// SQLite's locks on it.
     pub fn is_database(&self, real: &Path) -> bool {
         let name = real.file_name().unwrap_or_default();
         let name = name.to_string_lossy().to_lowercase();
@@ -179,7 +176,7 @@ impl Places {
 
     /// Whether the sandbox keeps commands from reading `real`, which makes it protected too.
     pub fn is_hidden(&self, real: &Path) -> bool {
-        self.hidden().any(|hidden| real.starts_with(hidden)) && self.protection(real).is_some()
+        self.hidden().any(|hidden| real.starts_with(hidden)) && self.read_protection(real).is_some()
     }
 
     pub fn holds_hidden(&self, folder: &Path) -> bool {
@@ -198,6 +195,7 @@ impl Places {
         }
     }
 
+    /// Whether `path` is among Talaria's own files.
     pub fn is_own(&self, path: &Path) -> bool {
         // A session that was opened in a folder further in, such as `skills`, is meant to use it.
         let root = self.roots.iter().find(|root| path.starts_with(root));
@@ -205,6 +203,7 @@ impl Places {
         (self.talaria.iter()).any(|own| starts_like(path, own) && !opened_in(own))
     }
 
+    /// The paths that the sandbox keeps commands from reading.
     pub fn hidden(&self) -> impl Iterator<Item = &PathBuf> {
         let is_opened =
             |path: &&PathBuf| self.readable.contains(path) || self.writable.contains(path);
@@ -214,18 +213,57 @@ impl Places {
 
     /// The names along `path`, from the session's folder on, as a lenient file system takes them.
     fn names(&self, path: &Path) -> Vec<String> {
-        let parents = self.roots.iter().filter(|root| path.starts_with(root));
-        let parent = parents.filter_map(|root| root.parent()).next();
+        let mut roots = self.roots.iter().filter(|root| path.starts_with(root));
+        let parent = roots.find_map(|root| root.parent());
         let within = parent.and_then(|it| path.strip_prefix(it).ok());
         let names = within.unwrap_or(path).iter().map(|it| it.to_string_lossy());
         names.map(|it| it.trim_end_matches(['.', ' ']).to_lowercase()).collect()
     }
 }
 
+fn talaria_paths(env: &Environment) -> Vec<PathBuf> {
+    let home = &env.home;
+    let paths = [
+        &home.config,
+        &home.data,
+        &home.config_file(),
+        &home.env_file(),
+        &home.chatgpt_file(),
+        &home.config.join("jobs.json"),
+    ];
+    paths.into_iter().flat_map(|path| link_and_target(path)).collect()
+}
+
+fn credentials_in(user_home: &Path) -> Vec<PathBuf> {
+    let paths = CREDENTIALS_IN_HOME.iter().map(|name| user_home.join(name));
+    let existing = paths.filter(|path| path.symlink_metadata().is_ok());
+    existing.flat_map(|path| link_and_target(&path)).collect()
+}
+
+/// Skills can be read unasked, so a link in the place of their folder must not open anything hidden.
+fn skill_folders(
+    env: &Environment,
+    talaria: &[PathBuf],
+    credentials: &[PathBuf],
+    user_home: Option<&Path>,
+) -> Vec<PathBuf> {
+    let mut skills = link_and_target(&env.home.config.join("skills")).to_vec();
+    skills.retain(|folder| !talaria.iter().any(|own| own.starts_with(folder)));
+    for folder in other_agents::skill_folders(env) {
+        let folder = resolve(&folder);
+        let overlaps = |hidden: &PathBuf| folder.starts_with(hidden) || hidden.starts_with(&folder);
+        let holds_home = user_home.is_some_and(|home| home.starts_with(&folder));
+        if !holds_home && !talaria.iter().chain(credentials).any(overlaps) {
+            skills.push(folder);
+        }
+    }
+    skills
+}
+
 /// Whether only its extension makes `name` look like a credential, as with `process.env`.
 pub fn has_credential_extension(name: &str) -> bool {
-    let extension = name.rsplit_once('.').filter(|_| !listed(CREDENTIAL_NAMES, name));
-    extension.is_some_and(|(_, it)| listed(CREDENTIAL_EXTENSIONS, it))
+    !listed(CREDENTIAL_NAMES, name)
+        && name.rsplit_once('.').is_some_and(|(_, it)| listed(CREDENTIAL_EXTENSIONS, it))
 }
 
 fn is_credential(name: &str) -> bool {
@@ -243,7 +281,8 @@ fn starts_like(path: &Path, start: &Path) -> bool {
     start.iter().all(|name| names.next().is_some_and(|it| it.eq_ignore_ascii_case(name)))
 }
 
-/// A link must not be replaced, and its target must not be read.
+/// Both places that `path` stands for. To protect a link, it must not be replaced and its target
+/// must not be read.
 pub fn link_and_target(path: &Path) -> [PathBuf; 2] {
     let link = match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => resolve(parent).join(name),

@@ -15,15 +15,15 @@ const FORMS: &str = "write a rule like command(cargo test *), read(~/notes/**), 
     tool(mcp__github__*) or web(docs.rs)";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum List {
+pub enum ListKind {
     Allow,
     Deny,
 }
 
 /// Each method returns the text of the first rule that applies. Allowing takes a rule at its word,
 /// whereas denying takes it broadly.
-pub struct Rules {
-    list: List,
+pub struct RuleList {
+    list: ListKind,
     rules: Vec<(String, Rule)>,
 }
 
@@ -43,14 +43,14 @@ struct PathPattern {
     ignores_case: bool,
 }
 
-impl Rules {
+impl RuleList {
     pub fn parse(
-        list: List,
+        list: ListKind,
         texts: &[String],
         env: &Environment,
         project: &Path,
     ) -> Result<Self, String> {
-        let key = if list == List::Allow { "allow" } else { "deny" };
+        let key = if list == ListKind::Allow { "allow" } else { "deny" };
         let parse = |text: &String| match Rule::parse(text.trim(), list, env, project) {
             Ok(rule) => Ok((text.trim().to_owned(), rule)),
             Err(cause) => Err(format!("`{text}` in permissions.{key} {cause}; {FORMS}")),
@@ -66,7 +66,7 @@ impl Rules {
     pub fn reading(&self, path: &Path) -> Option<&str> {
         self.find(|rule| match rule {
             Rule::Read(pattern) => pattern.covers(path),
-            Rule::Write(pattern) => self.list == List::Allow && pattern.covers(path),
+            Rule::Write(pattern) => self.list == ListKind::Allow && pattern.covers(path),
             _ => false,
         })
     }
@@ -93,7 +93,7 @@ impl Rules {
         self.find(|rule| match rule {
             Rule::Write(pattern) => pattern.covers(path),
             // An edit shows what the file held.
-            Rule::Read(pattern) => self.list == List::Deny && pattern.covers(path),
+            Rule::Read(pattern) => self.list == ListKind::Deny && pattern.covers(path),
             _ => false,
         })
     }
@@ -104,15 +104,16 @@ impl Rules {
 
     pub fn web(&self, host: &str) -> Option<&str> {
         let covers = |pattern: &str| {
-            fits(pattern, host) || self.list == List::Deny && fits(&format!("*.{pattern}"), host)
+            fits(pattern, host)
+                || self.list == ListKind::Deny && fits(&format!("*.{pattern}"), host)
         };
         self.find(|rule| matches!(rule, Rule::Web(pattern) if covers(pattern)))
     }
 
     pub fn command(&self, words: &[String]) -> Option<&str> {
         self.find(|rule| match (rule, self.list) {
-            (Rule::Command(pattern), List::Allow) => spells(pattern, words),
-            (Rule::Command(pattern), List::Deny) => resembles(pattern, words),
+            (Rule::Command(pattern), ListKind::Allow) => spells(pattern, words),
+            (Rule::Command(pattern), ListKind::Deny) => resembles(pattern, words),
             _ => false,
         })
     }
@@ -146,7 +147,12 @@ pub fn host_name(host: &str) -> String {
 }
 
 impl Rule {
-    fn parse(text: &str, list: List, env: &Environment, project: &Path) -> Result<Self, String> {
+    fn parse(
+        text: &str,
+        list: ListKind,
+        env: &Environment,
+        project: &Path,
+    ) -> Result<Self, String> {
         let (kind, body) = match text.split_once('(') {
             Some((kind, rest)) if kind.trim_end().chars().all(char::is_alphabetic) => {
                 let body = rest.strip_suffix(')').ok_or("lacks its closing `)`")?;
@@ -174,7 +180,7 @@ impl Rule {
 }
 
 impl PathPattern {
-    fn parse(pattern: &Path, list: List, project: &Path) -> Result<Self, String> {
+    fn parse(pattern: &Path, list: ListKind, project: &Path) -> Result<Self, String> {
         let is_plain =
             |name: &&std::ffi::OsStr| !name.to_string_lossy().contains(['*', '?', '[', '{']);
         let start: PathBuf = pattern.iter().take_while(is_plain).collect();
@@ -182,9 +188,9 @@ impl PathPattern {
         let rest = rest.collect::<Vec<_>>().join("/");
         let base = tidy(&project.join(&start));
         // A project must not widen what is allowed by making `docs` a link to somewhere else.
-        let stays = list == List::Allow && start.is_relative();
+        let stays = list == ListKind::Allow && start.is_relative();
         let real = if stays { base.clone() } else { resolve(&base) };
-        let ignores_case = list == List::Deny && ignores_case(&real);
+        let ignores_case = list == ListKind::Deny && ignores_case(&real);
         let rest = (!rest.is_empty() && rest != "**").then(|| {
             let glob = GlobBuilder::new(&rest)
                 .literal_separator(true)

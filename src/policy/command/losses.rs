@@ -17,11 +17,11 @@ const PROGRAMS: &str = "rm unlink shred rimraf truncate tee dd cp mv install ln 
 /// What is lost at or below one path, whose symlinks are resolved.
 pub struct Loss {
     pub path: PathBuf,
-    pub extent: Extent,
+    pub scope: LossScope,
 }
 
 #[derive(Clone)]
-pub enum Extent {
+pub enum LossScope {
     Everything,
     /// What `find` selects.
     Found(Filter),
@@ -73,11 +73,11 @@ impl<'a> Losses<'a> {
             "rm" if !has("rR", "--recursive") => {
                 let mut paths = self.paths(&operands(args, ""));
                 paths.retain(|path| !path.is_dir());
-                paths.iter().for_each(|path| self.remove(path, Extent::Everything));
+                paths.iter().for_each(|path| self.remove(path, LossScope::Everything));
             }
             "rm" | "unlink" | "rimraf" => {
                 let paths = self.paths(&operands(args, ""));
-                paths.iter().for_each(|path| self.remove(path, Extent::Everything));
+                paths.iter().for_each(|path| self.remove(path, LossScope::Everything));
             }
             "tee" if has("a", "--append") => {}
             "tee" | "truncate" | "shred" => {
@@ -115,8 +115,9 @@ impl<'a> Losses<'a> {
                     _ => destination.clone(),
                 };
                 let merges = path.is_dir() && !deletes;
-                let extent = if merges { Extent::CopiedFrom(source) } else { Extent::Everything };
-                self.found.push(Loss { path: resolve(&path), extent });
+                let scope =
+                    if merges { LossScope::CopiedFrom(source) } else { LossScope::Everything };
+                self.found.push(Loss { path: resolve(&path), scope });
             }
         }
     }
@@ -143,7 +144,7 @@ impl<'a> Losses<'a> {
             let mut filter = Filter::parse(&start.text, &texts(expression));
             filter.takes_folders = runs_remover;
             for path in self.paths(&[start]) {
-                self.remove(&path, Extent::Found(filter.clone()));
+                self.remove(&path, LossScope::Found(filter.clone()));
             }
         }
     }
@@ -182,18 +183,18 @@ impl<'a> Losses<'a> {
             starts = vec![&here];
         }
         for path in self.paths(&starts) {
-            self.remove(&path, Extent::Cleaned(clean.clone()));
+            self.remove(&path, LossScope::Cleaned(clean.clone()));
         }
     }
 
     /// Removing a link spares what it leads to.
-    fn remove(&mut self, path: &Path, extent: Extent) {
-        self.found.push(Loss { path: resolve_entry(path), extent });
+    fn remove(&mut self, path: &Path, scope: LossScope) {
+        self.found.push(Loss { path: resolve_entry(path), scope });
     }
 
     fn overwrite(&mut self, word: &Word) {
         for path in self.paths(&[word]).iter().filter(|path| path.is_file()) {
-            self.found.push(Loss { path: resolve(path), extent: Extent::Everything });
+            self.found.push(Loss { path: resolve(path), scope: LossScope::Everything });
         }
     }
 

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use tree_sitter::Node;
 
+use super::loose::MAX_NESTING;
 use super::options::listed;
-use super::survey::MAX_NESTING;
 use super::{Word, heredoc, names, nodes, scripts, syntax};
 use crate::policy::paths::tidy;
 

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::options::Arguments;
-use super::reach::Reach;
 use super::readers::reading;
 use super::syntax::{self, Part};
+use super::touched::TouchedPaths;
 use super::{Word, glob, prefixes, sed};
 use crate::policy::paths::{resolve, resolve_entry};
 
@@ -14,7 +14,7 @@ use crate::policy::paths::{resolve, resolve_entry};
 pub fn writes_only(line: &str, cwd: &Path, user_home: Option<&Path>) -> Option<Vec<PathBuf>> {
     let parts = syntax::parse(line)?;
     let mut paths = Vec::new();
-    Reach::of(&parts, cwd, user_home, |part, folder| {
+    TouchedPaths::of(&parts, cwd, user_home, |part, folder| {
         written_by(part, folder, user_home).map(|written| paths.extend(written)).is_some()
     })?;
     let mut paths: Vec<_> = paths.iter().flat_map(|it| [resolve_entry(it), resolve(it)]).collect();

@@ -13,7 +13,7 @@ const MAX_ENTRIES: usize = 20_000;
 const MAX_FOLDERS: usize = 16;
 
 /// Paths are absolute but not resolved.
-pub struct Reach<'a> {
+pub struct TouchedPaths<'a> {
     pub paths: BTreeSet<PathBuf>,
     /// The globs for which no budget was left, each with the folder that it starts from.
     pub unexpanded: Vec<(PathBuf, PathBuf)>,
@@ -23,7 +23,7 @@ pub struct Reach<'a> {
     budget: usize,
 }
 
-impl<'a> Reach<'a> {
+impl<'a> TouchedPaths<'a> {
     /// What `parts` read, if each of them either only reads or is vouched for, in every folder that
     /// it may run in.
     pub fn of(
@@ -32,7 +32,7 @@ impl<'a> Reach<'a> {
         user_home: Option<&'a Path>,
         mut vouches: impl FnMut(&Part, &Path) -> bool,
     ) -> Option<Self> {
-        let mut reach = Self::new(user_home);
+        let mut touched = Self::new(user_home);
         // A `cd` can fail or be skipped, so the shell may be in any of several folders.
         let mut visited = BTreeSet::from([cwd.to_owned(), resolve(cwd)]);
         let mut folders = visited.clone();
@@ -45,17 +45,17 @@ impl<'a> Reach<'a> {
             }
             let reading = reading(&part.words);
             let only_reads = reading.is_some() && part.outputs.is_empty();
-            reach.needs_sandbox |= reading.as_ref().is_some_and(|it| it.needs_sandbox);
+            touched.needs_sandbox |= reading.as_ref().is_some_and(|it| it.needs_sandbox);
             let mut destinations = BTreeSet::new();
             for folder in &folders {
                 for input in &part.inputs {
-                    reach.add(input, folder)?;
+                    touched.add(input, folder)?;
                 }
                 if !only_reads && !vouches(part, folder) {
                     return None;
                 }
                 if let Some(reading) = &reading {
-                    destinations.extend(reach.read(part, reading, folder)?);
+                    destinations.extend(touched.read(part, reading, folder)?);
                 }
             }
             if reading.is_some_and(|it| it.moves_shell) {
@@ -63,11 +63,11 @@ impl<'a> Reach<'a> {
                     folders.clear();
                 }
                 visited.extend(destinations.iter().cloned());
-                reach.paths.extend(destinations.iter().cloned());
+                touched.paths.extend(destinations.iter().cloned());
                 folders.extend(destinations);
             }
         }
-        Some(reach)
+        Some(touched)
     }
 
     pub fn new(user_home: Option<&'a Path>) -> Self {

@@ -16,9 +16,9 @@ const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '$'];
 
 /// Absolute paths as the line spells them, with their wildcards and variables.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Named(Vec<PathBuf>);
+pub struct NamedPaths(Vec<PathBuf>);
 
-impl Named {
+impl NamedPaths {
     /// For a line that is known to read only `paths`. Every such line reads its own folder.
     pub fn read(paths: &BTreeSet<PathBuf>, cwd: &Path) -> Self {
         let real_cwd = resolve(cwd);
@@ -97,8 +97,8 @@ fn candidates(path: &Path) -> Vec<PathBuf> {
 #[cfg(unix)]
 mod tests {
     use super::*;
+    use crate::policy::command::loose::LooseParse;
     use crate::policy::command::names;
-    use crate::policy::command::survey::Survey;
 
     #[test]
     fn finds_paths_in_quotes_patterns_scripts_and_other_folders() {
@@ -118,8 +118,8 @@ mod tests {
             r#"for f in $(cat list); do mv "../home/$f" .; done"#,
             "dd if='../home/my data.csv' of=copy",
         ] {
-            let words = Survey::of(line).words;
-            let named = Named::spelled(&words, &names::pieces(line), &cwd, Some(&home));
+            let words = LooseParse::of(line).words;
+            let named = NamedPaths::spelled(&words, &names::pieces(line), &cwd, Some(&home));
             assert!(named.look_up().contains(&home.join("my data.csv")), "{line}");
         }
     }

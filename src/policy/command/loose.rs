@@ -10,7 +10,7 @@ pub const MAX_NESTING: usize = 4;
 const MAX_WORDS_KEPT: usize = 300;
 
 #[derive(Default)]
-pub struct Survey {
+pub struct LooseParse {
     /// The unquoted words of each command.
     commands: Vec<Vec<String>>,
     /// The words with globs, braces or spaces, which mean something only where a shell reads them.
@@ -32,7 +32,7 @@ struct Script {
 
 /// What one text holds, without looking into its scripts.
 #[derive(Default)]
-struct Level {
+struct ScriptContents {
     commands: Vec<Vec<String>>,
     /// Here-documents and here-strings.
     inputs: Vec<String>,
@@ -41,13 +41,13 @@ struct Level {
     is_partial: bool,
 }
 
-impl Survey {
+impl LooseParse {
     pub fn of(line: &str) -> Self {
-        let mut survey = Self::default();
-        survey.scan(&Script::for_shell(line.to_owned()), MAX_NESTING);
-        survey.patterns.sort_unstable();
-        survey.patterns.dedup();
-        survey
+        let mut loose = Self::default();
+        loose.scan(&Script::for_shell(line.to_owned()), MAX_NESTING);
+        loose.patterns.sort_unstable();
+        loose.patterns.dedup();
+        loose
     }
 
     /// Each run of words that may be a program and its arguments.
@@ -60,24 +60,24 @@ impl Survey {
 
     fn scan(&mut self, script: &Script, nesting: usize) {
         let heredoc::Split { code, bodies } = heredoc::split(&script.text);
-        let mut level = Level::default();
-        level.inputs.extend(bodies.into_iter().map(String::from));
-        level.read(&code);
+        let mut contents = ScriptContents::default();
+        contents.inputs.extend(bodies.into_iter().map(String::from));
+        contents.read(&code);
         if code.contains("\\\n") {
-            level.read(&code.replace("\\\n", ""));
+            contents.read(&code.replace("\\\n", ""));
         }
-        level.commands.sort_unstable();
-        level.commands.dedup();
-        self.is_partial |= level.is_partial;
+        contents.commands.sort_unstable();
+        contents.commands.dedup();
+        self.is_partial |= contents.is_partial;
         let room = MAX_WORDS_KEPT.saturating_sub(self.words.len());
-        self.words.extend(level.words.iter().flat_map(|word| nodes::values(word)).take(room));
+        self.words.extend(contents.words.iter().flat_map(|word| nodes::values(word)).take(room));
         if script.is_for_shell {
-            self.patterns.extend(level.words.iter().flat_map(|word| names::patterns(word)));
+            self.patterns.extend(contents.words.iter().flat_map(|word| names::patterns(word)));
             self.code.extend([&code, "\n"]);
         }
         // Only so much text can be new: the rest is nested, and was seen above.
         let mut budget = 2 * script.text.len();
-        for inner in level.scripts() {
+        for inner in contents.scripts() {
             match budget.checked_sub(inner.text.len()).zip(nesting.checked_sub(1)) {
                 Some((left, nesting)) => {
                     budget = left;
@@ -86,7 +86,7 @@ impl Survey {
                 None => self.skim(&inner),
             }
         }
-        self.commands.extend(level.commands);
+        self.commands.extend(contents.commands);
     }
 
     /// Takes what it can from a script for which no budget is left.
@@ -106,7 +106,7 @@ impl Script {
     }
 }
 
-impl Level {
+impl ScriptContents {
     fn read(&mut self, code: &str) {
         let tree = syntax::tree(code);
         for node in tree.iter().flat_map(nodes::all) {
