@@ -6,10 +6,13 @@ use std::process::Command;
 
 use super::paths::resolve;
 
+const PNPM_STORE: &str = "npm_config_store_dir";
+
 pub struct Cache {
     pub folder: PathBuf,
     /// The program that would make the folder. With none, any might.
     program: Option<&'static str>,
+    /// The environment variable that moves the folder. It is empty if none does.
     variable: &'static str,
     redirect: Redirect,
 }
@@ -29,12 +32,12 @@ enum Redirect {
 pub fn of(command: &Command, home: &Path) -> Vec<Cache> {
     use Redirect::{Always, IfOnline, Never};
 
-    let set = |name| variable(command, name).map(PathBuf::from).filter(|it| it.is_absolute());
-    let shared = set("XDG_CACHE_HOME").unwrap_or(home.join(".cache"));
-    let data = set("XDG_DATA_HOME").unwrap_or(home.join(".local/share"));
+    let folder_in = |name| variable(command, name).map(PathBuf::from).filter(|it| it.is_absolute());
+    let shared = folder_in("XDG_CACHE_HOME").unwrap_or(home.join(".cache"));
+    let data = folder_in("XDG_DATA_HOME").unwrap_or(home.join(".local/share"));
     let go_path = variable(command, "GOPATH").and_then(|it| std::env::split_paths(it).next());
     let go = go_path.filter(|it| it.is_absolute()).unwrap_or(home.join("go")).join("pkg");
-    let pnpm = set("PNPM_HOME").unwrap_or(data.join("pnpm")).join("store");
+    let pnpm = folder_in("PNPM_HOME").unwrap_or(data.join("pnpm")).join("store");
     let table = [
         (None, "XDG_CACHE_HOME", shared.clone(), Never),
         (Some("cargo"), "CARGO_HOME", home.join(".cargo"), Never),
@@ -51,13 +54,11 @@ pub fn of(command: &Command, home: &Path) -> Vec<Cache> {
         (Some("go"), "GOMODCACHE", go.join("mod"), IfOnline),
     ];
     let cache = |(program, variable, default, redirect)| {
-        let folder = resolve(&set(variable).unwrap_or(default));
+        let folder = resolve(&folder_in(variable).unwrap_or(default));
         Cache { folder, program, variable, redirect }
     };
     table.into_iter().map(cache).collect()
 }
-
-const PNPM_STORE: &str = "npm_config_store_dir";
 
 impl Cache {
     /// A layer needs a folder to lie on, so this makes one that the program would have made.
@@ -73,26 +74,28 @@ impl Cache {
 
     /// No hard link leads from a layer to the project, which two programs must be told.
     pub fn use_layer(&self, command: &mut Command) {
-        let is_pnpms = |folder: &Path| folder.join("pnpm-lock.yaml").exists();
-        match self.variable {
-            "UV_CACHE_DIR" => drop(command.env("UV_LINK_MODE", "copy")),
-            // pnpm would start a new store, and then refuse the modules from its usual one. npm
-            // warns about this variable, so other projects go without it.
-            PNPM_STORE
-                if command.get_current_dir().is_some_and(|it| it.ancestors().any(is_pnpms)) =>
-            {
-                command.env(PNPM_STORE, &self.folder);
-                command.env("pnpm_config_store_dir", &self.folder);
-            }
-            _ => {}
+        if self.variable == "UV_CACHE_DIR" {
+            command.env("UV_LINK_MODE", "copy");
+        }
+        // pnpm would start a new store, and then refuse the modules from its usual one. npm warns
+        // about this variable, so other projects go without it.
+        if self.variable == PNPM_STORE && runs_in_pnpm_project(command) {
+            command.env(PNPM_STORE, &self.folder);
+            command.env("pnpm_config_store_dir", &self.folder);
         }
     }
 
+    /// Sends the program to a folder in `spare`, if it cannot do with a cache that is read-only.
     pub fn redirect(&self, command: &mut Command, spare: &Path, is_online: bool) {
         if self.redirect == Redirect::Always || self.redirect == Redirect::IfOnline && is_online {
             command.env(self.variable, spare.join(self.variable.to_lowercase()));
         }
     }
+}
+
+fn runs_in_pnpm_project(command: &Command) -> bool {
+    let mut folders = command.get_current_dir().into_iter().flat_map(Path::ancestors);
+    folders.any(|folder| folder.join("pnpm-lock.yaml").exists())
 }
 
 pub fn variable<'a>(command: &'a Command, name: &str) -> Option<&'a OsStr> {

@@ -49,12 +49,12 @@ pub enum Effect {
 pub enum Ruling {
     Allow,
     Ask {
-        /// For the user, where the mode alone does not explain the question.
+        /// Tells the user why, where the mode alone does not explain the question.
         reason: Option<String>,
         /// What "always" would mean, if it is on offer.
         grants: Vec<Grant>,
     },
-    /// For the model: the cause and the way out.
+    /// The text tells the model the cause and the way out.
     Deny(String),
 }
 

@@ -97,7 +97,7 @@ impl Grant {
     }
 }
 
-/// Read anew at every use, so that all sessions and processes see each other's changes.
+/// The file is read anew at every use, so that all sessions and processes see each other's changes.
 pub struct GrantFile {
     folder: PathBuf,
 }
@@ -110,8 +110,7 @@ struct Contents {
 
 impl GrantFile {
     pub fn in_folder(folder: &Path) -> Self {
-        let folder = folder.to_owned();
-        Self { folder }
+        Self { folder: folder.to_owned() }
     }
 
     pub fn for_project(&self, project: &Path) -> Result<Vec<Grant>, String> {

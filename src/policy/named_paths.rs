@@ -19,7 +19,8 @@ const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '$'];
 pub struct NamedPaths(Vec<PathBuf>);
 
 impl NamedPaths {
-    /// For a line that is known to read only `paths`. Every such line reads its own folder.
+    /// The paths of a line that is known only to read. Its own folder is left out, since every such
+    /// line reads that.
     pub fn read(paths: &BTreeSet<PathBuf>, cwd: &Path) -> Self {
         let real_cwd = resolve(cwd);
         let others = paths.iter().filter(|path| *path != cwd && **path != real_cwd);
@@ -37,18 +38,18 @@ impl NamedPaths {
         let mut paths = Vec::new();
         let mut follows_cd = false;
         for word in words.iter().filter(|word| word.len() <= MAX_WORD_BYTES) {
-            let path = place(word, &folder, user_home);
+            let path = path_of(word, &folder, user_home);
             if follows_cd {
                 folder.clone_from(&path);
             }
             follows_cd = word == "cd";
             paths.push(path);
             if let Some((_, value)) = word.split_once('=') {
-                paths.push(place(value, &folder, user_home));
+                paths.push(path_of(value, &folder, user_home));
             }
         }
         for piece in pieces.iter().take(MAX_PIECES) {
-            paths.push(place(&piece.text, &folder, user_home));
+            paths.push(path_of(&piece.text, &folder, user_home));
         }
         let mut known = BTreeSet::new();
         paths.retain(|path| known.insert(path.clone()));
@@ -59,13 +60,13 @@ impl NamedPaths {
         self.0.is_empty()
     }
 
-    /// What they stand for now, each with the symlinks of its folder resolved. It blocks.
+    /// What the paths stand for now, each with the symlinks of its folder resolved. It blocks.
     pub fn look_up(&self) -> Vec<PathBuf> {
         self.0.iter().flat_map(|path| candidates(path)).take(MAX_PATHS).collect()
     }
 }
 
-fn place(word: &str, folder: &Path, user_home: Option<&Path>) -> PathBuf {
+fn path_of(word: &str, folder: &Path, user_home: Option<&Path>) -> PathBuf {
     let in_home = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|home| word.strip_prefix(home));
     match in_home.zip(user_home) {
         Some((rest, home)) => home.join(rest),
@@ -73,7 +74,8 @@ fn place(word: &str, folder: &Path, user_home: Option<&Path>) -> PathBuf {
     }
 }
 
-/// The path itself or, for a pattern, whatever starts as its first name with a wildcard does.
+/// A plain path stands for itself. A pattern stands for every entry that starts with the text before
+/// its first wildcard, so `a/my*.csv/b` gives `a/my data` and `a/myself`.
 fn candidates(path: &Path) -> Vec<PathBuf> {
     let is_wild = |part: &&Path| {
         part.file_name().is_some_and(|name| name.to_string_lossy().contains(WILDCARDS))
@@ -81,7 +83,10 @@ fn candidates(path: &Path) -> Vec<PathBuf> {
     let first_wild = path.ancestors().filter(is_wild).filter(|part| !part.exists()).last();
     let Some(pattern) = first_wild else {
         let entry: PathBuf = path.components().collect();
-        return Vec::from_iter(entry.file_name().map(|_| resolve_entry(&entry)));
+        if entry.file_name().is_none() {
+            return Vec::new();
+        }
+        return vec![resolve_entry(&entry)];
     };
     let name = pattern.file_name().unwrap_or_default().to_string_lossy();
     let start = name.split(WILDCARDS).next().unwrap_or_default();

@@ -3,18 +3,18 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-/// More than any system follows, so a path that is given up on cannot be opened either.
+/// No system follows this many, so a path that is given up on cannot be opened either.
 const MAX_LINKS: usize = 256;
 const MAX_CASE_PROBES: usize = 32;
 
 /// Resolves symlinks component by component, also where the path or a link's target is missing.
 pub fn resolve(path: &Path) -> PathBuf {
-    follow(path).0
+    follow(path).real
 }
 
 /// Like [`resolve`], unless the way leads through `/proc`, whose links differ for each process.
 pub fn resolve_for_child(path: &Path) -> Option<PathBuf> {
-    let (real, through_proc) = follow(path);
+    let Followed { real, through_proc } = follow(path);
     (!through_proc).then_some(real)
 }
 
@@ -36,8 +36,8 @@ pub fn ignores_case(path: &Path) -> bool {
 
 /// `None` if the folder has no entry to try.
 fn folder_ignores_case(folder: &Path) -> Option<bool> {
-    let entries = fs::read_dir(folder).ok()?.flatten().take(MAX_CASE_PROBES);
-    entries.into_iter().find_map(|entry| {
+    let mut entries = fs::read_dir(folder).ok()?.flatten().take(MAX_CASE_PROBES);
+    entries.find_map(|entry| {
         let name = entry.file_name().into_string().ok()?;
         let mut spellings = [name.to_ascii_uppercase(), name.to_ascii_lowercase()].into_iter();
         let other = spellings.find(|other| *other != name)?;
@@ -64,8 +64,14 @@ pub fn tidy(path: &Path) -> PathBuf {
     tidy
 }
 
-fn follow(path: &Path) -> (PathBuf, bool) {
-    let (mut real, mut rest) = (PathBuf::new(), path.to_owned());
+struct Followed {
+    real: PathBuf,
+    through_proc: bool,
+}
+
+fn follow(path: &Path) -> Followed {
+    let mut real = PathBuf::new();
+    let mut rest = path.to_owned();
     let mut through_proc = false;
     for _ in 0..MAX_LINKS {
         let mut components = rest.components();
@@ -74,14 +80,14 @@ fn follow(path: &Path) -> (PathBuf, bool) {
             fs::read_link(&real).ok()
         });
         let Some(target) = target else {
-            return (real, through_proc);
+            return Followed { real, through_proc };
         };
         through_proc |= real.starts_with("/proc");
         real.pop();
         rest = target.join(components.as_path());
     }
-    // Left as it was given, so that opening it fails as the loop that it is.
-    (path.to_owned(), true)
+    // A loop is left as it was given, so that opening it fails. No child is trusted with it either.
+    Followed { real: path.to_owned(), through_proc: true }
 }
 
 fn step(path: &mut PathBuf, component: Component) {

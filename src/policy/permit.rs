@@ -190,9 +190,8 @@ impl Permit {
 
     /// Whether a search may show what it found in a file.
     pub fn may_show(&self, real_path: &Path) -> bool {
-        self.policy
-            .files()
-            .may_search(real_path, self.reads_protected || self.mode == Mode::FullAccess)
+        let is_approved = self.reads_protected || self.mode == Mode::FullAccess;
+        self.policy.files().may_search(real_path, is_approved)
     }
 
     fn effects(&self) -> impl Iterator<Item = &Effect> {

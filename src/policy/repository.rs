@@ -34,7 +34,10 @@ impl Repository {
     /// All that decides what git runs here, whether it exists or not.
     pub fn governing(&self) -> Vec<PathBuf> {
         let link = self.top.join(".git");
-        let mut paths = Vec::from_iter((link != self.common).then_some(link));
+        let mut paths = Vec::new();
+        if link != self.common {
+            paths.push(link);
+        }
         for folder in self.git_folders() {
             paths.extend(GOVERNING.map(|name| folder.join(name)));
             let config = text_of(&folder.join("config"));
@@ -91,7 +94,7 @@ fn values<'a>(config: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
     named.map(|(_, value)| value.trim().trim_matches('"')).filter(|value| !value.is_empty())
 }
 
-/// Empty for anything but a plain file, since opening a pipe would wait for ever.
+/// The text is empty for anything but a plain file, since opening a pipe would wait for ever.
 fn text_of(path: &Path) -> String {
     let mut bytes = Vec::new();
     if path.is_file() {

@@ -36,10 +36,12 @@ enum Rule {
 }
 
 struct PathPattern {
-    /// The start that has no wildcards: as written, and where that leads.
-    bases: [PathBuf; 2],
+    /// The start of the pattern that has no wildcards, as it was written.
+    base: PathBuf,
+    /// Where `base` leads.
+    real_base: PathBuf,
     rest: Option<GlobMatcher>,
-    /// It denies, on a file system that takes `Locked` for `locked`.
+    /// The rule denies, and is on a file system that takes `Locked` for `locked`.
     ignores_case: bool,
 }
 
@@ -74,7 +76,7 @@ impl RuleList {
     /// The files and folders that `read` rules name whole, with no pattern.
     pub fn whole_reads(&self) -> Vec<PathBuf> {
         let whole = |(_, rule): &(_, Rule)| match rule {
-            Rule::Read(PathPattern { bases: [_, real], rest: None, .. }) => Some(real.clone()),
+            Rule::Read(pattern) if pattern.rest.is_none() => Some(pattern.real_base.clone()),
             _ => None,
         };
         self.rules.iter().filter_map(whole).collect()
@@ -83,7 +85,7 @@ impl RuleList {
     /// Like `whole_reads`, for `write` rules.
     pub fn whole_writes(&self) -> Vec<PathBuf> {
         let whole = |(_, rule): &(_, Rule)| match rule {
-            Rule::Write(PathPattern { bases: [_, real], rest: None, .. }) => Some(real.clone()),
+            Rule::Write(pattern) if pattern.rest.is_none() => Some(pattern.real_base.clone()),
             _ => None,
         };
         self.rules.iter().filter_map(whole).collect()
@@ -188,24 +190,24 @@ impl PathPattern {
         let rest = rest.collect::<Vec<_>>().join("/");
         let base = tidy(&project.join(&start));
         // A project must not widen what is allowed by making `docs` a link to somewhere else.
-        let stays = list == ListKind::Allow && start.is_relative();
-        let real = if stays { base.clone() } else { resolve(&base) };
-        let ignores_case = list == ListKind::Deny && ignores_case(&real);
-        let rest = (!rest.is_empty() && rest != "**").then(|| {
-            let glob = GlobBuilder::new(&rest)
-                .literal_separator(true)
-                .case_insensitive(ignores_case)
-                .build();
-            glob.map_err(|error| format!("has a faulty pattern ({})", error.kind()))
-        });
-        let rest = rest.transpose()?.map(|glob| glob.compile_matcher());
-        Ok(Self { bases: [base, real], rest, ignores_case })
+        let follows_links = list == ListKind::Deny || start.is_absolute();
+        let real_base = if follows_links { resolve(&base) } else { base.clone() };
+        let ignores_case = list == ListKind::Deny && ignores_case(&real_base);
+        if rest.is_empty() || rest == "**" {
+            return Ok(Self { base, real_base, rest: None, ignores_case });
+        }
+        let glob = GlobBuilder::new(&rest)
+            .literal_separator(true)
+            .case_insensitive(ignores_case)
+            .build()
+            .map_err(|error| format!("has a faulty pattern ({})", error.kind()))?;
+        Ok(Self { base, real_base, rest: Some(glob.compile_matcher()), ignores_case })
     }
 
     /// A rule for a folder covers all that is in it.
     fn covers(&self, path: &Path) -> bool {
-        let path = self.fold(path);
-        let mut within = self.bases.iter().filter_map(|it| path.strip_prefix(self.fold(it)).ok());
+        let path = self.fold_case(path);
+        let mut within = self.bases().filter_map(|base| path.strip_prefix(base).ok());
         within.any(|path| match &self.rest {
             Some(rest) => path.ancestors().any(|it| it != Path::new("") && rest.is_match(it)),
             None => true,
@@ -213,17 +215,21 @@ impl PathPattern {
     }
 
     fn may_cover(&self, glob: &Unexpanded) -> bool {
-        let start = self.fold(&glob.start);
-        self.bases.iter().map(|base| self.fold(base)).any(|base| match base.strip_prefix(&start) {
+        let start = self.fold_case(&glob.start);
+        self.bases().any(|base| match base.strip_prefix(&start) {
             Ok(further) => further.iter().zip(&glob.names).all(|(name, pattern)| {
-                let pattern = self.fold(Path::new(pattern));
+                let pattern = self.fold_case(Path::new(pattern));
                 may_match(&pattern.to_string_lossy(), &name.to_string_lossy())
             }),
             Err(_) => start.starts_with(&base),
         })
     }
 
-    fn fold<'a>(&self, path: &'a Path) -> Cow<'a, Path> {
+    fn bases(&self) -> impl Iterator<Item = Cow<'_, Path>> {
+        [self.fold_case(&self.base), self.fold_case(&self.real_base)].into_iter()
+    }
+
+    fn fold_case<'a>(&self, path: &'a Path) -> Cow<'a, Path> {
         if self.ignores_case {
             return Cow::Owned(path.to_string_lossy().to_lowercase().into());
         }
@@ -231,7 +237,7 @@ impl PathPattern {
     }
 }
 
-/// Word for word, with a last `*` for any further words.
+/// Whether `words` fit `pattern` word for word. A last `*` stands for any further words.
 fn spells(pattern: &[String], words: &[String]) -> bool {
     let (pattern, has_right_length) = match pattern {
         [start @ .., last] if last == "*" => (start, words.len() >= start.len()),
@@ -240,19 +246,17 @@ fn spells(pattern: &[String], words: &[String]) -> bool {
     has_right_length && pattern.iter().zip(words).all(|(it, word)| fits(it, word))
 }
 
-/// The same program from any folder, with the pattern's options anywhere and its other words in
-/// order. So `git push --force` also stands for `/usr/bin/git -C app push origin --force`.
+/// Whether `words` run the pattern's program, from any folder, with its options anywhere and its
+/// other words in order. So `git push --force` also covers `/usr/bin/git -C app push origin --force`.
 fn resembles(pattern: &[String], words: &[String]) -> bool {
-    let (Some((program, pattern)), Some((first, args))) =
-        (pattern.split_first(), words.split_first())
-    else {
+    let ([program, pattern @ ..], [first, args @ ..]) = (pattern, words) else {
         return false;
     };
     if !fits(&program_name(program), &program_name(first)) {
         return false;
     }
     let mut rest = args.iter();
-    let mut is_first = true;
+    let mut awaits_subcommand = true;
     pattern.iter().filter(|it| *it != "*").all(|wanted| {
         if wanted.starts_with('-') {
             return has_option(args, wanted);
@@ -261,11 +265,11 @@ fn resembles(pattern: &[String], words: &[String]) -> bool {
         let mut may_be_value = false;
         for word in rest.by_ref() {
             if fits(wanted, word) {
-                is_first = false;
+                awaits_subcommand = false;
                 return true;
             }
             let is_option = word.starts_with(['-', '+']);
-            if is_first && !is_option && !may_be_value {
+            if awaits_subcommand && !is_option && !may_be_value {
                 break;
             }
             may_be_value = is_option;

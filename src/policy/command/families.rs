@@ -2,10 +2,11 @@
 //! be it an interpreter or a wrapper, has no family and is granted exactly.
 
 use super::Word;
-use super::options::{Arguments, listed};
+use super::options::{Arguments, is_number, listed};
 use super::prefixes::command_behind;
 
-/// How a family starts, and its last words. `_` stands for any name.
+/// Each row has the words that some families start with, and the last word of each.
+/// `_` stands for any name.
 const BUILDS: &[(&str, &str)] = &[
     ("cargo", "bench build check clippy doc fmt test tree"),
     ("cargo nextest", "run"),
@@ -117,9 +118,9 @@ pub fn activation(words: &[Word]) -> Option<&Word> {
     let [source, script] = words else {
         return None;
     };
-    let is_named_so =
+    let is_activation_script =
         ["/bin/activate", "/Scripts/activate"].iter().any(|it| script.text.ends_with(it));
-    (listed("source .", &source.text) && is_named_so && !script.is_glob).then_some(script)
+    (listed("source .", &source.text) && is_activation_script && !script.is_glob).then_some(script)
 }
 
 fn texts(words: &[Word]) -> Vec<&str> {
@@ -131,20 +132,20 @@ fn behind_runners(mut words: &[Word]) -> Option<(&str, &[Word])> {
     loop {
         let (first, arguments) = command_behind(words).split_first()?;
         let program = usual_name(first);
-        let starts_so = |runner: &&&str| match runner.split_once(' ') {
+        let is_its_runner = |runner: &&&str| match runner.split_once(' ') {
             Some((name, verb)) => {
                 name == program && arguments.first().is_some_and(|it| it.text == verb)
             }
             None => **runner == program,
         };
         let is_tool = |word: &Word| listed(PYTHON_TOOLS, &word.text) || word.text == "ruff";
-        words = match (RUNNERS.iter().find(starts_so), arguments) {
+        words = match (RUNNERS.iter().find(is_its_runner), arguments) {
             (Some(runner), _) => {
                 let rest = arguments.get(runner.matches(' ').count()..)?;
                 let flags = rest.iter().take_while(|it| listed(RUNNER_FLAGS, &it.text)).count();
                 rest.get(flags..)?
             }
-            (_, [m, tool, ..]) if program == "python" && m.text == "-m" && is_tool(tool) => {
+            (_, [flag, tool, ..]) if program == "python" && flag.text == "-m" && is_tool(tool) => {
                 &arguments[1..]
             }
             _ if first.text.strip_prefix("PYTHONPATH=").is_some_and(stays_below) => arguments,
@@ -202,10 +203,13 @@ fn tasks(program: &str, arguments: Arguments) -> Option<Vec<Vec<String>>> {
     for operand in &arguments.operands {
         let task = operand.text.as_str();
         // The count in `make -j 4` is no task.
-        if !(super::options::is_number(task) && arguments.has(&["j", "jobs"])) {
-            is_name(task.trim_start_matches(':')).then_some(())?;
-            families.push(vec![program.to_owned(), task.to_owned()]);
+        if is_number(task) && arguments.has(&["j", "jobs"]) {
+            continue;
         }
+        if !is_name(task.trim_start_matches(':')) {
+            return None;
+        }
+        families.push(vec![program.to_owned(), task.to_owned()]);
     }
     (!families.is_empty()).then_some(families)
 }

@@ -29,13 +29,14 @@ impl Unexpanded {
                     start: resolve(&folder.join(parent)),
                     names: vec![widen(&name.to_string_lossy())],
                 })),
-                None => all.push(Self::unopened(folder, pattern)),
+                None => all.push(Self::from_spelling(folder, pattern)),
             }
         }
         all
     }
 
-    fn unopened(folder: &Path, pattern: &Path) -> Self {
+    /// Works from the pattern alone. Each name that may match `..` moves the start up by one folder.
+    fn from_spelling(folder: &Path, pattern: &Path) -> Self {
         let (start, names) = split(pattern);
         let mut start = resolve(&folder.join(start));
         let climbs = names.iter().filter(|name| may_match(&widen(name), "..")).count();
@@ -67,9 +68,16 @@ pub fn fits(pattern: &str, text: &str) -> bool {
         return pattern == text;
     };
     let (middle, end) = pattern.rsplit_once('*').unwrap_or(("", pattern));
-    let rest = text.strip_prefix(start).and_then(|it| it.strip_suffix(end));
-    let after = |rest, piece| Some(str::split_once(rest, piece)?.1);
-    rest.and_then(|rest| middle.split('*').try_fold(rest, after)).is_some()
+    let Some(mut rest) = text.strip_prefix(start).and_then(|it| it.strip_suffix(end)) else {
+        return false;
+    };
+    for piece in middle.split('*') {
+        match rest.split_once(piece) {
+            Some((_, after)) => rest = after,
+            None => return false,
+        }
+    }
+    true
 }
 
 /// Every path that bash could make of `pattern` in `folder`, and perhaps a few more, spelled as
@@ -100,12 +108,14 @@ pub fn matches(folder: &Path, pattern: &Path, budget: &mut usize) -> Option<Vec<
     Some(found)
 }
 
-/// What `?` and brackets match depends on the locale, so they count as `*`.
+/// Makes a pattern for [`fits`]. What `?` and brackets match depends on the locale, so they
+/// count as `*`.
 pub fn widen(pattern: &str) -> String {
     let pattern = pattern.replace('?', "*");
-    let around = pattern.split_once('[').and_then(|(before, rest)| {
-        let (_, after) = rest.rsplit_once(']')?;
-        Some(format!("{before}*{after}"))
-    });
-    around.unwrap_or(pattern)
+    if let Some((before, rest)) = pattern.split_once('[')
+        && let Some((_, after)) = rest.rsplit_once(']')
+    {
+        return format!("{before}*{after}");
+    }
+    pattern
 }

@@ -26,7 +26,7 @@ pub struct LooseParse {
 /// A text that may be run.
 struct Script {
     text: String,
-    /// Otherwise it is only some argument of a wrapper, in which `*` may mean anything.
+    /// A shell will read the text. If not, it is just a wrapper's argument, where `*` may mean anything.
     is_for_shell: bool,
 }
 
@@ -78,12 +78,11 @@ impl LooseParse {
         // Only so much text can be new: the rest is nested, and was seen above.
         let mut budget = 2 * script.text.len();
         for inner in contents.scripts() {
-            match budget.checked_sub(inner.text.len()).zip(nesting.checked_sub(1)) {
-                Some((left, nesting)) => {
-                    budget = left;
-                    self.scan(&inner, nesting);
-                }
-                None => self.skim(&inner),
+            if nesting > 0 && inner.text.len() <= budget {
+                budget -= inner.text.len();
+                self.scan(&inner, nesting - 1);
+            } else {
+                self.skim(&inner);
             }
         }
         self.commands.extend(contents.commands);
@@ -130,7 +129,7 @@ impl ScriptContents {
                 self.add_command(words.into_iter().map(|word| nodes::source(word, code)));
             }
         }
-        // Where bash and tree-sitter agree this adds nothing, and where they don't it is right.
+        // The exact parse splits words as bash does, which tree-sitter does not always do.
         self.commands.extend(syntax::parse(code).iter().flatten().map(syntax::Part::texts));
         let is_doubtful = code.contains(['\r', '`']) || code.contains("\n\\");
         if is_doubtful || tree.as_ref().is_none_or(|tree| tree.root_node().has_error()) {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::find::Filter;
 use super::options::listed;
 use super::scripts::{program_name, wraps};
-use super::steps::{Step, StepKind, texts};
+use super::steps::{Step, StepKind};
+use super::word::texts;
 use super::{Word, glob};
 use crate::policy::paths::{resolve, resolve_entry};
 
@@ -165,18 +166,7 @@ impl<'a> Losses<'a> {
         if has_option(args, "n", "--dry-run") {
             return;
         }
-        let values = args.windows(2).filter(|pair| listed("-e --exclude", &pair[0].text));
-        let attached = args.iter().filter_map(|word| word.text.strip_prefix("--exclude="));
-        let spared = values.map(|pair| pair[1].text.as_str()).chain(attached);
-        let forces = args.iter().map(|word| match word.text.as_str() {
-            "--force" => 1,
-            text => letters(text).matches('f').count(),
-        });
-        let clean = Clean {
-            takes_ignored: has_option(args, "xX", ""),
-            takes_repositories: forces.sum::<usize>() > 1,
-            spared: spared.map(|pattern| pattern.trim_matches('/').to_owned()).collect(),
-        };
+        let clean = Clean::parse(args);
         let here = Word::literal(".");
         let mut starts = operands(args, "-e --exclude");
         if starts.is_empty() || starts.iter().any(|it| it.text.contains(['*', ':'])) {
@@ -212,6 +202,23 @@ impl<'a> Losses<'a> {
             paths.push(path);
         }
         paths.iter().map(|path| self.folder.join(path)).collect()
+    }
+}
+
+impl Clean {
+    fn parse(args: &[Word]) -> Self {
+        let values = args.windows(2).filter(|pair| listed("-e --exclude", &pair[0].text));
+        let attached = args.iter().filter_map(|word| word.text.strip_prefix("--exclude="));
+        let spared = values.map(|pair| pair[1].text.as_str()).chain(attached);
+        let forces = args.iter().map(|word| match word.text.as_str() {
+            "--force" => 1,
+            text => letters(text).matches('f').count(),
+        });
+        Self {
+            takes_ignored: has_option(args, "xX", ""),
+            takes_repositories: forces.sum::<usize>() > 1,
+            spared: spared.map(|pattern| pattern.trim_matches('/').to_owned()).collect(),
+        }
     }
 }
 

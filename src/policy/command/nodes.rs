@@ -3,6 +3,7 @@
 use tree_sitter::{Node, Tree};
 
 use super::Word;
+use crate::base::text;
 
 /// How much of a word to keep. Nested substitutions would otherwise cost their length squared.
 pub const MAX_WORD: usize = 4096;
@@ -17,7 +18,9 @@ pub fn all(tree: &Tree) -> Vec<Node<'_>> {
         let first_child = pending.len();
         pending.extend(node.children(&mut cursor).map(|child| (child, has_pieces)));
         pending[first_child..].reverse();
-        nodes.extend((!is_piece).then_some(node));
+        if !is_piece {
+            nodes.push(node);
+        }
     }
     nodes
 }
@@ -40,7 +43,10 @@ pub fn words(node: Node<'_>) -> Option<Vec<Node<'_>>> {
             while matches!(last.kind(), "list" | "pipeline") {
                 last = last.children(&mut last.walk()).last()?;
             }
-            let mut words = words(Some(last).filter(|it| it.kind() == "command")?)?;
+            if last.kind() != "command" {
+                return None;
+            }
+            let mut words = words(last)?;
             let before = words.len();
             for redirect in node.children_by_field_name("redirect", &mut node.walk()) {
                 let mut cursor = redirect.walk();
@@ -54,9 +60,7 @@ pub fn words(node: Node<'_>) -> Option<Vec<Node<'_>>> {
 
 /// The start of a node's text.
 pub fn source<'a>(node: Node, line: &'a str) -> &'a str {
-    let source = line.get(node.byte_range()).unwrap_or_default();
-    let start = source.get(..source.floor_char_boundary(MAX_WORD));
-    start.unwrap_or_default()
+    text::head(line.get(node.byte_range()).unwrap_or_default(), MAX_WORD)
 }
 
 /// The commands of a line that could not be parsed, by its separators and spaces alone.

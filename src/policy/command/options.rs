@@ -11,6 +11,13 @@ pub struct Arguments<'a> {
     pub late: Vec<&'a Word>,
 }
 
+/// What follows a word of options.
+enum Next {
+    AnyWord,
+    /// The next word is the value of the option with this name.
+    ValueOf(&'static str),
+}
+
 impl<'a> Arguments<'a> {
     /// Gives up at any option that is not in `known`, an abbreviated one included.
     ///
@@ -29,7 +36,7 @@ impl<'a> Arguments<'a> {
                 continue;
             }
             let mut value = None;
-            if let Some(name) = parsed.option(known, &word.text)? {
+            if let Next::ValueOf(name) = parsed.add_options(known, &word.text)? {
                 let next = words.next()?;
                 // Were some version to take no value here, this one would be an unchecked option.
                 let is_option = next.text.strip_prefix('-').is_some_and(|it| !is_number(it));
@@ -48,16 +55,16 @@ impl<'a> Arguments<'a> {
 
     /// The values of the options with these names, which are given without dashes.
     pub fn values(&self, names: &[&str]) -> Vec<&'a str> {
-        let named = self.options.iter().filter(|it| names.contains(&it.0));
-        named.map(|it| it.1).collect()
+        let named = self.options.iter().filter(|(name, _)| names.contains(name));
+        named.map(|(_, value)| *value).collect()
     }
 
     pub fn has(&self, names: &[&str]) -> bool {
         !self.values(names).is_empty()
     }
 
-    /// Records the options in one word, and returns the one that still needs a value.
-    fn option(&mut self, known: &'static str, text: &'a str) -> Option<Option<&'static str>> {
+    /// Records the options in one word. Gives up if one of them is not in `known`.
+    fn add_options(&mut self, known: &'static str, text: &'a str) -> Option<Next> {
         if let Some(long) = text.strip_prefix("--") {
             let (name, value) = match long.split_once('=') {
                 Some((name, value)) => (name, Some(value)),
@@ -67,21 +74,24 @@ impl<'a> Arguments<'a> {
             let entry = entries.find(|it| it.trim_end_matches(['=', '?']) == name)?;
             let name = entry.trim_end_matches(['=', '?']);
             match value {
-                None if entry.ends_with('=') => return Some(Some(name)),
+                None if entry.ends_with('=') => return Some(Next::ValueOf(name)),
                 Some(_) if entry == name => return None,
                 _ => self.options.push((name, value.unwrap_or_default())),
             }
-            return Some(None);
+            return Some(Next::AnyWord);
         }
         let mut rest = text.strip_prefix('-')?;
         if is_number(rest) && short(known, "#").is_some() {
-            return Some(None);
+            return Some(Next::AnyWord);
         }
         while !rest.is_empty() {
             let (letter, value) = rest.split_at_checked(1)?;
-            let (name, entry) = short(known, letter).filter(|_| letter != "#")?;
+            if letter == "#" {
+                return None;
+            }
+            let (name, entry) = short(known, letter)?;
             if entry.ends_with('=') && value.is_empty() {
-                return Some(Some(name));
+                return Some(Next::ValueOf(name));
             }
             if entry.ends_with(['=', '?']) {
                 self.options.push((name, value));
@@ -90,14 +100,14 @@ impl<'a> Arguments<'a> {
             self.options.push((name, ""));
             rest = value;
         }
-        Some(None)
+        Some(Next::AnyWord)
     }
 }
 
 /// Finds a one-letter option: its name, and the entry that lists it.
 fn short(known: &'static str, letter: &str) -> Option<(&'static str, &'static str)> {
-    let entries = known.split_whitespace().filter(|it| !it.starts_with("--"));
-    entries.into_iter().find_map(|entry| {
+    let mut entries = known.split_whitespace().filter(|it| !it.starts_with("--"));
+    entries.find_map(|entry| {
         let name = entry.trim_matches(['-', '=', '?']).matches(letter).next()?;
         Some((name, entry))
     })

@@ -36,8 +36,9 @@ pub fn reading(words: &[Word]) -> Option<Reading<'_>> {
     if let Some(reading) = versions::reading(&program.text, &texts) {
         return Some(reading);
     }
-    let nothing_if = |is_harmless: bool| is_harmless.then(Reading::default);
+    let reads_no_file_if = |is_harmless: bool| is_harmless.then(Reading::default);
     match (program.text.as_str(), texts.as_slice()) {
+        // Only the programs that `versions` knows are trusted just to print it.
         (_, ["--version"]) => None,
         // Behind `timeout` it would not move the shell.
         ("cd", _) if command.len() < words.len() => None,
@@ -45,14 +46,14 @@ pub fn reading(words: &[Word]) -> Option<Reading<'_>> {
             Some(Reading { base: args.first(), moves_shell: true, ..Reading::default() })
         }
         ("true" | "false" | "whoami" | "nproc" | "date" | "hostname" | "uptime" | "arch", []) => {
-            nothing_if(true)
+            Some(Reading::default())
         }
-        ("date", [format] | ["-u", format]) => nothing_if(format.starts_with('+')),
-        ("which" | "type", names) | ("command", ["-v", names @ ..]) => nothing_if(
+        ("date", [format] | ["-u", format]) => reads_no_file_if(format.starts_with('+')),
+        ("which" | "type", names) | ("command", ["-v", names @ ..]) => reads_no_file_if(
             names.iter().all(|it| *it == "-a" || !it.starts_with('-') && !it.contains('/')),
         ),
         ("echo", _) => Some(Reading::of(args.iter().filter(|it| it.is_glob).collect())),
-        ("printf", [format, ..]) => nothing_if(only_prints(format)),
+        ("printf", [format, ..]) => reads_no_file_if(only_prints(format)),
         ("test", _) => test(args),
         ("[", [.., "]"]) => test(args.split_last()?.1),
         ("find", _) => find(args),
@@ -171,9 +172,12 @@ fn with_late(arguments: Arguments<'_>) -> Vec<&Word> {
     arguments.operands.into_iter().chain(late).collect()
 }
 
+/// What `grep` or its like reads. The first operand is the pattern, unless an option says otherwise.
 pub fn search(mut arguments: Arguments<'_>) -> Option<Reading<'_>> {
     if !arguments.has(&["e", "regexp", "files", "type-list"]) {
-        arguments.operands.first()?;
+        if arguments.operands.is_empty() {
+            return None;
+        }
         arguments.operands.remove(0);
     }
     let mut names = arguments.values(&["include", "g", "glob", "iglob"]);
@@ -214,7 +218,7 @@ fn test(args: &[Word]) -> Option<Reading<'_>> {
     };
     match args {
         [test, path] if listed("-e -f -d -s -r -w -x -L -h", &test.text) => {
-            Some(Reading::of(Vec::from_iter(Some(path).filter(|it| !it.is_glob))))
+            Some(if path.is_glob { Reading::default() } else { Reading::of(vec![path]) })
         }
         [test, _] if listed("-n -z", &test.text) => Some(Reading::default()),
         [_, test, _] if listed("= !=", &test.text) => Some(Reading::default()),

@@ -11,10 +11,13 @@ pub fn reading(args: &[Word]) -> Option<Reading<'_>> {
 /// The files of a `sed -i` that keeps no backups, and whose script writes nothing else.
 pub fn edited_in_place(args: &[Word]) -> Option<Vec<&Word>> {
     let arguments = Arguments::parse("-Enr -e= -i? --in-place --quiet --regexp-extended", args)?;
-    arguments.values(&["i"]).iter().all(|suffix| suffix.is_empty()).then_some(())?;
+    if arguments.values(&["i"]).iter().any(|suffix| !suffix.is_empty()) {
+        return None;
+    }
     files(arguments)
 }
 
+/// The files that `sed` is given, if each command of its script is known to be harmless.
 fn files(mut arguments: Arguments<'_>) -> Option<Vec<&Word>> {
     // With `-e` after an operand, GNU's and BSD's disagree on which is the script.
     if !arguments.late.is_empty() {
@@ -74,7 +77,7 @@ fn after_delimited(text: &str, delimiter: char) -> Option<&str> {
 /// Versions disagree on whether a delimiter counts within brackets, so none may be left open.
 fn brackets_are_closed(pattern: &str) -> bool {
     let classes = ["[:space:]", "[:alpha:]", "[:digit:]", "[:alnum:]", "[:blank:]"];
-    let pattern = (classes.iter()).fold(pattern.to_owned(), |text, it| text.replace(it, "x"));
+    let pattern = classes.iter().fold(pattern.to_owned(), |text, it| text.replace(it, "x"));
     let is_intricate = ["[]", "[^]", "[:", "[.", "[="].iter().any(|it| pattern.contains(it));
     !is_intricate && pattern.rfind('[') <= pattern.rfind(']')
 }

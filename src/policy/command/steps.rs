@@ -9,6 +9,7 @@ use tree_sitter::Node;
 
 use super::loose::MAX_NESTING;
 use super::options::listed;
+use super::word::texts;
 use super::{Word, heredoc, names, nodes, scripts, syntax};
 use crate::policy::paths::tidy;
 
@@ -41,11 +42,12 @@ pub fn steps(line: &str, cwd: &Path, user_home: Option<&Path>) -> Vec<Step> {
 
 struct Shell<'a> {
     user_home: Option<&'a Path>,
-    /// Absent after a `cd` to an unknown place.
+    /// The folder is unknown, and no step is noted, after a `cd` that cannot be followed.
     folder: Option<PathBuf>,
     /// The sources of the words that a variable may hold.
     variables: HashMap<String, Vec<String>>,
     steps: Vec<Step>,
+    /// An earlier command may have made a folder that does not exist yet.
     has_made_folder: bool,
 }
 
@@ -172,12 +174,10 @@ impl Shell<'_> {
     }
 
     fn push(&mut self, kind: StepKind) {
-        self.steps.extend(self.folder.clone().map(|folder| Step { folder, kind }));
+        if let Some(folder) = &self.folder {
+            self.steps.push(Step { folder: folder.clone(), kind });
+        }
     }
-}
-
-pub fn texts(words: &[Word]) -> Vec<String> {
-    words.iter().map(|word| word.text.clone()).collect()
 }
 
 /// The text before the first `$name` or `${name}`, that name, and the text after it.

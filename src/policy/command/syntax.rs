@@ -68,7 +68,7 @@ impl Part {
     }
 
     pub fn texts(&self) -> Vec<String> {
-        self.words.iter().map(|word| word.text.clone()).collect()
+        super::word::texts(&self.words)
     }
 }
 
@@ -82,6 +82,7 @@ pub enum Joint {
     Pipe,
 }
 
+/// The simple commands of `line`, or `None` if any of it is not understood exactly.
 pub fn parse(line: &str) -> Option<Vec<Part>> {
     let is_odd = |it: char| it.is_control() && it != '\n' && it != '\t';
     if line.len() > MAX_BYTES || line.contains(is_odd) {
@@ -116,9 +117,10 @@ pub fn tree(line: &str) -> Option<Tree> {
     let mut reports = 0;
     let mut progress = |_: &ParseState| {
         reports += 1;
-        match reports {
-            ..MAX_PROGRESS_REPORTS => ControlFlow::Continue(()),
-            _ => ControlFlow::Break(()),
+        if reports < MAX_PROGRESS_REPORTS {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
         }
     };
     let options = ParseOptions::new().progress_callback(&mut progress);
@@ -137,7 +139,8 @@ fn heredocs_fit_scanner(line: &str) -> bool {
 
 /// The outermost nodes that are not mere structure, in order.
 fn tokens(root: Node<'_>) -> Vec<(&str, Range<usize>)> {
-    let (mut tokens, mut pending) = (Vec::new(), vec![root]);
+    let mut tokens = Vec::new();
+    let mut pending = vec![root];
     let mut cursor = root.walk();
     while let Some(node) = pending.pop() {
         if STRUCTURE.contains(&node.kind()) {
@@ -150,6 +153,7 @@ fn tokens(root: Node<'_>) -> Vec<(&str, Range<usize>)> {
     tokens
 }
 
+/// Gathers tokens into parts. Each method returns `None` at anything that is not understood exactly.
 #[derive(Default)]
 struct Reader<'a> {
     parts: Vec<Part>,
@@ -159,7 +163,7 @@ struct Reader<'a> {
     /// The number before that redirection, or nothing.
     descriptor: &'a str,
     is_redirected: bool,
-    /// The last token, if no space has come since.
+    /// The kind and the source of the last token, if no space has come since.
     touching: Option<(&'a str, &'a str)>,
 }
 

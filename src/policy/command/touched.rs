@@ -12,7 +12,7 @@ use crate::policy::paths::{resolve, tidy};
 const MAX_ENTRIES: usize = 20_000;
 const MAX_FOLDERS: usize = 16;
 
-/// Paths are absolute but not resolved.
+/// The paths that a command line reads or names. They are absolute, but not resolved.
 pub struct TouchedPaths<'a> {
     pub paths: BTreeSet<PathBuf>,
     /// The globs for which no budget was left, each with the folder that it starts from.

@@ -33,10 +33,12 @@ pub fn reading<'a>(program: &str, arguments: &[&str]) -> Option<Reading<'a>> {
         [verb] => return INVENTORIES.contains(&&*format!("{program} {verb}")).then_some(steered),
         _ => false,
     };
-    match program {
-        _ if !is_query => None,
-        _ if listed(PLAIN, program) => Some(Reading::default()),
-        _ => listed(STEERED_BY_PROJECT, program).then_some(steered),
+    if !is_query {
+        None
+    } else if listed(PLAIN, program) {
+        Some(Reading::default())
+    } else {
+        listed(STEERED_BY_PROJECT, program).then_some(steered)
     }
 }
 

@@ -17,8 +17,7 @@ pub struct Word {
 
 impl Word {
     pub fn literal(text: &str) -> Self {
-        let text = text.to_owned();
-        Self { text, ..Self::default() }
+        Self { text: text.to_owned(), ..Self::default() }
     }
 
     /// The words that `source` becomes, of which braces can make several.
@@ -29,6 +28,7 @@ impl Word {
         }
     }
 
+    /// `None` if the word starts with `~` and the user has no home.
     pub fn path(&self, user_home: Option<&Path>) -> Option<PathBuf> {
         if self.in_home {
             Some(user_home?.join(self.text.trim_start_matches('~').trim_start_matches('/')))
@@ -63,6 +63,10 @@ impl Word {
         let may_multiply = after_brace && (source.contains(',') || source.contains(".."));
         (!may_multiply && !source.is_empty()).then_some(word)
     }
+}
+
+pub fn texts(words: &[Word]) -> Vec<String> {
+    words.iter().map(|word| word.text.clone()).collect()
 }
 
 /// Expands the simplest use of braces, `src/{a,b}.rs`.

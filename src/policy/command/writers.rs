@@ -15,7 +15,11 @@ pub fn writes_only(line: &str, cwd: &Path, user_home: Option<&Path>) -> Option<V
     let parts = syntax::parse(line)?;
     let mut paths = Vec::new();
     TouchedPaths::of(&parts, cwd, user_home, |part, folder| {
-        written_by(part, folder, user_home).map(|written| paths.extend(written)).is_some()
+        let Some(written) = written_by(part, folder, user_home) else {
+            return false;
+        };
+        paths.extend(written);
+        true
     })?;
     let mut paths: Vec<_> = paths.iter().flat_map(|it| [resolve_entry(it), resolve(it)]).collect();
     paths.sort();
@@ -49,11 +53,10 @@ fn written_by(part: &Part, folder: &Path, user_home: Option<&Path>) -> Option<Ve
                 match program.text.as_str() {
                     "mv" => paths.push(place(source, folder, user_home)?),
                     // A later part of the line may write through the new link.
-                    "ln" => paths.push(place(
-                        source,
-                        &link_folder(&arguments, &destination, folder),
-                        user_home,
-                    )?),
+                    "ln" => {
+                        let start = link_folder(&arguments, &destination, folder);
+                        paths.push(place(source, &start, user_home)?);
+                    }
                     _ => {}
                 }
             }
@@ -116,13 +119,16 @@ fn arrival(source: &Word, destination: &Path) -> PathBuf {
 
 /// The folder from which a new link's target is found.
 fn link_folder(arguments: &Arguments, link: &Path, folder: &Path) -> PathBuf {
+    if !arguments.has(&["s", "symbolic"]) {
+        return folder.to_owned();
+    }
     match link.parent() {
-        _ if !arguments.has(&["s", "symbolic"]) => folder.to_owned(),
         Some(parent) if !link.is_dir() => parent.to_owned(),
         _ => link.to_owned(),
     }
 }
 
+/// The outermost folder that `mkdir -p` would make on the way to `path`.
 fn first_missing(path: &Path) -> PathBuf {
     path.ancestors().take_while(|it| !it.exists()).last().unwrap_or(path).to_owned()
 }
