@@ -22,7 +22,7 @@ use crate::base::private;
 pub struct Activity {
     folder: PathBuf,
     claim: Claim,
-    /// Absent if the notice could not be put up.
+    /// There is no lock if the notice could not be put up.
     lock: Option<FileLock>,
 }
 
@@ -35,10 +35,11 @@ pub enum Reach {
     Within(Vec<PathBuf>),
 }
 
+/// One line of a log: what a call says of itself.
 #[derive(Clone, Serialize, Deserialize)]
 struct Claim {
     id: String,
-    /// In nanoseconds.
+    /// When the call began, in nanoseconds.
     since: i64,
     /// Paths that it may change, with all that they hold.
     places: HashSet<String>,
@@ -48,8 +49,8 @@ struct Claim {
     is_certain: bool,
 }
 
-/// The calls that ran beside one.
-pub struct Company {
+/// A call and those that ran beside it, which together tell who made a change.
+pub struct Concurrent {
     own: Claim,
     others: Vec<Claim>,
 }
@@ -72,7 +73,7 @@ impl Activity {
     }
 
     /// Tells the others what changed, and learns who they were. It is called after the last scan.
-    pub fn end<'a>(mut self, changed: impl Iterator<Item = &'a Path>) -> Company {
+    pub fn end<'a>(mut self, changed: impl Iterator<Item = &'a Path>) -> Concurrent {
         let own = self.claim.clone();
         let mut others = HashMap::new();
         for claim in claims_in(&self.file("log")).into_iter().filter(|claim| claim.id != own.id) {
@@ -82,14 +83,13 @@ impl Activity {
             }
         }
         if !others.is_empty() {
-            let is_possible = |path: &&Path| !own.is_certain || own.has_place_for(path);
-            self.claim.changed = changed.filter(is_possible).map(key).collect();
+            self.claim.changed = changed.filter(|path| own.may_write(path)).map(key).collect();
             self.claim.places.clear();
             for id in others.keys() {
                 let _ = append(&self.folder.join(format!("{id}.log")), &self.claim);
             }
         }
-        Company { own, others: others.into_values().collect() }
+        Concurrent { own, others: others.into_values().collect() }
     }
 
     /// Each call puts up its notice before it looks for others, so of any two, one sees the other.
@@ -103,7 +103,8 @@ impl Activity {
             }
             let lock = log.with_extension("lock");
             if let Ok(Some(_abandoned)) = FileLock::try_for(&lock) {
-                let _ = (fs::remove_file(&log), fs::remove_file(&lock));
+                let _ = fs::remove_file(&log);
+                let _ = fs::remove_file(&lock);
             } else if let Some(other) = claims_in(&log).first() {
                 append(&self.file("log"), other)?;
                 let _ = append(&log, &self.claim);
@@ -125,16 +126,16 @@ impl Drop for Activity {
     }
 }
 
-impl Company {
+impl Concurrent {
     pub fn is_alone(&self) -> bool {
         self.others.is_empty()
     }
 
     pub fn is_within_reach(&self, path: &Path) -> bool {
-        !self.own.is_certain || self.own.has_place_for(path)
+        self.own.may_write(path)
     }
 
-    /// Whether a change to `path` is surely the call's own. A removal has no time.
+    /// Whether a change to `path` is surely the call's own. `changed_at` is `None` for a removal.
     pub fn is_author(&self, path: &Path, changed_at: Option<i64>) -> bool {
         if !self.is_within_reach(path) {
             return false;
@@ -150,12 +151,18 @@ impl Company {
 }
 
 impl Claim {
-    /// Making a file may make the folders above it too.
+    fn may_write(&self, path: &Path) -> bool {
+        !self.is_certain || self.has_place_for(path)
+    }
+
     fn has_place_for(&self, path: &Path) -> bool {
-        path.ancestors().any(|folder| self.places.contains(&key(folder)))
-            || self.is_certain
-                && !path.is_file()
-                && self.places.iter().any(|place| Path::new(place).starts_with(path))
+        if path.ancestors().any(|folder| self.places.contains(&key(folder))) {
+            return true;
+        }
+        // Making a file may make the folders above it too.
+        self.is_certain
+            && !path.is_file()
+            && self.places.iter().any(|place| Path::new(place).starts_with(path))
     }
 }
 
@@ -168,7 +175,7 @@ fn claims_in(log: &Path) -> Vec<Claim> {
     text.lines().flat_map(serde_json::from_str).collect()
 }
 
-/// One write, so that lines from two processes do not mix.
+/// The line goes in one write, so that lines from two processes do not mix.
 fn append(log: &Path, claim: &Claim) -> io::Result<()> {
     let line = serde_json::to_string(claim)? + "\n";
     File::options().append(true).open(log)?.write_all(line.as_bytes())

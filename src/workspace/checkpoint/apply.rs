@@ -48,9 +48,10 @@ impl Applier<'_> {
         let mut reached: Vec<_> = steps.iter().map(|step| step.before.clone()).collect();
         let mut finished = 0;
         prepare_folders(steps);
-        for (step, reached) in
-            steps.iter().zip(&mut reached).rev().filter(|(step, _)| needs_removal(step))
-        {
+        for (step, reached) in steps.iter().zip(&mut reached).rev() {
+            if !needs_removal(step) {
+                continue;
+            }
             match self.remove(step) {
                 Ok(()) => *reached = State::Absent,
                 Err(error) => drop(failures.insert(&step.path, error)),
@@ -58,9 +59,10 @@ impl Applier<'_> {
             finished += usize::from(step.after.is_absent());
             (self.progress)(finished);
         }
-        for (step, reached) in
-            steps.iter().zip(&mut reached).filter(|(step, _)| !step.after.is_absent())
-        {
+        for (step, reached) in steps.iter().zip(&mut reached) {
+            if step.after.is_absent() {
+                continue;
+            }
             if !failures.contains_key(&step.path) {
                 match self.restore(step, steps.len() <= MAX_SYNCED_SINGLY) {
                     Ok(()) => *reached = step.after.clone(),
@@ -73,7 +75,7 @@ impl Applier<'_> {
             finished += 1;
             (self.progress)(finished);
         }
-        // Last, since a folder's mode may forbid the work inside it.
+        // Modes are set last, since a folder's mode may forbid the work inside it.
         for (step, reached) in steps.iter().zip(&reached).rev() {
             if let State::Folder { mode } = reached
                 && is_real_folder(&step.path)
@@ -95,8 +97,10 @@ impl Applier<'_> {
         if now.is_absent() || now.is_like(&step.after) && !now.is_like(&step.before) {
             return Ok(());
         }
+        if !now.is_like(&step.before) {
+            return Err(Reason::ChangedSince.into());
+        }
         match now {
-            _ if !now.is_like(&step.before) => Err(Reason::ChangedSince.into()),
             State::Folder { .. } => fs::remove_dir(path).map_err(|error| match error.kind() {
                 io::ErrorKind::DirectoryNotEmpty => Reason::NotEmpty.into(),
                 _ => error,
@@ -116,8 +120,10 @@ impl Applier<'_> {
         let (now, old_bytes) = look(path, self.max_file_bytes)?;
         let is_there = now.is_like(&step.after);
         let is_ready = now.is_like(&step.before) || now.is_absent() && needs_removal(step);
+        if !is_there && !is_ready {
+            return Err(Reason::ChangedSince.into());
+        }
         match &step.after {
-            _ if !is_there && !is_ready => Err(Reason::ChangedSince.into()),
             State::File { mode, .. } if is_there => platform::set_mode(path, *mode),
             State::File { hash, mode } => {
                 let bytes = self.store.get(hash).ok_or(Reason::Expired)?;
@@ -201,7 +207,10 @@ fn needs_removal(step: &Change) -> bool {
 }
 
 fn lock_folder_of(path: &Path) -> io::Result<Option<FileLock>> {
-    path.parent().filter(|folder| is_real_folder(folder)).map_or(Ok(None), FileLock::on_folder)
+    match path.parent() {
+        Some(folder) if is_real_folder(folder) => FileLock::on_folder(folder),
+        _ => Ok(None),
+    }
 }
 
 /// Keeps the file's owner, attributes and hard links.
@@ -217,11 +226,9 @@ fn outcome(plan: &Plan, reached: Vec<State>, failures: BTreeMap<&PathBuf, io::Er
         done.map(|(step, reached)| Change::new(step.path.clone(), step.before.clone(), reached));
     let planned = plan.conflicts.iter().filter(|conflict| !failures.contains_key(&conflict.path));
     let mut conflicts: Vec<_> = planned.cloned().collect();
-    conflicts.extend(
-        failures
-            .into_iter()
-            .map(|(path, error)| Conflict { path: path.clone(), reason: error.into() }),
-    );
+    for (path, error) in failures {
+        conflicts.push(Conflict { path: path.clone(), reason: error.into() });
+    }
     conflicts.sort_by(|a, b| a.path.cmp(&b.path));
     Reverted { applied: applied.collect(), conflicts }
 }

@@ -10,7 +10,7 @@ use blake3::{Hash, Hasher};
 use tokio_util::sync::CancellationToken;
 
 use super::change::State;
-use super::scan::Failure;
+use super::scan::ScanFailure;
 use super::store::{Generation, Lease, Store};
 use super::tree::{Entry, Kind, Tree};
 use super::{parallel, platform};
@@ -35,6 +35,13 @@ pub struct Cache {
 pub enum Need {
     Content,
     Hashes,
+}
+
+/// A file whose hash the cache lacks.
+struct Missed<'a> {
+    folder: &'a Path,
+    entry: &'a mut Entry,
+    mode: u32,
 }
 
 impl Cache {
@@ -68,41 +75,46 @@ impl Cache {
         max_file_bytes: u64,
         need: Need,
         cancel: &CancellationToken,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), ScanFailure> {
         let folders = tree.folders.iter_mut().collect();
         let missed = parallel::try_map(folders, |(folder, entries)| {
-            Ok::<_, Failure>(self.look_up(folder, entries))
+            Ok::<_, ScanFailure>(self.look_up(folder, entries))
         })?;
         let missed: Vec<_> = missed.into_iter().flatten().collect();
         let has_room = match check_room(&missed, store, max_file_bytes) {
             Err(error) if need == Need::Content => return Err(error.into()),
             room => room.is_ok(),
         };
-        let read = parallel::try_map(missed, |(folder, entry, mode)| {
+        let read = parallel::try_map(missed, |Missed { folder, entry, mode }| {
             // What was read until now is still worth remembering.
             if cancel.is_cancelled() {
-                return Ok::<_, Failure>(None);
+                return Ok::<_, ScanFailure>(None);
             }
             let Ok(bytes) = platform::read(&folder.join(&entry.name), max_file_bytes) else {
                 entry.kind = Kind::Seen(State::Uncaptured);
                 return Ok(None);
             };
-            let stored = match has_room.then(|| store.put(&bytes)).transpose() {
-                Err(error) if need == Need::Content => return Err(error.into()),
-                stored => stored.ok().flatten(),
-            };
+            let mut stored = None;
+            if has_room {
+                match store.put(&bytes) {
+                    Ok(hash) => stored = Some(hash),
+                    Err(error) if need == Need::Content => return Err(error.into()),
+                    Err(_) => {}
+                }
+            }
             let hash = stored.unwrap_or_else(|| blake3::hash(&bytes));
             entry.kind = Kind::Seen(State::File { hash, mode });
             Ok(stored.map(|hash| (key(folder, entry), hash, entry.identity)))
         })?;
         for (key, hash, identity) in read.into_iter().flatten() {
+            // A file that changed just now could change again and keep its metadata.
             if tree.began_after(identity.changed) {
                 self.hashes.insert(key, hash);
                 self.unsaved_cost += identity.size + COST_TO_OPEN;
             }
         }
         if cancel.is_cancelled() {
-            return Err(Failure::Cancelled);
+            return Err(ScanFailure::Cancelled);
         }
         if self.unsaved_cost > self.hashes.len() as u64 * COST_TO_SAVE_ENTRY {
             self.save(tree, store);
@@ -110,29 +122,24 @@ impl Cache {
         Ok(())
     }
 
-    /// Fills in the files that are known, and returns the others with their modes.
-    fn look_up<'a>(
-        &self,
-        folder: &'a Path,
-        entries: &'a mut [Entry],
-    ) -> Vec<(&'a Path, &'a mut Entry, u32)> {
+    /// Fills in the files that are known, and returns the others.
+    fn look_up<'a>(&self, folder: &'a Path, entries: &'a mut [Entry]) -> Vec<Missed<'a>> {
         let mut missed = Vec::new();
         for entry in entries {
             if let Kind::Unread { mode } = entry.kind {
                 match self.hashes.get(&key(folder, entry)) {
                     Some(&hash) => entry.kind = Kind::Seen(State::File { hash, mode }),
-                    None => missed.push((folder, entry, mode)),
+                    None => missed.push(Missed { folder, entry, mode }),
                 }
             }
         }
         missed
     }
 
-    /// Keeps only the files of `tree`.
+    /// Forgets all but the files of `tree`, and writes the cache to disk.
     fn save(&mut self, tree: &Tree, store: &Store) {
-        let keys = (tree.folders.iter())
-            .flat_map(|(folder, entries)| entries.iter().map(|entry| key(folder, entry)));
-        self.hashes = keys.flat_map(|k| self.hashes.remove_entry(&k)).collect();
+        let keys = tree.paths().map(|(folder, entry)| key(folder, entry));
+        self.hashes = keys.filter_map(|key| self.hashes.remove_entry(&key)).collect();
         let mut body = self.generation.to_vec();
         for (key, hash) in &self.hashes {
             body.extend(key);
@@ -145,22 +152,18 @@ impl Cache {
 }
 
 /// Reads the files only if their sizes alone do not settle it, since the store may have some of them.
-fn check_room(
-    files: &[(&Path, &mut Entry, u32)],
-    store: &Store,
-    max_file_bytes: u64,
-) -> io::Result<()> {
-    let sizes = files.iter().map(|(_, entry, _)| entry.identity.size);
-    store.check_room(sizes).or_else(|_| {
-        let contents = files.iter().flat_map(|(folder, entry, _)| {
-            platform::read(&folder.join(&entry.name), max_file_bytes)
-        });
-        let sizes: HashMap<_, _> =
-            contents.map(|bytes| (blake3::hash(&bytes), bytes.len() as u64)).collect();
-        store.check_room(
-            sizes.into_iter().filter(|(hash, _)| !store.holds(hash)).map(|(_, size)| size),
-        )
-    })
+fn check_room(files: &[Missed], store: &Store, max_file_bytes: u64) -> io::Result<()> {
+    if store.check_room(files.iter().map(|file| file.entry.identity.size)).is_ok() {
+        return Ok(());
+    }
+    let mut sizes = HashMap::new();
+    for Missed { folder, entry, .. } in files {
+        if let Ok(bytes) = platform::read(&folder.join(&entry.name), max_file_bytes) {
+            sizes.insert(blake3::hash(&bytes), bytes.len() as u64);
+        }
+    }
+    sizes.retain(|hash, _| !store.holds(hash));
+    store.check_room(sizes.into_values())
 }
 
 fn key(folder: &Path, entry: &Entry) -> Key {
@@ -175,8 +178,11 @@ fn key(folder: &Path, entry: &Entry) -> Key {
 
 fn decode(bytes: &[u8]) -> Option<(Generation, HashMap<Key, Hash>)> {
     let (checksum, body) = bytes.split_first_chunk::<32>()?;
+    if blake3::hash(body) != *checksum {
+        return None;
+    }
     let (generation, pairs) = body.split_first_chunk()?;
     let pairs = pairs.as_chunks::<32>().0.as_chunks().0.iter();
     let hashes = pairs.map(|&[key, hash]| (key, Hash::from(hash)));
-    (blake3::hash(body) == *checksum).then(|| (*generation, hashes.collect()))
+    Some((*generation, hashes.collect()))
 }

@@ -83,7 +83,7 @@ impl State {
         matches!(self, Self::Folder { .. })
     }
 
-    /// The same, but perhaps for the mode.
+    /// Whether two states are the same, their modes aside.
     pub fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::File { hash, .. }, Self::File { hash: other, .. }) => hash == other,

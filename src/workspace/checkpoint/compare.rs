@@ -7,31 +7,20 @@ use std::path::{Path, PathBuf};
 use blake3::Hash;
 
 use super::change::{Change, State};
-use super::platform::{self, Identity};
+use super::platform::{self, FileKey, Identity};
 use super::tree::{Entry, Kind, Tree};
 
-/// In the order of paths.
+/// The changes come in the order of their paths.
 pub fn changes(before: &Tree, after: &Tree) -> Vec<Change> {
     let differences = differences(before, after);
     let departed = Departed::among(&differences);
     let mut changes: Vec<_> = differences
         .iter()
         .filter(|difference| !difference.is_ignored())
-        .map(|difference| {
-            let Difference { path, old, new } = difference;
-            let mut change = Change::new(path.clone(), state(*old), state(*new));
-            if let Some(new) = new.filter(|new| new.state().hash().is_some()) {
-                let same_file = old.is_some_and(|old| old.identity.inode == new.identity.inode);
-                change.linked = new.identity.has_other_names && !same_file;
-                if departed.was_uncaptured(path, new, !same_file, before) {
-                    change.before = State::Uncaptured;
-                }
-            }
-            change
-        })
+        .map(|difference| difference.to_change(&departed, before))
         .collect();
     // A folder that came out of hiding, as after `mv build out`, stands for all that it holds.
-    for folder in differences.iter().filter(|d| departed.was_uncaptured_folder(d)) {
+    for folder in differences.iter().filter(|it| departed.was_uncaptured_folder(it)) {
         changes.retain(|change| !change.path.starts_with(&folder.path));
         let path = folder.path.clone();
         changes.push(Change::new(path, State::Uncaptured, state(folder.new)));
@@ -51,18 +40,17 @@ struct Difference<'a> {
 struct Departed {
     hashes: HashSet<Hash>,
     captured_inodes: HashSet<u64>,
-    uncaptured_files: HashSet<(u64, i64)>,
+    uncaptured_files: HashSet<FileKey>,
 }
 
 fn differences<'a>(before: &'a Tree, after: &'a Tree) -> Vec<Difference<'a>> {
     let mut found = Vec::new();
     let mut folders = vec![PathBuf::new()];
     while let Some(folder) = folders.pop() {
-        let (olds, news) = (before.entries(&folder), after.entries(&folder));
-        for (name, old, new) in pairs(olds, news) {
+        for (name, old, new) in pairs(before.entries(&folder), after.entries(&folder)) {
             let sides = || old.into_iter().chain(new).map(Entry::state);
             // What an unlisted folder held is unknown, which is not the same as absent.
-            if sides().any(State::is_folder) && !sides().any(|s| *s == State::Uncaptured) {
+            if sides().any(State::is_folder) && !sides().any(|side| *side == State::Uncaptured) {
                 folders.push(folder.join(name));
             }
             if !old.zip(new).is_some_and(|(old, new)| is_same(old, new)) {
@@ -79,7 +67,8 @@ fn pairs<'a>(
     olds: &'a [Entry],
     news: &'a [Entry],
 ) -> impl Iterator<Item = (&'a Path, Option<&'a Entry>, Option<&'a Entry>)> {
-    let (mut olds, mut news) = (olds.iter().peekable(), news.iter().peekable());
+    let mut olds = olds.iter().peekable();
+    let mut news = news.iter().peekable();
     std::iter::from_fn(move || {
         let heads = olds.peek().copied().into_iter().chain(news.peek().copied());
         let name = heads.map(|entry| &entry.name).min()?;
@@ -99,8 +88,22 @@ fn state(entry: Option<&Entry>) -> State {
 }
 
 impl Difference<'_> {
+    fn to_change(&self, departed: &Departed, before: &Tree) -> Change {
+        let mut change = Change::new(self.path.clone(), state(self.old), state(self.new));
+        if let Some(new) = self.new
+            && new.state().hash().is_some()
+        {
+            let is_newcomer = self.old.is_none_or(|old| old.identity.inode != new.identity.inode);
+            change.linked = new.identity.has_other_names && is_newcomer;
+            if departed.was_uncaptured(&self.path, new, is_newcomer, before) {
+                change.before = State::Uncaptured;
+            }
+        }
+        change
+    }
+
     fn is_ignored(&self) -> bool {
-        (self.old.or(self.new)).is_some_and(|entry| entry.kind == Kind::Ignored)
+        self.old.or(self.new).is_some_and(|entry| entry.kind == Kind::Ignored)
     }
 }
 
@@ -113,7 +116,7 @@ impl Departed {
                 departed.hashes.insert(*hash);
                 departed.captured_inodes.insert(file.inode);
             } else if *old.state() == State::Uncaptured && file.inode != 0 {
-                departed.uncaptured_files.insert(file.file());
+                departed.uncaptured_files.insert(file.file_key());
             }
         }
         departed
@@ -126,14 +129,14 @@ impl Departed {
     }
 
     fn has_uncaptured(&self, identity: Identity) -> bool {
-        self.uncaptured_files.contains(&identity.file())
+        self.uncaptured_files.contains(&identity.file_key())
     }
 
     /// Whether `file` existed before, somewhere that was not captured, as after `mv .env settings`.
     /// Undo could not put it back there, so it must not remove it here.
     fn was_uncaptured(&self, path: &Path, file: &Entry, is_newcomer: bool, before: &Tree) -> bool {
         let identity = file.identity;
-        let has_copy = file.state().hash().is_some_and(|h| self.hashes.contains(h));
+        let has_copy = file.state().hash().is_some_and(|hash| self.hashes.contains(hash));
         if has_copy || identity.has_other_names {
             return false;
         }

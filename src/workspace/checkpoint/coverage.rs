@@ -4,14 +4,14 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::rules::{RuleBook, Rules};
+use super::rules::{IgnoreRules, RuleBook};
 use crate::config::file::CheckpointsTable;
 
 pub const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
-/// Left out even where no rule ignores them.
+/// These are left out even where no rule ignores them.
 pub const HEAVY_FOLDERS: [&str; 5] =
     ["node_modules", "__pycache__", ".tox", ".gradle", ".terraform"];
-/// What caches, virtualenvs and conda environments hold.
+/// A folder that holds one of these is a cache, a virtualenv or a conda environment.
 pub const HEAVY_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"];
 
 /// The usual names of build output, caches and installed dependencies.
@@ -23,7 +23,7 @@ const DERIVED_NAMES: &str = "target build builds _build dist out obj bin Debug R
     package-lock.json yarn.lock pnpm-lock.yaml Cargo.lock uv.lock";
 const DERIVED_ENDINGS: &str = ".o .obj .a .lib .so .dylib .dll .exe .out .pdb .d .class .jar .pyc .pyo .whl \
     .egg-info .beam .wasm .map .tsbuildinfo .min.js .min.css .gcda .gcno .profraw .aux _cache";
-/// Not made again as they were, but nobody wants to be asked about them.
+/// No build makes these again as they were, but nobody wants to be asked about them.
 const SCRATCH_ENDINGS: [&str; 4] = [".log", ".tmp", ".pid", ".swp"];
 const MAX_ENTRIES: usize = 50_000;
 
@@ -56,17 +56,16 @@ impl Coverage {
             let is_left_out = is_left_out
                 || is_below_root
                     && (is_one_of(name, &VERSION_CONTROL) || inherited.ignore(&current, is_folder));
-            let is_heavy = is_folder
-                && (is_one_of(name, &HEAVY_FOLDERS)
-                    || HEAVY_MARKERS.iter().any(|marker| current.join(marker).exists()));
+            let is_heavy =
+                is_folder && (is_one_of(name, &HEAVY_FOLDERS) || has_heavy_marker(&current));
             let is_uncovered = is_left_out || metadata.len() > self.max_file_bytes;
             if is_below_root && (is_heavy || is_uncovered && is_expendable(&current)) {
                 continue;
             }
             if is_folder {
                 let inherited =
-                    if current.join(".git").exists() { Rules::default() } else { inherited };
-                let rules = self.rules.within(&current, inherited, |_| true);
+                    if current.join(".git").exists() { IgnoreRules::default() } else { inherited };
+                let rules = self.rules.within(&current, inherited);
                 for inner in entries_towards(&current, path) {
                     let Some(left) = budget.checked_sub(1) else {
                         return Some(path.to_owned());
@@ -91,6 +90,10 @@ pub fn is_expendable(path: &Path) -> bool {
         || DERIVED_ENDINGS.split_whitespace().any(|ending| text.ends_with(ending))
         || SCRATCH_ENDINGS.iter().any(|ending| text.ends_with(ending))
         || text.starts_with("cmake-build-")
+}
+
+pub fn has_heavy_marker(folder: &Path) -> bool {
+    HEAVY_MARKERS.iter().any(|marker| folder.join(marker).exists())
 }
 
 pub fn is_one_of(name: &OsStr, names: &[&str]) -> bool {

@@ -11,7 +11,7 @@ use crate::base::bash_paths;
 use crate::workspace::os;
 
 const MAX_BYTES: usize = 256 * 1024;
-/// So that one generated file does not crowd out the rest.
+/// One generated file must not crowd out the rest.
 const MAX_BYTES_PER_FILE: usize = 64 * 1024;
 const MAX_TIME: Duration = Duration::from_secs(2);
 /// After this a file's diff is still right, but no longer the shortest.
@@ -55,15 +55,18 @@ pub fn net(changes: &[Change]) -> Vec<Change> {
 
 /// The lines that `change` adds and removes, if both of its sides are text that the store has.
 pub fn count_lines(store: &Store, change: &Change) -> Option<[usize; 2]> {
-    let [old, new] = [&change.before, &change.after]
-        .map(|state| content(store, state).filter(|bytes| !bytes.contains(&0)));
-    let (old, new) = (decode(&old?), decode(&new?));
+    if !change.is_captured() {
+        return None;
+    }
+    let text = |state| content(store, state).filter(|bytes| !bytes.contains(&0));
+    let old = decode(&text(&change.before)?);
+    let new = decode(&text(&change.after)?);
     let diff = TextDiff::configure().timeout(MAX_TIME_PER_COUNT).diff_lines(&old, &new);
     let count = |tag| diff.iter_all_changes().filter(|line| line.tag() == tag).count();
-    change.is_captured().then(|| [count(ChangeTag::Insert), count(ChangeTag::Delete)])
+    Some([count(ChangeTag::Insert), count(ChangeTag::Delete)])
 }
 
-/// What is no file counts as an empty one.
+/// Anything but a file counts as an empty file. `None` means that the content has expired.
 fn content(store: &Store, state: &State) -> Option<Vec<u8>> {
     state.hash().map_or(Some(Vec::new()), |hash| store.get(hash))
 }

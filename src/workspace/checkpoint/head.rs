@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::platform;
-use crate::base::any_path;
+use crate::base::{any_path, text};
 
 const MAX_REF_FILE_BYTES: u64 = 64 << 20;
 const SHORT_COMMIT_DIGITS: usize = 12;
@@ -41,21 +41,22 @@ pub struct HeadSpan {
 impl Head {
     pub fn read(repository: &Path) -> Option<Self> {
         let own = git_folder(repository)?;
-        let common = line(&own.join("commondir")).map_or(own.clone(), |common| own.join(common));
-        let head = line(&own.join("HEAD"))?;
-        if let Some(tables) = text(&own.join("reftable/tables.list")) {
-            return Some(Self::Opaque { digest: crate::base::text::digest(&tables) });
+        let common =
+            first_line(&own.join("commondir")).map_or(own.clone(), |common| own.join(common));
+        let head = first_line(&own.join("HEAD"))?;
+        if let Some(tables) = read_text(&own.join("reftable/tables.list")) {
+            return Some(Self::Opaque { digest: text::digest(&tables) });
         }
         let Some(reference) = head.strip_prefix("ref:").map(str::trim) else {
             return is_commit(&head).then_some(Self::Detached { commit: head });
         };
         let packed = || {
-            let packed = text(&common.join("packed-refs"))?;
+            let packed = read_text(&common.join("packed-refs"))?;
             let mut pairs = packed.lines().filter_map(|line| line.split_once(' '));
             pairs.find(|(_, name)| *name == reference).map(|(commit, _)| commit.to_owned())
         };
         let commit =
-            line(&common.join(reference)).or_else(packed).filter(|commit| is_commit(commit));
+            first_line(&common.join(reference)).or_else(packed).filter(|commit| is_commit(commit));
         Some(Self::Branch { name: reference.strip_prefix("refs/heads/")?.to_owned(), commit })
     }
 
@@ -133,26 +134,21 @@ impl HeadSpan {
     }
 }
 
-/// The top folder of the repository that `path` is in.
-pub fn repository_of(path: &Path) -> Option<&Path> {
-    path.ancestors().find(|folder| folder.join(".git").exists())
-}
-
 /// In a linked worktree or a submodule, `.git` is a file that names the folder.
 fn git_folder(repository: &Path) -> Option<PathBuf> {
     let dot_git = repository.join(".git");
     if dot_git.is_dir() {
         return Some(dot_git);
     }
-    Some(repository.join(line(&dot_git)?.strip_prefix("gitdir:")?.trim()))
+    Some(repository.join(first_line(&dot_git)?.strip_prefix("gitdir:")?.trim()))
 }
 
-fn text(path: &Path) -> Option<String> {
+fn read_text(path: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(&platform::read(path, MAX_REF_FILE_BYTES).ok()?).into_owned())
 }
 
-fn line(path: &Path) -> Option<String> {
-    Some(text(path)?.lines().next()?.trim().to_owned())
+fn first_line(path: &Path) -> Option<String> {
+    Some(read_text(path)?.lines().next()?.trim().to_owned())
 }
 
 fn is_commit(text: &str) -> bool {
@@ -160,7 +156,7 @@ fn is_commit(text: &str) -> bool {
 }
 
 fn short(commit: &str) -> &str {
-    crate::base::text::head(commit, SHORT_COMMIT_DIGITS)
+    text::head(commit, SHORT_COMMIT_DIGITS)
 }
 
 /// A branch's name may hold what a shell would run.

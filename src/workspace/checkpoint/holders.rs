@@ -16,9 +16,9 @@ const ARCHIVE_ENDINGS: &str = "tar tgz gz zip xz zst bz2 7z bak backup orig old 
 /// The work that is to be taken back.
 #[derive(Default)]
 pub struct Work {
-    /// Oldest first.
+    /// The oldest call is first.
     pub calls: Vec<CallWork>,
-    /// What later calls did that were undone before. Their losses are no less lost for that.
+    /// Later calls that have been undone already. What they lost is still lost, so it still counts.
     pub undone_calls: Vec<Recorded>,
     /// The files that the model has read, and so may have copied from with an edit.
     pub read: HashSet<PathBuf>,
@@ -26,7 +26,7 @@ pub struct Work {
 
 pub struct CallWork {
     pub recorded: Recorded,
-    /// The model wrote this text itself.
+    /// The call is an edit, whose text the model wrote itself, and not a command.
     pub is_edit: bool,
 }
 
@@ -37,11 +37,10 @@ impl Work {
 
     /// Each path to leave alone, with the lost path that it may hold. `unrestored` is a further loss.
     pub(super) fn holders(&self, unrestored: Option<&Gap>) -> HashMap<&Path, PathBuf> {
-        let mut gaps = self.telling_gaps();
+        let mut gaps = self.relevant_gaps();
         gaps.extend(unrestored.cloned());
         let losses = || gaps.iter().filter(|gap| gap.is_loss()).map(|gap| &gap.path);
         let read_loss = losses().find(|lost| self.read.iter().any(|read| read.starts_with(lost)));
-        let empty = blake3::hash(b"");
         let mut holders = HashMap::new();
         for call in &self.calls {
             let changes = &call.recorded.changes;
@@ -52,33 +51,21 @@ impl Work {
             } else {
                 losses().next().cloned()
             };
+            // Only a command can move or copy what the model has not read.
+            let reachable = if call.is_edit { &[] } else { gaps.as_slice() };
             for change in changes {
-                let is_new_content = change.after == State::Uncaptured
-                    || change
-                        .after
-                        .hash()
-                        .is_some_and(|hash| *hash != empty && change.before.hash() != Some(hash));
-                let copied =
-                    || gaps.iter().find(|gap| !call.is_edit && resembles_copy(change, gap));
-                let source = match gaps
-                    .iter()
-                    .find(|gap| !call.is_edit && has_arrived_with(&change.path, gap))
-                {
-                    Some(moved) => Some(moved.path.clone()),
-                    None if is_new_content => {
-                        lost.clone().or_else(|| copied().map(|gap| gap.path.clone()))
-                    }
-                    None => None,
-                };
-                holders.extend(source.map(|source| (&*change.path, source)));
+                if let Some(source) = source_of(change, lost.as_ref(), reachable) {
+                    holders.insert(&*change.path, source.clone());
+                }
             }
         }
         holders
     }
 
     /// What became of things that have no copy, but for those that the agent had made itself.
-    fn telling_gaps(&self) -> Vec<Gap> {
-        let (mut gaps, mut made) = (Vec::new(), Vec::new());
+    fn relevant_gaps(&self) -> Vec<Gap> {
+        let mut gaps = Vec::new();
+        let mut made = Vec::new();
         for gap in self.calls.iter().flat_map(|call| gaps_of(&call.recorded)) {
             match gap.fate {
                 Fate::Created => made.push(gap),
@@ -92,13 +79,39 @@ impl Work {
         gaps
     }
 
+    /// Whether the calls made `path`, and nobody else changed it between them.
     fn has_written_all_of(&self, path: &Path) -> bool {
-        let mut history = self.changes().filter(|change| change.path == path);
-        history
-            .try_fold(&State::Absent, |state, change| {
-                (change.before == *state).then_some(&change.after)
-            })
-            .is_some()
+        let mut state = &State::Absent;
+        for change in self.changes().filter(|change| change.path == path) {
+            if change.before != *state {
+                return false;
+            }
+            state = &change.after;
+        }
+        true
+    }
+}
+
+/// The path whose content `change` may hold: one that was moved there, else the one that was
+/// `lost`, else one that it looks like a copy of.
+fn source_of<'a>(
+    change: &Change,
+    lost: Option<&'a PathBuf>,
+    gaps: &'a [Gap],
+) -> Option<&'a PathBuf> {
+    if let Some(moved) = gaps.iter().find(|gap| has_arrived_with(&change.path, gap)) {
+        return Some(&moved.path);
+    }
+    if !brings_new_content(change) {
+        return None;
+    }
+    lost.or_else(|| gaps.iter().find(|gap| resembles_copy(change, gap)).map(|gap| &gap.path))
+}
+
+fn brings_new_content(change: &Change) -> bool {
+    match change.after.hash() {
+        Some(hash) => *hash != blake3::hash(b"") && change.before.hash() != Some(hash),
+        None => change.after == State::Uncaptured,
     }
 }
 
@@ -130,10 +143,12 @@ fn resembles_copy(change: &Change, gap: &Gap) -> bool {
     let name = change.path.file_name().unwrap_or_default().to_string_lossy();
     let stem = gap.path.file_stem().unwrap_or_default().to_string_lossy();
     let ending = change.path.extension().unwrap_or_default();
-    gap.fate == Fate::Changed && change.is_creation() && name.contains(&*stem)
-        || ARCHIVE_ENDINGS.split(' ').any(|archive| ending == archive)
-        || gap.extent.bytes > 1
-            && fs::metadata(&change.path).is_ok_and(|file| file.len() == gap.extent.bytes)
+    let is_named_after_it =
+        gap.fate == Fate::Changed && change.is_creation() && name.contains(&*stem);
+    let is_archive = ARCHIVE_ENDINGS.split(' ').any(|archive| ending == archive);
+    let has_its_size =
+        || fs::metadata(&change.path).is_ok_and(|file| file.len() == gap.extent.bytes);
+    is_named_after_it || is_archive || gap.extent.bytes > 1 && has_its_size()
 }
 
 /// Whether `path` is part of what `gap` says was moved. A `.git` must not be parted from its files.
@@ -143,5 +158,8 @@ fn has_arrived_with(path: &Path, gap: &Gap) -> bool {
     };
     let is_repository =
         place.file_name().is_some_and(|name| coverage::is_one_of(name, &VERSION_CONTROL));
-    path.starts_with(place.parent().filter(|_| is_repository).unwrap_or(place))
+    match place.parent() {
+        Some(working_tree) if is_repository => path.starts_with(working_tree),
+        _ => path.starts_with(place),
+    }
 }

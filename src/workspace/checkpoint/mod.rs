@@ -49,11 +49,12 @@ use self::plan::Planner;
 pub use self::plan::{Plan, Reason};
 pub use self::recorded::{Fate, Recorded};
 use self::rules::RuleBook;
-use self::scan::{Bounds, Failure, Scan};
+use self::scan::{Bounds, Scan, ScanFailure};
 pub use self::snapshot::Snapshot;
 use self::store::{Lease, Store};
 use self::tree::Tree;
 use crate::config::file::CheckpointsTable;
+use crate::workspace::git_index;
 
 const MAX_ENTRIES: u64 = 200_000;
 const USUAL_FILE_MODE: u32 = 0o644;
@@ -65,8 +66,9 @@ pub struct Checkpoints {
     bounds: Bounds,
     excluded: Vec<PathBuf>,
     rules: RuleBook,
-    /// By roots, as is `too_big`.
+    /// Each set of roots has its own cache.
     caches: Mutex<HashMap<Vec<PathBuf>, Cache>>,
+    /// The sets of roots that were refused, and are not scanned again until `forget_refusals`.
     too_big: Mutex<HashSet<Vec<PathBuf>>>,
 }
 
@@ -107,15 +109,16 @@ impl Checkpoints {
     ) -> Result<Snapshot, String> {
         let roots = resolve(roots);
         // The top of a file system holds pseudo-files, which must not be read however few they are.
-        if self.too_big.lock().contains(&roots) || roots.iter().any(|r| r.parent().is_none()) {
-            return Err(self.explain(Failure::TooBig));
+        if self.too_big.lock().contains(&roots) || roots.iter().any(|root| root.parent().is_none())
+        {
+            return Err(self.explain(ScanFailure::TooBig));
         }
-        let lease = self.store.lease().map_err(|e| self.explain(e))?;
+        let lease = self.store.lease().map_err(|error| self.explain(error))?;
         let tree = self.scan(&roots, cancel).run();
         match tree.and_then(|tree| self.fill(tree, &roots, &lease, Need::Content, cancel)) {
             Ok(tree) => Ok(Snapshot::new(roots, tree, lease, named, &resolve(&self.excluded))),
             Err(failure) => {
-                if matches!(failure, Failure::TooBig) {
+                if matches!(failure, ScanFailure::TooBig) {
                     self.too_big.lock().insert(roots);
                 }
                 Err(self.explain(failure))
@@ -141,7 +144,7 @@ impl Checkpoints {
         scan.earlier = Some(&before.tree);
         let after = match scan.run() {
             // A flood of new files must not cost the record of what happened to the old ones.
-            Err(Failure::TooBig) => scan.without_new_paths().run(),
+            Err(ScanFailure::TooBig) => scan.without_new_paths().run(),
             other => other,
         };
         let after = after
@@ -149,10 +152,11 @@ impl Checkpoints {
             .map_err(|failure| self.explain(failure))?;
         let recorded = before.compare_with(&after, activity, waits);
         // The content from before goes last, and so is the last to be pruned.
-        let changes = || recorded.changes.iter();
-        let states =
-            changes().map(|change| &change.after).chain(changes().map(|change| &change.before));
-        states.filter_map(State::hash).for_each(|hash| self.store.touch(hash));
+        let afters = recorded.changes.iter().map(|change| &change.after);
+        let befores = recorded.changes.iter().map(|change| &change.before);
+        for hash in afters.chain(befores).filter_map(State::hash) {
+            self.store.touch(hash);
+        }
         Ok(recorded)
     }
 
@@ -167,7 +171,7 @@ impl Checkpoints {
         if before == after {
             return Ok(Vec::new());
         }
-        let _lease = self.store.lease().map_err(|e| self.explain(e))?;
+        let _lease = self.store.lease().map_err(|error| self.explain(error))?;
         let missing = path.ancestors().skip(1).take_while(|folder| !folder.exists());
         let made = |folder: &Path| {
             Change::new(folder.into(), State::Absent, State::Folder { mode: USUAL_FOLDER_MODE })
@@ -185,19 +189,21 @@ impl Checkpoints {
         planned: Vec<Change>,
         written: &HashMap<PathBuf, Option<Vec<u8>>>,
     ) -> Result<Recorded, String> {
-        let _lease = self.store.lease().map_err(|e| self.explain(e))?;
+        let _lease = self.store.lease().map_err(|error| self.explain(error))?;
         let mut changes = Vec::new();
         for change in planned {
             match written.get(&change.path) {
-                Some(bytes) => changes
-                    .push(Change { after: self.keep(&change.path, bytes.as_deref())?, ..change }),
+                Some(bytes) => {
+                    let after = self.keep(&change.path, bytes.as_deref())?;
+                    changes.push(Change { after, ..change });
+                }
                 None if change.after.is_folder() => changes.extend(self.if_made(change)),
                 None => {}
             }
         }
         changes.dedup();
         let repositories: BTreeSet<_> =
-            written.keys().filter_map(|path| head::repository_of(path)).collect();
+            written.keys().filter_map(|path| git_index::repository_of(path)).collect();
         let heads = repositories.into_iter().filter_map(HeadSpan::begin).collect();
         let kept = changes.iter().filter(|change| change.after.hash().is_some());
         let gaps = kept.filter_map(|change| uncovered::as_written(&change.path)).collect();
@@ -226,6 +232,7 @@ impl Checkpoints {
             };
             planner.run(&changes).map_err(|error| self.explain(error))
         };
+        // A file that cannot be put back is one more loss, so the plan is made again around it.
         match plan_around(work.holders(None))? {
             Plan { unrestored: Some(loss), .. } => plan_around(work.holders(Some(&loss))),
             plan => Ok(plan),
@@ -241,12 +248,12 @@ impl Checkpoints {
         let _lease = self.store.lease();
         let paths = || plan.steps.iter().map(|step| &*step.path);
         let activity = self.announce(Reach::Only(paths().map(Path::to_owned).collect()));
-        let applied = Applier {
+        let mut applier = Applier {
             store: &self.store,
             max_file_bytes: self.bounds.file_bytes,
             progress: &mut progress,
-        }
-        .run(plan);
+        };
+        let applied = applier.run(plan);
         activity.end(paths());
         applied
     }
@@ -280,7 +287,7 @@ impl Checkpoints {
         }
         // An editor may hold a new file that it has not saved yet.
         let mode = fs::metadata(path).map_or(USUAL_FILE_MODE, |file| platform::mode(&file));
-        let hash = self.store.keep(bytes).map_err(|e| self.explain(e))?;
+        let hash = self.store.keep(bytes).map_err(|error| self.explain(error))?;
         Ok(State::File { hash, mode })
     }
 
@@ -303,7 +310,7 @@ impl Checkpoints {
         lease: &Lease,
         need: Need,
         cancel: &CancellationToken,
-    ) -> Result<Tree, Failure> {
+    ) -> Result<Tree, ScanFailure> {
         let mut caches = self.caches.lock();
         let cache = caches.entry(roots.to_vec()).or_insert_with(|| Cache::load(&self.store, roots));
         cache.revalidate(&self.store, lease);
@@ -311,16 +318,16 @@ impl Checkpoints {
         Ok(tree)
     }
 
-    fn explain(&self, failure: impl Into<Failure>) -> String {
+    fn explain(&self, failure: impl Into<ScanFailure>) -> String {
         match failure.into() {
-            Failure::Cancelled => "the checkpoint was cancelled".into(),
-            Failure::TooBig => format!(
+            ScanFailure::Cancelled => "the checkpoint was cancelled".into(),
+            ScanFailure::TooBig => format!(
                 "the folder is too big for checkpoints (over {} files or {} MB): open a smaller \
                  one, list its bulk in an .ignore file, or raise checkpoints.max_store_mb",
                 self.bounds.entries,
                 self.bounds.bytes / MEGABYTE,
             ),
-            Failure::Store(error) => format!(
+            ScanFailure::Store(error) => format!(
                 "cannot write checkpoints to {}: {error}; check its permissions and free space",
                 self.store.folder().display(),
             ),

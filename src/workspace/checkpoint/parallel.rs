@@ -28,7 +28,7 @@ pub fn try_map<T: Send, U: Send, E: Send>(
             (1..threads).flat_map(|_| thread::Builder::new().spawn_scoped(scope, drain)).collect();
         let mut results = drain()?;
         for other in others {
-            results.extend(other.join().unwrap_or_else(|e| panic::resume_unwind(e))?);
+            results.extend(other.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?);
         }
         Ok(results)
     })

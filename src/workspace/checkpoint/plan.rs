@@ -13,10 +13,10 @@ use super::recorded::{Fate, Gap};
 use super::store::Store;
 use crate::base::{any_path, disk};
 
-/// It is stored before it is carried out, so that it can be finished after a kill.
+/// A plan is stored before it is carried out, so that it can be finished after a kill.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
-    /// In the order of paths. The store has the content of both sides of each.
+    /// They are in the order of their paths. The store has the content of both sides of each.
     pub steps: Vec<Change>,
     pub conflicts: Vec<Conflict>,
     /// A file that was taken away and cannot be put back, which makes it a loss like any other.
@@ -97,6 +97,21 @@ impl Planner<'_> {
     /// `changes` are given oldest first. It fails if there is no room to keep what the plan would remove.
     pub fn run(mut self, changes: &[Change]) -> io::Result<Plan> {
         let histories = change::by_path(changes);
+        let mut steps = self.steps(&histories)?;
+        // This must come second: observing a renamed file brings expired content back to the store.
+        self.drop_expired(&mut steps);
+        self.keep_only_copies(&histories, &mut steps);
+        let unrestored = histories.iter().find(|(path, history)| {
+            history.iter().any(|change| change.takes_file_away())
+                && self.stays_unrestored(path, &steps)
+        });
+        let unrestored = unrestored.map(|(path, _)| Gap::new(path.into(), Fate::Removed));
+        let conflicts = self.conflicts.into_iter().map(|(path, reason)| Conflict { path, reason });
+        Ok(Plan { steps, conflicts: conflicts.collect(), unrestored })
+    }
+
+    /// A step for each path that can be taken back, in the order of the paths.
+    fn steps(&mut self, histories: &Histories) -> io::Result<Vec<Change>> {
         let mut spellings = HashMap::<_, usize>::new();
         for path in histories.keys() {
             *spellings.entry(fold_case(path)).or_default() += 1;
@@ -129,27 +144,37 @@ impl Planner<'_> {
             }
         }
         steps.reverse();
-        // Only now, since observing a renamed file brings its expired content back into the store.
-        self.retain(&mut steps, Reason::Expired, |store, step| {
-            (step.after.hash())
-                .is_none_or(|hash| store.get(hash).inspect(|_| store.touch(hash)).is_some())
+        Ok(steps)
+    }
+
+    /// Drops the steps whose content has left the store, and makes the content of the others young.
+    fn drop_expired(&mut self, steps: &mut Vec<Change>) {
+        let store = self.store;
+        self.drop_steps(steps, Reason::Expired, |step| {
+            let Some(hash) = step.after.hash() else {
+                return false;
+            };
+            if store.get(hash).is_none() {
+                return true;
+            }
+            store.touch(hash);
+            false
         });
-        // Each file that stays may strand the content that it replaced.
-        let mut count = usize::MAX;
-        while steps.len() < count {
-            count = steps.len();
-            let stranded = self.stranded(&histories, &steps);
-            self.retain(&mut steps, Reason::OnlyCopy, |_, step| {
-                !step.before.hash().is_some_and(|h| stranded.contains(h))
+    }
+
+    /// Drops the steps that would remove the only copy of stranded content. Each file that stays
+    /// may strand the content that it replaced, so this goes on until nothing more is dropped.
+    fn keep_only_copies(&mut self, histories: &Histories, steps: &mut Vec<Change>) {
+        loop {
+            let count = steps.len();
+            let stranded = self.stranded(histories, steps);
+            self.drop_steps(steps, Reason::OnlyCopy, |step| {
+                step.before.hash().is_some_and(|hash| stranded.contains(hash))
             });
+            if steps.len() == count {
+                return;
+            }
         }
-        let unrestored = histories.iter().find(|(path, history)| {
-            history.iter().any(|change| change.takes_file_away())
-                && self.stays_unrestored(path, &steps)
-        });
-        let unrestored = unrestored.map(|(path, _)| Gap::new(path.into(), Fate::Removed));
-        let conflicts = self.conflicts.into_iter().map(|(path, reason)| Conflict { path, reason });
-        Ok(Plan { steps, conflicts: conflicts.collect(), unrestored })
     }
 
     /// The state of `path` now. Its content is stored on the way, for redo.
@@ -171,8 +196,9 @@ impl Planner<'_> {
         is_needed: bool,
     ) -> Option<Change> {
         let original = &history.first()?.before;
-        if let Some(source) =
-            self.holders.get(path).filter(|_| !current.is_absent() && current != *original)
+        if !current.is_absent()
+            && current != *original
+            && let Some(source) = self.holders.get(path)
         {
             self.report(path, Reason::MayHold(source.clone()));
             return None;
@@ -187,19 +213,18 @@ impl Planner<'_> {
             step.linked |= change.linked;
             remaining = earlier;
         }
-        let moved = step.before != step.after;
+        let goes_back = step.before != step.after;
         if let Some(obstacle) = remaining.last() {
-            if !moved && !has_real_parents(path) && fs::symlink_metadata(path).is_ok() {
+            if !goes_back && !has_real_parents(path) && fs::symlink_metadata(path).is_ok() {
                 self.report(path, Reason::NoFolder);
             } else if step.after == *original && *original != State::Uncaptured {
                 // Somebody has already put it back.
             } else if !obstacle.is_captured() {
                 self.report(path, Reason::NoCopy);
+            } else if goes_back {
+                self.report(path, Reason::ChangedBetween);
             } else {
-                self.report(
-                    path,
-                    if moved { Reason::ChangedBetween } else { Reason::ChangedSince },
-                );
+                self.report(path, Reason::ChangedSince);
             }
         } else if is_needed
             && !original.is_folder()
@@ -225,7 +250,7 @@ impl Planner<'_> {
         for step in steps {
             if let Some(hash) = step.after.hash()
                 && stranded.contains(hash)
-                && !is_homeless(&step.path, steps)
+                && !will_lack_folder(&step.path, steps)
             {
                 stranded.remove(hash);
             }
@@ -235,17 +260,16 @@ impl Planner<'_> {
 
     fn stays_unrestored(&self, path: &Path, steps: &[Change]) -> bool {
         let is_wanted = step_at(path, steps).is_some_and(|step| !step.after.is_absent());
-        self.conflicts.contains_key(path) || is_wanted && is_homeless(path, steps)
+        self.conflicts.contains_key(path) || is_wanted && will_lack_folder(path, steps)
     }
 
-    fn retain(
+    fn drop_steps(
         &mut self,
         steps: &mut Vec<Change>,
         why: Reason,
-        ok: impl Fn(&Store, &Change) -> bool,
+        must_go: impl Fn(&Change) -> bool,
     ) {
-        let store = self.store;
-        for step in steps.extract_if(.., |step| !ok(store, step)) {
+        for step in steps.extract_if(.., |step| must_go(step)) {
             self.report(&step.path, why.clone());
         }
     }
@@ -260,7 +284,7 @@ fn step_at<'a>(path: &Path, steps: &'a [Change]) -> Option<&'a Change> {
 }
 
 /// Whether a folder above `path` will be missing once `steps` are taken.
-fn is_homeless(path: &Path, steps: &[Change]) -> bool {
+fn will_lack_folder(path: &Path, steps: &[Change]) -> bool {
     let will_be_folder = |folder| {
         step_at(folder, steps).map_or_else(|| is_real_folder(folder), |step| step.after.is_folder())
     };

@@ -10,7 +10,7 @@ pub use system::{identity, mode, set_mode, symlink};
 /// What tells one file, and one version of it, from another. Times are in nanoseconds.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Identity {
-    /// Zero where the system does not tell.
+    /// It is zero where the system does not tell.
     pub inode: u64,
     pub size: u64,
     pub modified: i64,
@@ -19,10 +19,16 @@ pub struct Identity {
     pub has_other_names: bool,
 }
 
+/// What a file keeps when it is moved. A deleted file's inode alone is soon given to a new one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FileKey {
+    inode: u64,
+    modified: i64,
+}
+
 impl Identity {
-    /// What a file keeps when it is moved. A deleted file's inode alone is soon given to a new one.
-    pub fn file(self) -> (u64, i64) {
-        (self.inode, self.modified)
+    pub fn file_key(self) -> FileKey {
+        FileKey { inode: self.inode, modified: self.modified }
     }
 }
 

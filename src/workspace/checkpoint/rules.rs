@@ -25,29 +25,39 @@ struct RuleFile {
 
 /// The rules in force in one folder, outermost first.
 #[derive(Clone, Default)]
-pub struct Rules(Vec<Arc<Gitignore>>);
+pub struct IgnoreRules(Vec<Arc<Gitignore>>);
 
 impl RuleBook {
     /// The rules that `root` inherits from the repository around it. There are none if they ignore
     /// `root` itself, since whoever opened it wants it covered.
-    pub fn above(&self, root: &Path) -> Rules {
+    pub fn above(&self, root: &Path) -> IgnoreRules {
         let folders: Vec<_> = root.ancestors().collect();
-        let top = folders.iter().position(|f| f.join(".git").exists());
-        let mut rules = Rules::default();
+        let top = folders.iter().position(|folder| folder.join(".git").exists());
+        let mut rules = IgnoreRules::default();
         for pair in folders.windows(2).take(top.unwrap_or(0)).rev() {
             let [inner, outer] = pair else { continue };
-            rules = self.within(outer, rules, |_| true);
+            rules = self.within(outer, rules);
             if rules.ignore(inner, true) {
-                return Rules::default();
+                return IgnoreRules::default();
             }
         }
         rules
     }
 
     /// Adds the rules of `folder` to those that it inherits.
-    pub fn within(&self, folder: &Path, mut rules: Rules, holds: impl Fn(&str) -> bool) -> Rules {
-        let files = RULE_FILES.into_iter().filter(|name| holds(name));
-        rules.0.extend(files.flat_map(|f| self.compile(folder, f)));
+    pub fn within(&self, folder: &Path, inherited: IgnoreRules) -> IgnoreRules {
+        self.within_listed(folder, inherited, |_| true)
+    }
+
+    /// Like `within`, for a folder that has been listed, so that no absent file need be tried.
+    pub fn within_listed(
+        &self,
+        folder: &Path,
+        mut rules: IgnoreRules,
+        holds: impl Fn(&str) -> bool,
+    ) -> IgnoreRules {
+        let names = RULE_FILES.into_iter().filter(|name| holds(name));
+        rules.0.extend(names.filter_map(|name| self.compile(folder, name)));
         rules
     }
 
@@ -72,9 +82,9 @@ impl RuleBook {
     }
 }
 
-impl Rules {
+impl IgnoreRules {
     pub fn ignore(&self, path: &Path, is_folder: bool) -> bool {
-        let mut verdicts = self.0.iter().rev().map(|f| f.matched(path, is_folder));
+        let mut verdicts = self.0.iter().rev().map(|file| file.matched(path, is_folder));
         verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
     }
 }

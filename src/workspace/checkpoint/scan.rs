@@ -12,10 +12,10 @@ use std::time::SystemTime;
 use tokio_util::sync::CancellationToken;
 
 use super::change::State;
-use super::coverage::{HEAVY_FOLDERS, HEAVY_MARKERS, VERSION_CONTROL};
+use super::coverage::{HEAVY_FOLDERS, HEAVY_MARKERS, VERSION_CONTROL, is_one_of};
 use super::parallel;
 use super::platform::{self, Identity};
-use super::rules::{RuleBook, Rules};
+use super::rules::{IgnoreRules, RuleBook};
 use super::tree::{self, Entry, Kind, Tree};
 use crate::base::atomic;
 
@@ -38,16 +38,16 @@ pub struct Bounds {
     pub file_bytes: u64,
 }
 
-pub enum Failure {
+pub enum ScanFailure {
     Cancelled,
     TooBig,
     Store(io::Error),
 }
 
 /// A folder that is yet to be listed.
-struct Visit {
+struct PendingFolder {
     path: PathBuf,
-    inherited: Rules,
+    inherited: IgnoreRules,
 }
 
 #[derive(Default)]
@@ -56,8 +56,12 @@ struct Totals {
     bytes: AtomicU64,
 }
 
-/// A folder's entries and the folders among them, or what the folder turned out to be instead.
-type Listing = Result<(Vec<Entry>, Vec<Visit>), Kind>;
+enum Listing {
+    /// A folder's entries, and the folders among them.
+    Read { entries: Vec<Entry>, inner: Vec<PendingFolder> },
+    /// The folder turned out to be unreadable, or one to leave out.
+    Skipped(Kind),
+}
 
 impl Scan<'_> {
     /// Looks only at what the earlier scan covered, which is bounded already.
@@ -68,68 +72,72 @@ impl Scan<'_> {
         self
     }
 
-    pub fn run(&self) -> Result<Tree, Failure> {
+    pub fn run(&self) -> Result<Tree, ScanFailure> {
         let started = platform::nanoseconds(SystemTime::now());
         let (roots, mut level) = self.list_roots();
         let mut folders = HashMap::from([(PathBuf::new(), roots)]);
         let totals = Totals::default();
         while !level.is_empty() {
-            let listings = parallel::try_map(std::mem::take(&mut level), |visit| {
-                let listing = self.list(&visit, &totals)?;
-                Ok::<_, Failure>((visit.path, listing))
+            let listings = parallel::try_map(std::mem::take(&mut level), |pending| {
+                let listing = self.list(&pending, &totals)?;
+                Ok::<_, ScanFailure>((pending.path, listing))
             })?;
             for (path, listing) in listings {
                 match listing {
-                    Ok((entries, inner)) => {
+                    Listing::Read { entries, inner } => {
                         folders.insert(path, entries);
                         level.extend(inner);
                     }
-                    Err(kind) => self.reclassify(&mut folders, &path, kind),
+                    Listing::Skipped(kind) => self.reclassify(&mut folders, &path, kind),
                 }
             }
         }
         Ok(Tree { folders, started })
     }
 
-    fn list_roots(&self) -> (Vec<Entry>, Vec<Visit>) {
-        let (mut entries, mut visits) = (Vec::new(), Vec::new());
-        for root in self.roots.iter().filter(|r| !self.excluded.contains(r)) {
+    fn list_roots(&self) -> (Vec<Entry>, Vec<PendingFolder>) {
+        let mut entries = Vec::new();
+        let mut pending = Vec::new();
+        for root in self.roots.iter().filter(|root| !self.excluded.contains(root)) {
             let metadata = fs::symlink_metadata(root);
             let Some(entry) = self.entry(root.into(), root, metadata) else {
                 continue;
             };
             if entry.state().is_folder() {
-                let (path, inherited) = (root.clone(), self.rules.above(root));
-                visits.push(Visit { path, inherited });
+                pending
+                    .push(PendingFolder { path: root.clone(), inherited: self.rules.above(root) });
             }
             entries.push(entry);
         }
         entries.sort_by(|a, b| a.name.cmp(&b.name));
-        (entries, visits)
+        (entries, pending)
     }
 
-    fn list(&self, visit: &Visit, totals: &Totals) -> Result<Listing, Failure> {
-        let folder = &visit.path;
+    fn list(&self, pending: &PendingFolder, totals: &Totals) -> Result<Listing, ScanFailure> {
+        let folder = &pending.path;
         let Ok(found) = self.read_folder(folder) else {
-            return Ok(Err(Kind::Seen(State::Uncaptured)));
+            return Ok(Listing::Skipped(Kind::Seen(State::Uncaptured)));
         };
         let holds = |name: &str| {
             let name = OsStr::new(name);
-            found.binary_search_by(|(n, _)| (**n).cmp(name)).is_ok()
+            found.binary_search_by(|(other, _)| other.as_os_str().cmp(name)).is_ok()
         };
         let earlier = self.earlier.and_then(|tree| tree.folders.get(folder));
         if HEAVY_MARKERS.into_iter().any(holds) && earlier.is_none() && !self.is_root(folder) {
-            return Ok(Err(Kind::Ignored));
+            return Ok(Listing::Skipped(Kind::Ignored));
         }
-        add(&totals.entries, found.len() as u64, self.bounds.entries)?;
+        add_within_bound(&totals.entries, found.len() as u64, self.bounds.entries)?;
         // A repository inside another has only its own rules.
-        let inherited = (!holds(".git")).then(|| visit.inherited.clone());
-        let rules = (self.rules).within(folder, inherited.unwrap_or_default(), holds);
+        let inherited =
+            if holds(".git") { IgnoreRules::default() } else { pending.inherited.clone() };
+        let rules = self.rules.within_listed(folder, inherited, holds);
 
-        let (mut entries, mut inner, mut bytes) = (Vec::with_capacity(found.len()), Vec::new(), 0);
+        let mut entries = Vec::with_capacity(found.len());
+        let mut inner = Vec::new();
+        let mut bytes = 0;
         for (name, item) in found {
             if self.cancel.is_cancelled() {
-                return Err(Failure::Cancelled);
+                return Err(ScanFailure::Cancelled);
             }
             if atomic::is_draft(&name) {
                 atomic::sweep(folder);
@@ -143,18 +151,17 @@ impl Scan<'_> {
             if self.leaves_out(&entry, &path, was, &rules) {
                 entry.kind = Kind::Ignored;
             } else if entry.state().is_folder() {
-                let inherited = rules.clone();
-                inner.push(Visit { path, inherited });
+                inner.push(PendingFolder { path, inherited: rules.clone() });
             } else if matches!(entry.kind, Kind::Unread { .. }) {
                 bytes = entry.identity.size.saturating_add(bytes);
             }
             entries.push(entry);
         }
-        add(&totals.bytes, bytes, self.bounds.bytes)?;
-        Ok(Ok((entries, inner)))
+        add_within_bound(&totals.bytes, bytes, self.bounds.bytes)?;
+        Ok(Listing::Read { entries, inner })
     }
 
-    /// In the order of names. It stops once the folder alone is over the bound.
+    /// Lists `folder` in the order of names. It stops once the folder alone is over the bound.
     fn read_folder(&self, folder: &Path) -> io::Result<Vec<(OsString, fs::DirEntry)>> {
         let most = self.bounds.entries.saturating_add(1).try_into();
         let mut found = fs::read_dir(folder)?
@@ -190,16 +197,21 @@ impl Scan<'_> {
         }
     }
 
-    fn leaves_out(&self, entry: &Entry, path: &Path, was: Option<&Entry>, rules: &Rules) -> bool {
+    fn leaves_out(
+        &self,
+        entry: &Entry,
+        path: &Path,
+        was: Option<&Entry>,
+        rules: &IgnoreRules,
+    ) -> bool {
         if let Some(was) = was {
             return was.kind == Kind::Ignored;
         }
         let is_folder = entry.state().is_folder();
-        let is_one_of = |names: &[&str]| names.iter().any(|name| entry.name == *name);
         !self.takes_new_paths
-            || is_one_of(&VERSION_CONTROL)
+            || is_one_of(&entry.name, &VERSION_CONTROL)
             // A root inside another is scanned in its own right.
-            || is_folder && (is_one_of(&HEAVY_FOLDERS) || self.is_root(path))
+            || is_folder && (is_one_of(&entry.name, &HEAVY_FOLDERS) || self.is_root(path))
             || self.excluded.iter().any(|own| own.as_os_str() == path)
             || rules.ignore(path, is_folder)
     }
@@ -221,15 +233,15 @@ impl Scan<'_> {
     }
 }
 
-fn add(total: &AtomicU64, amount: u64, bound: u64) -> Result<(), Failure> {
+fn add_within_bound(total: &AtomicU64, amount: u64, bound: u64) -> Result<(), ScanFailure> {
     let earlier = total.fetch_add(amount, Ordering::Relaxed);
     if earlier.saturating_add(amount) > bound {
-        return Err(Failure::TooBig);
+        return Err(ScanFailure::TooBig);
     }
     Ok(())
 }
 
-impl From<io::Error> for Failure {
+impl From<io::Error> for ScanFailure {
     fn from(error: io::Error) -> Self {
         Self::Store(error)
     }

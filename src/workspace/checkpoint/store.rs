@@ -8,7 +8,7 @@
 //! lock                shared by those who rely on content, exclusive to pruning
 //! active/…            the calls that are writing now
 //! usage               sizes that add up to the store's: what pruning left, and each addition since
-//! pruned               the limits last enforced; its modification time is when
+//! pruned              the limits last enforced; its modification time is when
 //! ```
 //!
 //! Nothing is synced. Content that a power cut damaged fails its hash, and is never restored.
@@ -47,7 +47,7 @@ pub struct Lease {
 
 struct Lock(File);
 
-/// Ordered by last use.
+/// A file of the store. They sort by their last use.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Stored {
     used: SystemTime,
@@ -88,23 +88,27 @@ impl Store {
     /// Fails if files of these sizes would take the last of the disk. Pruning waits for running
     /// calls, so the store may pass its own limit meanwhile, but only by as much again.
     pub fn check_room(&self, sizes: impl Iterator<Item = u64>) -> io::Result<()> {
-        let (bytes, on_disk) = sizes.fold((0, 0), |(bytes, on_disk), size| {
-            (bytes + size, on_disk + size.next_multiple_of(BLOCK_BYTES))
-        });
-        let why = if bytes == 0 {
-            return Ok(());
+        let mut bytes = 0;
+        let mut on_disk = 0;
+        for size in sizes {
+            bytes += size;
+            on_disk += size.next_multiple_of(BLOCK_BYTES);
+        }
+        let full = |why: &str| Err(io::Error::new(io::ErrorKind::StorageFull, why));
+        if bytes == 0 {
+            Ok(())
         } else if on_disk > disk::spare_bytes(&self.folder) {
-            "that would take the last of the disk's space"
+            full("that would take the last of the disk's space")
         } else if self.usage() + bytes > self.max_bytes.saturating_mul(2) {
-            "it is over checkpoints.max_store_mb"
+            full("it is over checkpoints.max_store_mb")
         } else {
-            return Ok(());
-        };
-        Err(io::Error::new(io::ErrorKind::StorageFull, why))
+            Ok(())
+        }
     }
 
     pub fn put(&self, bytes: &[u8]) -> io::Result<Hash> {
-        let (hash, size) = (blake3::hash(bytes), bytes.len() as u64);
+        let hash = blake3::hash(bytes);
+        let size = bytes.len() as u64;
         let path = self.object(&hash);
         if !fs::metadata(&path).is_ok_and(|stored| stored.len() == size) {
             self.write(&path, bytes)?;
@@ -161,7 +165,7 @@ impl Store {
 
     pub fn prune(&self, now: SystemTime) -> io::Result<()> {
         self.list_additions();
-        let age = |time| now.duration_since(time).unwrap_or_else(|e| e.duration());
+        let age = |time| now.duration_since(time).unwrap_or_else(|ahead| ahead.duration());
         let stamp = self.folder.join("pruned");
         let limits = format!("{} {}\n", self.max_bytes, self.max_age.as_secs());
         let last = fs::metadata(&stamp).and_then(|stamp| stamp.modified());
@@ -181,7 +185,7 @@ impl Store {
         let (surplus, left) = self.surplus(now);
         doomed.extend(surplus);
         if !doomed.is_empty() {
-            // First, so that no cache is left trusted if we die halfway.
+            // This comes first, so that no cache is left trusted if we die halfway.
             self.retire_generation()?;
         }
         for file in doomed {
@@ -191,8 +195,9 @@ impl Store {
         self.write(&stamp, limits.as_bytes())
     }
 
-    /// What is too old, and then the least recently used, and the size of the rest. A store that is
-    /// over its limit goes a tenth under it, so that the next call need not prune again.
+    /// Returns the files to remove, which are the expired and the least recently used, and the size
+    /// of the rest. A store that is over its limit goes a tenth under it, so that the next call need
+    /// not prune again.
     fn surplus(&self, now: SystemTime) -> (Vec<Stored>, u64) {
         let mut files = files_in(&self.folder.join("caches"));
         for shard in fs::read_dir(self.folder.join("objects")).into_iter().flatten().flatten() {
@@ -204,7 +209,9 @@ impl Store {
         files.retain(|file| {
             let age = now.duration_since(file.used).unwrap_or_default();
             let goes = age > self.max_age || total > goal;
-            total -= if goes { file.size } else { 0 };
+            if goes {
+                total -= file.size;
+            }
             goes
         });
         (files, total)

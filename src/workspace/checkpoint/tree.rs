@@ -22,7 +22,7 @@ pub struct Entry {
 
 #[derive(PartialEq)]
 pub enum Kind {
-    /// Left out on purpose.
+    /// The entry is left out on purpose.
     Ignored,
     /// A file that the cache has yet to turn into `Seen`.
     Unread {
