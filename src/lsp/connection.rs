@@ -36,11 +36,11 @@ impl Connection {
 
     pub async fn send(&mut self, mut message: Value) -> Result<(), String> {
         message["jsonrpc"] = "2.0".into();
-        let frame = blocking(move || {
+        let to_frame = move || {
             let body = message.to_string();
             format!("Content-Length: {}\r\n\r\n{body}", body.len())
-        });
-        let frame = frame.await;
+        };
+        let frame = blocking(to_frame).await;
         // If the pipe is broken, the reader is about to say how the process ended.
         match tokio::time::timeout(WRITE_TIMEOUT, self.input.write_all(frame.as_bytes())).await {
             Ok(_) => Ok(()),
@@ -48,7 +48,7 @@ impl Connection {
         }
     }
 
-    /// Safe to drop and call again.
+    /// No message is lost if the future is dropped, so it may be raced against others.
     pub async fn receive(&mut self) -> Result<Value, String> {
         self.messages.recv().await.unwrap_or_else(|| Err("ended".into()))
     }

@@ -15,7 +15,9 @@ pub struct Document {
     /// The last announcement since the text was sent.
     pub announced: Option<Announcement>,
     version: i64,
+    /// The errors that the server gave when it was asked.
     pulled: Vec<Problem>,
+    /// The errors that the server announced unasked.
     pushed: Vec<Problem>,
     /// The errors from before the edit, and those that have been reported since.
     known: Vec<Problem>,
@@ -71,11 +73,11 @@ impl Document {
         self.listener = None;
     }
 
-    pub fn pulled(&mut self, diagnostics: &Value) {
+    pub fn set_pulled(&mut self, diagnostics: &Value) {
         self.pulled = problem::errors(diagnostics, &self.text);
     }
 
-    pub fn pushed(&mut self, diagnostics: &Value, version: Option<i64>) {
+    pub fn set_pushed(&mut self, diagnostics: &Value, version: Option<i64>) {
         if version.is_some_and(|version| version != self.version) {
             return;
         }
@@ -84,7 +86,7 @@ impl Document {
         self.report();
     }
 
-    /// The present errors are not the doing of the edit that comes next.
+    /// Notes the present errors, so that they are not blamed on the edit that comes next.
     pub fn take_as_known(&mut self) {
         self.known = self.errors();
     }

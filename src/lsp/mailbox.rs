@@ -62,10 +62,8 @@ impl Mailbox {
                 return true;
             }
             for Problem { line, message, .. } in &untold.problems {
-                lines.push(format!(
-                    "{name}:{line}: {}",
-                    secrets.one_line(message, MAX_MESSAGE_CHARS)
-                ));
+                let message = secrets.one_line(message, MAX_MESSAGE_CHARS);
+                lines.push(format!("{name}:{line}: {message}"));
             }
             false
         });
@@ -73,9 +71,13 @@ impl Mailbox {
             let more = lines.drain(MAX_LISTED..).count();
             lines.push(format!("… and {more} more"));
         }
-        (!lines.is_empty()).then(|| {
-            format!("The language server reports new errors after your edit:\n{}", lines.join("\n"))
-        })
+        if lines.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "The language server reports new errors after your edit:\n{}",
+            lines.join("\n")
+        ))
     }
 
     /// What the user should hear of servers that did not work.

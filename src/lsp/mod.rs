@@ -21,14 +21,14 @@ use crate::workspace::shell::Running;
 pub use mailbox::{Check, Mailbox};
 
 const MAX_SERVERS: usize = 4;
-/// A server that ends within this time of its start, and not by our doing, is left alone until then.
+/// A server that fails is not started again until this long after its last start.
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(180);
 
-/// The most recently used is last.
+/// The servers that run now. The most recently used is last.
 #[derive(Default)]
 pub struct Servers(Mutex<Vec<Handle>>);
 
-/// Checks with the same one go to the same server.
+/// Checks whose ids are equal go to the same server.
 #[derive(Clone, PartialEq)]
 pub struct ServerId {
     pub name: String,

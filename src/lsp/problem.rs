@@ -11,7 +11,7 @@ const ERROR_SEVERITY: u64 = 1;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
-    /// Counted from 1.
+    /// Lines count from 1.
     pub line: usize,
     pub message: String,
     /// Unlike its number, the line's text stays the same when an edit moves it.
@@ -44,9 +44,9 @@ pub fn split(problems: &[Problem], known: &[Problem]) -> (Vec<Problem>, Vec<Prob
     }
     let mut is_known = vec![false; problems.len()];
     for must_share_line in [true, false] {
-        for (problem, is_known) in problems.iter().zip(&mut is_known).filter(|(_, known)| !**known)
-        {
-            if let Some(lines) = unused.get_mut(problem.message.as_str())
+        for (problem, is_known) in problems.iter().zip(&mut is_known) {
+            if !*is_known
+                && let Some(lines) = unused.get_mut(problem.message.as_str())
                 && let Some(twin) =
                     lines.iter().position(|line| !must_share_line || *line == problem.line_digest)
             {

@@ -17,7 +17,7 @@ use crate::workspace::shell::Running;
 
 /// A server may read the whole project before its first answer.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(45);
-/// Some announce nothing if a change leaves the errors as they were.
+/// Some servers announce nothing if a change leaves the errors as they were.
 const ANNOUNCEMENT_TIMEOUT: Duration = Duration::from_secs(3);
 /// An announcement that names no version may be the first of several.
 const QUIET: Duration = Duration::from_millis(250);
@@ -34,7 +34,8 @@ struct Server {
     counter: i64,
 }
 
-/// Returns once the server has been idle for long enough. An `Err` completes "The language server …".
+/// Returns once the server has been idle for long enough. An `Err` completes "The language server …",
+/// and leaves the check that it failed on in `current`.
 pub async fn serve(
     process: Running,
     id: &ServerId,
@@ -89,7 +90,9 @@ impl Server {
         }
         for Change { path, .. } in &check.changes {
             self.diagnose(path).await?;
-            self.document(path).into_iter().for_each(Document::take_as_known);
+            if let Some(document) = self.document(path) {
+                document.take_as_known();
+            }
         }
         for change in &check.changes {
             self.apply(change).await?;
@@ -107,12 +110,11 @@ impl Server {
     /// An open document hides the file from the server, so one that a command has changed must go.
     async fn close_outdated(&mut self, changes: &[Change]) -> Result<(), String> {
         let paths = Vec::from_iter(self.documents.iter().map(|document| document.path.clone()));
-        let read =
-            |path: PathBuf| (path.is_file().then(|| std::fs::read_to_string(&path).ok()), path);
+        let read = |path: PathBuf| (text_on_disk(&path), path);
         let on_disk = blocking(move || Vec::from_iter(paths.into_iter().map(read))).await;
         for (text, path) in on_disk {
             let is_crowded = self.documents.len() + changes.len() > MAX_OPEN_DOCUMENTS;
-            let is_current = self.document(&path).map(|it| &it.text) == text.flatten().as_ref();
+            let is_current = self.document(&path).map(|it| &it.text) == text.as_ref();
             let is_wanted = changes.iter().any(|it| it.path == path && it.before.is_some());
             if !is_wanted && (is_crowded || !is_current) {
                 self.close(&path).await?;
@@ -178,20 +180,25 @@ impl Server {
                 None if document.has_changed => started + ANNOUNCEMENT_TIMEOUT,
                 None => started + ANSWER_TIMEOUT,
             };
-            match timeout_at(deadline.min(started + ANSWER_TIMEOUT), self.connection.receive())
-                .await
-            {
+            let deadline = deadline.min(started + ANSWER_TIMEOUT);
+            match timeout_at(deadline, self.connection.receive()).await {
                 Ok(message) => self.handle(&message?).await?,
                 Err(_) => return Ok(()),
             }
         }
-        // A server that is still loading cancels the request, and expects it again.
+        self.pull(path).await
+    }
+
+    /// Asks for the errors. A server that is still loading cancels the request, and expects it again.
+    async fn pull(&mut self, path: &Path) -> Result<(), String> {
         for attempt in 1..=PULL_ATTEMPTS {
             if self.document(path).is_none() {
                 break;
             }
             if let Some(answer) = self.request(PULL, identify(path)).await? {
-                self.document(path).into_iter().for_each(|it| it.pulled(&answer["items"]));
+                if let Some(document) = self.document(path) {
+                    document.set_pulled(&answer["items"]);
+                }
                 break;
             }
             tokio::time::sleep(QUIET * attempt).await;
@@ -230,7 +237,7 @@ impl Server {
                 let url = params["uri"].as_str().and_then(|uri| Url::parse(uri).ok());
                 let path = url.and_then(|url| url.to_file_path().ok()).unwrap_or_default();
                 if let Some(document) = self.document(&path) {
-                    document.pushed(&params["diagnostics"], params["version"].as_i64());
+                    document.set_pushed(&params["diagnostics"], params["version"].as_i64());
                 }
             }
             Some("client/registerCapability") => {
@@ -248,6 +255,11 @@ impl Server {
     fn document(&mut self, path: &Path) -> Option<&mut Document> {
         self.documents.iter_mut().find(|document| document.path == path)
     }
+}
+
+/// Only a plain file is read, since opening a pipe would wait for ever.
+fn text_on_disk(path: &Path) -> Option<String> {
+    if path.is_file() { std::fs::read_to_string(path).ok() } else { None }
 }
 
 fn uri(path: &Path) -> String {

@@ -20,7 +20,7 @@ const PREFERRED_TYPES: &str = "text/markdown, text/html;q=0.9, */*;q=0.8";
 
 pub struct Fetcher<'a> {
     pub config: &'a Config,
-    /// Asked about the host of every hop. An `Err` says why it is out of bounds.
+    /// It is asked about the host of every hop. An `Err` says why it is out of bounds.
     pub may_visit: super::MayVisit<'a>,
 }
 
@@ -69,7 +69,8 @@ impl Fetcher<'_> {
                 0 => cause,
                 _ => format!("It redirects to {url}\n{cause}"),
             })?;
-            let (status, location) = (response.status(), header(&response, LOCATION.as_str()));
+            let status = response.status();
+            let location = header(&response, LOCATION.as_str());
             if status.is_success() {
                 return Ok(Fetched {
                     content_type: header(&response, CONTENT_TYPE.as_str()).to_lowercase(),
@@ -102,16 +103,17 @@ impl Fetcher<'_> {
             client.get(url.clone()).header(ACCEPT, PREFERRED_TYPES).header(ACCEPT_ENCODING, "gzip");
         request.send().await.map_err(|error| {
             let cause = net::root_cause(&error);
-            match addresses.is_empty() && error.is_connect() {
-                true => format!("No address was found for {host} ({cause}). Check its spelling."),
-                false => format!("{host} cannot be reached ({cause})."),
+            if addresses.is_empty() && error.is_connect() {
+                format!("No address was found for {host} ({cause}). Check its spelling.")
+            } else {
+                format!("{host} cannot be reached ({cause}).")
             }
         })
     }
 }
 
 impl Body {
-    /// At most `limit` bytes, before unpacking and after.
+    /// Reads at most `limit` bytes, before unpacking and after.
     pub async fn read(mut response: Response, limit: usize) -> Result<Self, String> {
         let broke = |error| format!("The connection broke ({}).", net::root_cause(&error));
         let body = CappedBody::read(&mut response, limit).await.unbroken().map_err(broke)?;

@@ -17,22 +17,10 @@ pub fn check(host: &str, addresses: &[IpAddr], allowed: &[Destination]) -> Resul
         Destination::Subdomains(ending) => host.ends_with(ending),
         Destination::Range(_) => false,
     });
-    let in_range = |address: IpAddr| {
-        let holds =
-            |entry: &_| matches!(entry, Destination::Range(range) if range.contains(&address));
-        allowed.iter().any(holds)
-    };
-    let objection = |address: &IpAddr| {
-        let address = carried(*address);
-        let kind = kind(address).filter(|_| !in_range(address))?;
-        Some(format!("leads to the {kind} address {address}"))
-    };
-    let is_local_name = !host.contains('.') || LOCAL_DOMAINS.iter().any(|it| host.ends_with(it));
-    let objection = match addresses {
-        [] => is_local_name.then(|| "is a name on a local network".to_owned()),
-        _ => addresses.iter().find_map(objection),
-    };
-    match objection.filter(|_| !is_named) {
+    if is_named {
+        return Ok(());
+    }
+    match objection(host, addresses, allowed) {
         None => Ok(()),
         Some(objection) => Err(format!(
             "Refused: {host} {objection}. The user can allow it with web.allow_private in config.toml."
@@ -52,6 +40,23 @@ pub fn precheck(url: &Url, allowed: &[Destination]) -> Result<(), String> {
         _ => return check(host, &[], allowed),
     };
     check(host, &[address], allowed)
+}
+
+/// What puts `host` out of bounds, in words that follow its name.
+fn objection(host: &str, addresses: &[IpAddr], allowed: &[Destination]) -> Option<String> {
+    if addresses.is_empty() {
+        let is_local = !host.contains('.') || LOCAL_DOMAINS.iter().any(|it| host.ends_with(it));
+        return is_local.then(|| "is a name on a local network".to_owned());
+    }
+    for address in addresses.iter().copied().map(carried) {
+        let is_allowed = allowed
+            .iter()
+            .any(|entry| matches!(entry, Destination::Range(range) if range.contains(&address)));
+        if !is_allowed && let Some(kind) = kind(address) {
+            return Some(format!("leads to the {kind} address {address}"));
+        }
+    }
+    None
 }
 
 /// The IPv4 address that a mapped, NAT64 or 6to4 address stands for.

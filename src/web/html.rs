@@ -48,8 +48,8 @@ fn convert(html: &str, url: &Url) -> Option<String> {
     let mut candidates = main.iter().chain([&root]);
     let body = candidates.find_map(|node| converter.convert(node).ok().filter(|it| !it.is_empty()));
     let title = first("title").map(|title| one_line(&text_in(&title), 200));
-    Some(match (title.filter(|title| !title.is_empty()), body) {
-        (Some(title), Some(body)) => format!("Title: {title}\n\n{body}"),
+    Some(match (title, body) {
+        (Some(title), Some(body)) if !title.is_empty() => format!("Title: {title}\n\n{body}"),
         (_, body) => body.unwrap_or_default(),
     })
 }
@@ -64,8 +64,8 @@ fn converter(base: Url) -> HtmlToMarkdown {
     HtmlToMarkdown::builder()
         .options(options)
         .skip_tags(UNSEEN.into())
-        .add_handler(vec!["a", "img"], move |all: &dyn Handlers, element: &Element| {
-            reference(all, element, &base)
+        .add_handler(vec!["a", "img"], move |handlers: &dyn Handlers, element: &Element| {
+            reference(handlers, element, &base)
         })
         .add_handler(vec!["pre"], code_block)
         .add_handler(vec!["table"], table)
@@ -73,11 +73,11 @@ fn converter(base: Url) -> HtmlToMarkdown {
 }
 
 /// A link or an image. One that leads nowhere else on the web leaves only its words.
-fn reference(all: &dyn Handlers, element: &Element, base: &Url) -> Option<HandlerResult> {
+fn reference(handlers: &dyn Handlers, element: &Element, base: &Url) -> Option<HandlerResult> {
     let node = element.node;
     let (mark, attribute, content) = match element.tag {
         "img" => ("!", "src", node.attr("alt")?.replace(['[', ']'], "")),
-        _ => ("", "href", all.walk_children_content(node, element.context)),
+        _ => ("", "href", handlers.walk_children_content(node, element.context)),
     };
     let target = node.attr(attribute).and_then(|it| base.join(&it).ok());
     let target = target.filter(|url| url[..AfterQuery] != base[..AfterQuery]);
@@ -107,17 +107,17 @@ fn code_block(_: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
 }
 
 /// The converter's own tables lose the headings of rows, and pad each cell to the widest.
-fn table(all: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+fn table(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
     let is_block = |node: &Node| {
         node != element.node && matches!(node.tag_name(), Some("table" | "pre" | "h1" | "h2"))
     };
     // A table that holds these lays out the page.
     if element.node.find(is_block).is_some() {
-        let content = all.walk_children_content(element.node, element.context);
+        let content = handlers.walk_children_content(element.node, element.context);
         return Some(format!("\n\n{}\n\n", content.trim()).into());
     }
     let words =
-        |node: Node| one_line(&all.walk_children_content(&node, Context::BLOCK), usize::MAX);
+        |node: Node| one_line(&handlers.walk_children_content(&node, Context::BLOCK), usize::MAX);
     let cells = |row: Node| {
         let cells = children(&row, &["th", "td"]);
         Vec::from_iter(cells.map(|cell| words(cell).replace('|', "\\|")))

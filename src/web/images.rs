@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::service::{Service, key_header};
-use super::{Fetcher, host_of, within};
+use super::{Fetcher, host_of, within_timeout};
 use crate::base::blocking;
 use crate::config::Config;
 use crate::config::web::BaseUrl;
@@ -81,7 +81,7 @@ impl Painter {
         };
         let work = async { self.collect(&service.ask(request).await?, fetcher).await };
         let limit = table.timeout.map_or(TIMEOUT, |limit| limit.0);
-        let bytes = within(limit, "images.timeout", &self.endpoint, work).await?;
+        let bytes = within_timeout(limit, "images.timeout", &self.endpoint, work).await?;
         let painting = blocking(move || convert(bytes, format)).await;
         painting.map_err(|error| format!("{} sent no usable image ({error}).", self.host()))
     }

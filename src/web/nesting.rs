@@ -26,19 +26,27 @@ pub fn flatten(html: &str) -> String {
             open.truncate(open.iter().rposition(|it| is_same(it)).unwrap_or(MAX_OPEN));
         } else if is_same("script") || is_same("style") {
             // Its end then clears away whatever looked like a tag inside it.
-            open.extend((open.len() < MAX_OPEN).then_some(name));
+            if open.len() < MAX_OPEN {
+                open.push(name);
+            }
         } else if name.starts_with(|c: char| c.is_ascii_alphabetic())
             && !UNCOUNTED.split(' ').any(is_same)
-            && !rest.split_inclusive('>').take(1).any(|it| it.ends_with("/>"))
+            && !closes_itself(rest)
         {
-            match open.len() < MAX_OPEN {
-                true => open.push(name),
-                false => kept = ["<br", rest],
+            if open.len() < MAX_OPEN {
+                open.push(name);
+            } else {
+                kept = ["<br", rest];
             }
         }
         flat.extend(kept);
     }
     flat
+}
+
+/// Whether the tag whose attributes start `text` ends in `/>`.
+fn closes_itself(text: &str) -> bool {
+    text.split_once('>').is_some_and(|(attributes, _)| attributes.ends_with('/'))
 }
 
 /// Whether the parser has nested deeper than [`flatten`] could foresee.

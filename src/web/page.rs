@@ -3,7 +3,7 @@
 use url::{Origin, Url};
 
 use super::fetch::{Fetched, Fetcher};
-use super::{charset, html, in_time, untrusted};
+use super::{charset, html, untrusted, within_web_timeout};
 use crate::base::blocking;
 use crate::base::text::{head, one_line};
 
@@ -18,18 +18,19 @@ pub async fn read_page(
 ) -> Result<String, String> {
     let limit = fetcher.config.file.web.max_page_mb;
     let megabytes = limit.map_or(MAX_PAGE_MB, u8::from);
-    in_time(fetcher.config, url, async {
+    let read = async {
         let page = fetcher.get(url, usize::from(megabytes) << 20, trusted).await?;
-        blocking(move || {
-            let mut text = untrusted(page.url.as_str(), &text_of(&page)?);
-            if page.body.is_cut {
-                text += &format!("\n[Only the first {megabytes} MB of the page were read.]");
-            }
-            Ok(text)
-        })
-        .await
-    })
-    .await
+        blocking(move || for_model(&page, megabytes)).await
+    };
+    within_web_timeout(fetcher.config, url, read).await
+}
+
+fn for_model(page: &Fetched, limit_mb: u8) -> Result<String, String> {
+    let mut text = untrusted(page.url.as_str(), &text_of(page)?);
+    if page.body.is_cut {
+        text += &format!("\n[Only the first {limit_mb} MB of the page were read.]");
+    }
+    Ok(text)
 }
 
 fn text_of(page: &Fetched) -> Result<String, String> {
@@ -46,12 +47,10 @@ fn text_of(page: &Fetched) -> Result<String, String> {
         "" => start.starts_with("<!doctype html") || start.contains("<html"),
         known => matches!(known, "text/html" | "application/xhtml+xml"),
     };
-    let text = match is_html {
-        true => html::to_markdown(&text, &page.url)?,
-        false => text,
-    };
-    match text.trim().is_empty() {
-        true => Err("The page has no text. It may need a browser to run its scripts.".into()),
-        false => Ok(format!("\n{text}")),
+    let text = if is_html { html::to_markdown(&text, &page.url)? } else { text };
+    if text.trim().is_empty() {
+        Err("The page has no text. It may need a browser to run its scripts.".into())
+    } else {
+        Ok(format!("\n{text}"))
     }
 }

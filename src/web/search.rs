@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::service::{Service, key_header};
-use super::{host_of, html, in_time, untrusted};
+use super::{host_of, html, untrusted, within_web_timeout};
 use crate::base::text::{head, one_line};
 use crate::config::Config;
 use crate::config::web::{BaseUrl, Engine};
@@ -50,8 +50,9 @@ impl Searcher {
         query: &str,
         limit: usize,
     ) -> Result<String, String> {
-        let (service, request) = (self.service(), self.request(client, query, limit)?);
-        let answer = in_time(config, &self.endpoint, service.ask(request)).await?;
+        let service = self.service();
+        let request = self.request(client, query, limit)?;
+        let answer = within_web_timeout(config, &self.endpoint, service.ask(request)).await?;
         let name = &service.name;
         let results = match self.engine {
             // Brave leaves the section out when it finds nothing.
@@ -68,13 +69,15 @@ impl Searcher {
             .map(|(number, entry)| format!("\n{number}. {}\n", entry.trim_end()))
             .collect();
         let failed = &answer["unresponsive_engines"];
-        match (list.is_empty(), failed.get(0)) {
-            (false, _) => Ok(untrusted(name, &list)),
-            (true, None) => Ok("Nothing was found. Try other words.".into()),
-            (true, Some(_)) => Err(format!(
+        if !list.is_empty() {
+            Ok(untrusted(name, &list))
+        } else if failed.get(0).is_none() {
+            Ok("Nothing was found. Try other words.".into())
+        } else {
+            Err(format!(
                 "{name} found nothing, and some of its engines failed: {}",
                 one_line(&failed.to_string(), 300)
-            )),
+            ))
         }
     }
 
@@ -140,16 +143,14 @@ impl Searcher {
 
     fn entry(&self, result: &Value) -> Option<String> {
         let field = |name| result[name].as_str().unwrap_or_default();
-        let (title, snippet) = match self.engine {
+        let snippet = match self.engine {
             // Its titles are text, but its descriptions are HTML.
-            Engine::Brave => {
-                (field("title"), &*html::plain(head(field("description"), 4 * MAX_SNIPPET_CHARS)))
-            }
-            _ => (field("title"), field("content")),
+            Engine::Brave => &*html::plain(head(field("description"), 4 * MAX_SNIPPET_CHARS)),
+            _ => field("content"),
         };
         Some(format!(
             "{}\n   {}\n   {}",
-            one_line(title, 200),
+            one_line(field("title"), 200),
             one_line(result["url"].as_str()?, 2_000),
             one_line(snippet, MAX_SNIPPET_CHARS)
         ))

@@ -57,7 +57,8 @@ impl Service {
             300..=399 | 404 => "The user should check its settings in config.toml.",
             _ => "",
         };
-        let (status, reason) = (status.as_u16(), reason.unwrap_or_default());
+        let status = status.as_u16();
+        let reason = reason.unwrap_or_default();
         let reason = reason.trim_end_matches('.');
         let message = format!("{} answered {status}{reason}. {advice}", self.name);
         message.trim_end().into()

@@ -30,9 +30,12 @@ pub async fn open_page(page: &Url, config: &Config) -> bool {
 
 fn opener(env: &Environment) -> Option<(PathBuf, &'static [&'static str])> {
     let mut named = env.var("BROWSER").into_iter().flat_map(std::env::split_paths);
-    let named = named.find_map(|browser| match browser.is_absolute() {
-        true => browser.is_file().then_some(browser),
-        false => env.which(browser.to_str()?),
+    let named = named.find_map(|browser| {
+        if browser.is_absolute() {
+            browser.is_file().then_some(browser)
+        } else {
+            env.which(browser.to_str()?)
+        }
     });
     if let Some(browser) = named {
         return Some((browser, &[]));
@@ -46,6 +49,6 @@ fn opener(env: &Environment) -> Option<(PathBuf, &'static [&'static str])> {
     }
     // With no display, xdg-open would start a text browser that nobody can see.
     let has_display = env.var("DISPLAY").or(env.var("WAYLAND_DISPLAY")).is_some();
-    let on_desktop = env.which("xdg-open").filter(|_| has_display);
+    let on_desktop = if has_display { env.which("xdg-open") } else { None };
     Some((on_desktop.or_else(|| env.which("wslview"))?, &[]))
 }

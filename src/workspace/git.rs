@@ -114,7 +114,9 @@ impl Git<'_> {
         let mut output = Vec::new();
         child.stdout.take()?.take(MAX_OUTPUT_BYTES).read_to_end(&mut output).await.ok()?;
         let is_whole = (output.len() as u64) < MAX_OUTPUT_BYTES;
-        let succeeded = is_whole && child.wait().await.ok()?.success();
-        succeeded.then(|| String::from_utf8_lossy(&output).into_owned())
+        if !is_whole || !child.wait().await.ok()?.success() {
+            return None;
+        }
+        Some(String::from_utf8_lossy(&output).into_owned())
     }
 }

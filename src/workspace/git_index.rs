@@ -30,9 +30,9 @@ pub fn tracked_files(repository: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// Opening a pipe would wait for ever.
+/// Only a plain file is read, since opening a pipe would wait for ever.
 fn read(path: &Path) -> Option<Vec<u8>> {
-    path.is_file().then(|| fs::read(path).ok())?
+    if path.is_file() { fs::read(path).ok() } else { None }
 }
 
 fn read_entries(index: &[u8], id_bytes: usize, paths: &mut Vec<PathBuf>) -> Option<()> {

@@ -12,7 +12,7 @@ use crate::base::memory;
 use crate::message::Image;
 
 const MAX_SIDE: u32 = 2000;
-/// Just under 5 MB once in base64.
+/// This is just under 5 MB once it is in base64.
 const MAX_BYTES: usize = 3_700_000;
 const MAX_INPUT_BYTES: usize = 20 << 20;
 const MAX_INPUT_PIXELS: u64 = 50_000_000;

@@ -24,9 +24,8 @@ pub fn new_error(path: &Path, before: Option<&str>, after: &str) -> Option<(&'st
         _ => return None,
     };
     let error = parse(after).err()?;
-    before
-        .is_none_or(|before| before.trim().is_empty() || parse(before).is_ok())
-        .then_some((format, error))
+    let was_sound = before.is_none_or(|before| before.trim().is_empty() || parse(before).is_ok());
+    was_sound.then_some((format, error))
 }
 
 /// Whether this is a script that bash can check.

@@ -36,7 +36,7 @@ pub struct Visit {
 /// An open connection for a visit.
 pub struct Route {
     server: Box<dyn Stream>,
-    /// Present if `server` is the user's own proxy, and is yet to hear the request.
+    /// The header for the user's own proxy, if `server` is that proxy and is yet to hear the request.
     credentials: Option<String>,
 }
 

@@ -14,7 +14,7 @@ const NOT_PASSED_ON: [&str; 5] =
 pub struct Request {
     /// Where it leads, in the one spelling that rules and the guard know.
     pub url: Url,
-    /// Absent for `CONNECT`.
+    /// It is `None` for `CONNECT`.
     pub plain: Option<Plain>,
     /// How many bytes the head took.
     pub length: usize,
@@ -25,9 +25,9 @@ pub struct Request {
 pub struct Plain {
     method: String,
     version: u8,
-    /// Whole lines.
+    /// The headers to pass on, as whole lines.
     headers: Vec<u8>,
-    /// Absent if the body comes in chunks.
+    /// It is `None` if the body comes in chunks.
     pub body_bytes: Option<u64>,
 }
 
@@ -108,7 +108,7 @@ fn tunnel_target(target: &str) -> Result<Url, &'static str> {
     let has_port =
         target.rsplit_once(':').is_some_and(|(_, port)| number(port.as_bytes()).is_some());
     let is_bare = has_port && !target.contains(['/', '\\', '?', '#', '@']);
-    let url = destination(&format!("https://{target}")).filter(|_| is_bare);
+    let url = if is_bare { destination(&format!("https://{target}")) } else { None };
     url.ok_or("CONNECT must name a host and a port")
 }
 
@@ -124,8 +124,11 @@ fn destination(text: &str) -> Option<Url> {
 }
 
 fn number(digits: &[u8]) -> Option<u64> {
-    let is_digits = digits.iter().all(u8::is_ascii_digit);
-    str::from_utf8(digits).ok().filter(|_| is_digits)?.parse().ok()
+    // `parse` alone would take a sign too.
+    if !digits.iter().all(u8::is_ascii_digit) {
+        return None;
+    }
+    str::from_utf8(digits).ok()?.parse().ok()
 }
 
 /// Whatever is passed on must read as one request, to the host that was judged.

@@ -138,9 +138,10 @@ impl<'a> Notebook<'a> {
             let added = added.iter().map(|(kind, source)| cell.sibling(kind, source, &indent));
             text.insert_str(span.end, &String::from_iter(added));
             let span = self.span(cell.source_json);
-            let source = match cell.source_json.starts_with('"') {
-                true => json!(own).to_string(),
-                false => indented(&source_lines(own), indent_at(&text, span.start)),
+            let source = if cell.source_json.starts_with('"') {
+                json!(own).to_string()
+            } else {
+                indented(&source_lines(own), indent_at(&text, span.start))
             };
             text.replace_range(span, &source);
         }
@@ -196,11 +197,13 @@ fn split_cells(source: &str) -> (&str, Vec<(&'static str, &str)>) {
     for line in source.split_inclusive('\n').rev() {
         start -= line.len();
         if let Some((_, kind)) = NEW_CELLS.iter().find(|(heading, _)| line.trim_end() == *heading) {
-            added.insert(0, (*kind, source[start + line.len()..end].trim_end_matches('\n')));
+            added.push((*kind, source[start + line.len()..end].trim_end_matches('\n')));
             end = start;
         }
     }
-    (if added.is_empty() { source } else { source[..end].trim_end_matches('\n') }, added)
+    added.reverse();
+    let own = if added.is_empty() { source } else { source[..end].trim_end_matches('\n') };
+    (own, added)
 }
 
 /// The span of a list's item, with the comma that parts it from a neighbour.

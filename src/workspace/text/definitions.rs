@@ -41,11 +41,17 @@ fn defined_name(line: &str) -> Option<&str> {
         return leading_name(name);
     }
     // What is left is a function in the style of C or of a shell.
-    let (head, _) = rest.split_once('(').filter(|_| rest.ends_with('{'))?;
+    if !rest.ends_with('{') {
+        return None;
+    }
+    let (head, _) = rest.split_once('(')?;
     let name = head.trim_end().rsplit([' ', '*', '&']).next()?;
     let is_declared = head.trim_end() != name || rest.ends_with("() {");
     let is_statement = head.contains(['=', '#', '/', '}']) || head.starts_with("if ");
-    leading_name(name).filter(|word| *word == name && is_declared && !is_statement)
+    if !is_declared || is_statement {
+        return None;
+    }
+    leading_name(name).filter(|word| *word == name)
 }
 
 fn leading_name(text: &str) -> Option<&str> {

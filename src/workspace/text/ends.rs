@@ -15,7 +15,7 @@ const NEARBY_BYTES: usize = 4096;
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
     pub body: &'a str,
-    /// Empty on a last line that has none.
+    /// The line end, which a last line may lack.
     pub end: &'a str,
 }
 
@@ -49,7 +49,7 @@ pub fn line_number(text: &str, offset: usize) -> usize {
 /// The line ends of one text.
 pub struct Ends<'a> {
     text: &'a str,
-    /// The commonest, unless the text has none.
+    /// The commonest line end, unless the text has none.
     usual: Option<&'static str>,
     /// Where each CRLF lies in the text's LF form.
     crlfs: Vec<usize>,
@@ -79,8 +79,9 @@ impl<'a> Ends<'a> {
 
     /// `new` with the line ends of the `place` that it takes. Lines that stay keep their own.
     pub fn adopt<'n>(&self, place: Range<usize>, new: &'n str) -> Cow<'n, str> {
-        let Some(usual) = self.usual.filter(|_| new.contains(['\n', '\r'])) else {
-            return Cow::Borrowed(new);
+        let usual = match self.usual {
+            Some(usual) if new.contains(['\n', '\r']) => usual,
+            _ => return Cow::Borrowed(new),
         };
         let old: Vec<_> = lines(&self.text[place.clone()]).collect();
         let new: Vec<_> = lines(new).collect();
@@ -100,7 +101,7 @@ impl<'a> Ends<'a> {
                     _ => nearby,
                 });
             }
-            at += (from.iter().map(|line| line.body.len() + line.end.len())).sum::<usize>();
+            at += from.iter().map(|line| line.body.len() + line.end.len()).sum::<usize>();
         }
         Cow::Owned(adopted)
     }

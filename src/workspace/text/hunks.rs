@@ -29,6 +29,13 @@ pub enum Row {
     Add(String),
 }
 
+/// Where a hunk fits, as indices of lines.
+struct Placement {
+    start: usize,
+    /// The next start at which it would fit as well.
+    twin: Option<usize>,
+}
+
 impl Hunk {
     pub fn old_lines(&self) -> Vec<&str> {
         let lines = self.rows.iter().filter_map(|row| match row {
@@ -55,7 +62,7 @@ pub fn apply(file: &TextFile, hunks: &[Hunk]) -> Result<(TextFile, Vec<String>),
     let mut remarks = Vec::new();
     let mut next = 0;
     for (number, hunk) in (1..).zip(hunks) {
-        let (start, twin) =
+        let Placement { start, twin } =
             place(&old, next, hunk).map_err(|cause| format!("hunk {number} {cause}"))?;
         if let Some(twin) = twin {
             let (start, twin) = (start + 1, twin + 1);
@@ -78,25 +85,30 @@ pub fn apply(file: &TextFile, hunks: &[Hunk]) -> Result<(TextFile, Vec<String>),
     }
     new.extend(&old[next..]);
 
-    let lacks_last_end = old.last().is_some_and(|line| line.end.is_empty());
-    let mut text = String::new();
-    for (number, line) in (1..).zip(&new) {
-        text += line.body;
-        if number < new.len() || !lacks_last_end {
-            text += if line.end.is_empty() { end_near(&old, old.len()) } else { line.end };
-        }
-    }
     let mut splice = Splice::new(file);
-    splice.replace(0..file.text.len(), &text)?;
+    splice.replace(0..file.text.len(), &join(&new, &old))?;
     Ok((splice.finish()?, remarks))
 }
 
-/// The line at which `hunk` starts, and the next at which it would fit as well.
-fn place(lines: &[Line], earliest: usize, hunk: &Hunk) -> Result<(usize, Option<usize>), String> {
+/// The text of the `new` lines. Its last line has an end only if that of the `old` lines had one.
+fn join(new: &[Line], old: &[Line]) -> String {
+    let lacks_last_end = old.last().is_some_and(|line| line.end.is_empty());
+    let mut text = String::new();
+    for (number, line) in (1..).zip(new) {
+        text += line.body;
+        if number < new.len() || !lacks_last_end {
+            text += if line.end.is_empty() { end_near(old, old.len()) } else { line.end };
+        }
+    }
+    text
+}
+
+/// The first line after the hunk's anchors, which are looked for from the line `earliest` on.
+fn after_anchors(lines: &[Line], earliest: usize, hunk: &Hunk) -> Result<usize, String> {
     let mut from = earliest;
     for anchor in &hunk.anchors {
         let holds_anchor = |at: &usize| lines[*at].body.trim_start().starts_with(anchor.trim());
-        let found = find(lines, from, &[anchor]).map(|(at, _)| at);
+        let found = find(lines, from, &[anchor]).map(|placement| placement.start);
         match found.or_else(|| (from..lines.len()).find(holds_anchor)) {
             Some(at) => from = at + 1,
             // Models repeat a function's header for each hunk in it.
@@ -106,40 +118,51 @@ fn place(lines: &[Line], earliest: usize, hunk: &Hunk) -> Result<(usize, Option<
             }
         }
     }
+    Ok(from)
+}
+
+fn place(lines: &[Line], earliest: usize, hunk: &Hunk) -> Result<Placement, String> {
+    let from = after_anchors(lines, earliest, hunk)?;
     let wanted = hunk.old_lines();
     if wanted.is_empty() {
         let is_anchored = !hunk.anchors.is_empty() && !hunk.is_at_end;
-        return Ok((if is_anchored { from } else { lines.len() }, None));
+        return Ok(Placement { start: if is_anchored { from } else { lines.len() }, twin: None });
     }
     let at_end =
         |wanted: &[&str]| find(lines, lines.len().checked_sub(wanted.len())?.max(from), wanted);
-    let found = if hunk.is_at_end { at_end(&wanted) } else { find(lines, from, &wanted) };
     // Models take the file's last line end for a blank line, and repeat an anchor as context.
     let without_blank = || at_end(wanted.strip_suffix(&[""])?);
     let from_anchor = || find(lines, from.saturating_sub(1).max(earliest), &wanted);
-    match found.or_else(without_blank).or_else(|| from_anchor().filter(|_| !hunk.is_at_end)) {
-        Some((at, twin)) => Ok((at, twin.filter(|_| hunk.anchors.is_empty()))),
-        None => Err(explain_miss(lines, &wanted)),
+    let found = if hunk.is_at_end {
+        at_end(&wanted).or_else(without_blank)
+    } else {
+        find(lines, from, &wanted).or_else(without_blank).or_else(from_anchor)
+    };
+    let mut placement = found.ok_or_else(|| explain_miss(lines, &wanted))?;
+    // An anchor has already said which place is meant.
+    if !hunk.anchors.is_empty() {
+        placement.twin = None;
     }
+    Ok(placement)
 }
 
 /// The first two places of `wanted`, from the line `from` on.
-fn find(lines: &[Line], from: usize, wanted: &[&str]) -> Option<(usize, Option<usize>)> {
+fn find(lines: &[Line], from: usize, wanted: &[&str]) -> Option<Placement> {
     let last_start = lines.len().checked_sub(wanted.len())?;
     COMPARISONS.iter().find_map(|is_same| {
         let mut places = (from..=last_start).filter(|start| {
             wanted.iter().zip(&lines[*start..]).all(|(wanted, line)| is_same(wanted, line.body))
         });
-        Some((places.next()?, places.next()))
+        Some(Placement { start: places.next()?, twin: places.next() })
     })
 }
 
 fn explain_miss(lines: &[Line], wanted: &[&str]) -> String {
-    if let Some((at, _)) = find(lines, 0, wanted) {
+    if let Some(Placement { start, .. }) = find(lines, 0, wanted) {
         return format!(
             "fits only at line {}, which is not where the patch puts it. Hunks must be in the \
              file's order, and not overlap",
-            at + 1
+            start + 1
         );
     }
     let matched = |start: usize| {

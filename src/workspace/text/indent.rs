@@ -33,19 +33,33 @@ impl<'a> Unindented<'a> {
         }
     }
 
-    pub fn places(&self, overlapping: bool) -> impl Iterator<Item = Range<usize>> {
+    /// The matches that could all be replaced together.
+    pub fn places(&self) -> impl Iterator<Item = Range<usize>> {
+        // Neighbouring matches share the line end between them.
+        self.places_apart_by(self.bare_old.len() - 1)
+    }
+
+    pub fn overlapping_places(&self) -> impl Iterator<Item = Range<usize>> {
+        self.places_apart_by(1)
+    }
+
+    fn places_apart_by(&self, stride: usize) -> impl Iterator<Item = Range<usize>> {
         let finder = Finder::new(&self.bare_old);
         let height = self.old.lines().count();
         let is_blank = self.old.trim().is_empty();
-        let (mut from, mut counted, mut line) = (0, 0, 0);
+        let mut from = 0;
+        // `line` is the index of the line at the offset `counted`.
+        let mut counted = 0;
+        let mut line = 0;
         std::iter::from_fn(move || {
+            if is_blank {
+                return None;
+            }
             let bare = self.bare_text.as_bytes();
-            let at = from + finder.find(bare.get(from..).filter(|_| !is_blank)?)?;
+            let at = from + finder.find(bare.get(from..)?)?;
             line += memchr_iter(b'\n', &bare[counted..at]).count();
             counted = at;
-            // Neighbouring matches share the line end between them.
-            let stride = self.bare_old.len() - 1;
-            from = at + if overlapping { 1 } else { stride };
+            from = at + stride;
             let end = match self.line_starts.get(line + height) {
                 Some(next) => next - usize::from(!self.old.ends_with('\n')),
                 None => self.text.len(),
@@ -59,7 +73,10 @@ impl<'a> Unindented<'a> {
         let found = &self.text[place];
         let new = ends::to_lf(new);
         let lacks_final_end = self.old.ends_with('\n') && !found.ends_with('\n');
-        let new = (new.strip_suffix('\n').filter(|_| lacks_final_end)).unwrap_or(&new);
+        let new = match new.strip_suffix('\n') {
+            Some(shortened) if lacks_final_end => shortened,
+            _ => &*new,
+        };
         let levels = Levels::pair(self.old, found)?;
         let step = levels.step(new, self.filler);
         let lines = new.split('\n').map(|line| match split(line) {
@@ -70,7 +87,8 @@ impl<'a> Unindented<'a> {
     }
 }
 
-/// Each indentation in the model's text with the file's for the same lines, shallowest first.
+/// Pairs each indentation that the model quoted with the file's actual one for the same lines. The
+/// shallowest is first.
 struct Levels<'a>(Vec<(&'a str, &'a str)>);
 
 /// How a change of depth in the model's text is written in the file.
@@ -84,8 +102,8 @@ impl<'a> Levels<'a> {
     /// `None` unless both texts nest alike, since nesting is meaning in some languages.
     fn pair(old: &'a str, found: &'a str) -> Option<Self> {
         let mut levels = BTreeMap::new();
-        for ((ours, rest), (theirs, _)) in old.lines().map(split).zip(found.lines().map(split)) {
-            if !rest.is_empty() && *levels.entry(ours).or_insert(theirs) != theirs {
+        for ((quoted, rest), (actual, _)) in old.lines().map(split).zip(found.lines().map(split)) {
+            if !rest.is_empty() && *levels.entry(quoted).or_insert(actual) != actual {
                 return None;
             }
         }
@@ -97,46 +115,50 @@ impl<'a> Levels<'a> {
     /// What each level adds to the one before it, on both sides.
     fn rises(&self) -> impl Iterator<Item = Option<(&'a str, &'a str)>> {
         let pairs = self.0.iter().zip(self.0.iter().skip(1));
-        pairs.map(|(outer, inner)| {
-            let theirs = inner.1.strip_prefix(outer.1).filter(|s| !s.is_empty())?;
-            Some((inner.0.strip_prefix(outer.0)?, theirs))
+        pairs.map(|((outer_quoted, outer_actual), (quoted, actual))| {
+            let actual = actual.strip_prefix(*outer_actual).filter(|rise| !rise.is_empty())?;
+            Some((quoted.strip_prefix(*outer_quoted)?, actual))
         })
     }
 
+    /// `None` if the levels disagree on it, or it cannot be guessed.
     fn step(&self, new: &str, filler: Option<char>) -> Option<Step> {
-        let mut steps = self.rises().flatten().map(|(a, b)| Step::between(a, b));
+        let mut steps =
+            self.rises().flatten().map(|(quoted, actual)| Step::between(quoted, actual));
         if let Some(first) = steps.next() {
             return first.filter(|first| steps.all(|step| step.as_ref() == Some(first)));
         }
         // One level shows no step. That matters only between tabs and spaces.
-        let &(ours, theirs) = self.0.first()?;
+        let &(quoted, actual) = self.0.first()?;
         let indents = new.lines().map(split).filter(|(_, rest)| !rest.is_empty());
-        let indents = indents.map(|(indent, _)| indent).chain([ours]);
-        let our_filler = indents.clone().find_map(|indent| indent.chars().next());
+        let indents = indents.map(|(indent, _)| indent).chain([quoted]);
+        let quoted_filler = indents.clone().find_map(|indent| indent.chars().next());
         let width = |spaces: &str, tabs: &str| {
             let fits = |width: &usize| !tabs.is_empty() && spaces.len() == width * tabs.len();
             [4, 8].into_iter().find(fits)
         };
-        match (our_filler, theirs.chars().next().or(filler)) {
+        match (quoted_filler, actual.chars().next().or(filler)) {
             (Some(' '), Some('\t')) => {
                 let unit = Some(indents.map(str::len).fold(0, gcd));
-                let width = width(ours, theirs).or(unit.filter(|unit| (2..=4).contains(unit)))?;
+                let width = width(quoted, actual).or(unit.filter(|unit| (2..=4).contains(unit)))?;
                 Step::between(&" ".repeat(width), "\t")
             }
-            (Some('\t'), Some(' ')) => Step::between("\t", &" ".repeat(width(theirs, ours)?)),
+            (Some('\t'), Some(' ')) => Step::between("\t", &" ".repeat(width(actual, quoted)?)),
             _ => Some(Step::Same),
         }
     }
 
     fn translate(&self, indent: &str, step: Option<&Step>) -> Option<String> {
         let mut deepest_first = self.0.iter().rev();
-        match deepest_first.find_map(|(ours, theirs)| Some((theirs, indent.strip_prefix(ours)?))) {
-            Some((theirs, "")) => Some((*theirs).to_owned()),
-            Some((theirs, deeper)) => Some(format!("{theirs}{}", step?.apply(deeper)?)),
+        match deepest_first
+            .find_map(|(quoted, actual)| Some((actual, indent.strip_prefix(quoted)?)))
+        {
+            Some((actual, "")) => Some((*actual).to_owned()),
+            Some((actual, deeper)) => Some(format!("{actual}{}", step?.apply(deeper)?)),
             None => {
-                let (ours, theirs) = self.0.first()?;
-                let shallower = step?.apply(ours.strip_prefix(indent)?)?;
-                theirs.strip_suffix(&shallower).map(str::to_owned)
+                let (quoted, actual) = self.0.first()?;
+                let shallower = step?.apply(quoted.strip_prefix(indent)?)?;
+                actual.strip_suffix(&shallower).map(str::to_owned)
             }
         }
     }

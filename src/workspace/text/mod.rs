@@ -2,7 +2,6 @@
 //! the original bytes, so what it does not change is never encoded again.
 
 mod definitions;
-
 mod ends;
 mod hunks;
 mod indent;

@@ -16,17 +16,17 @@ pub fn explain_miss(text: &str, old: &str, new: &str) -> String {
         message += " Leave out the line numbers: they are not in the file.";
     } else if old.contains("\\n") && text.contains(&old.replace("\\n", "\n")) {
         message += " It has a backslash and an n where the file has a line break.";
-    } else if let Some(at) = text.find(new).filter(|_| new.trim().len() > 16) {
+    } else if new.trim().len() > 16
+        && let Some(at) = text.find(new)
+    {
         let line = line_number(text, at);
         message += &format!(" new_string is already at line {line}.");
     }
     let Some(place) = most_alike(text, old) else {
         return message + " Nothing in the file resembles it; read the file again.";
     };
-    let around = head(
-        &text[text.floor_char_boundary(place.start.saturating_sub(old.len()))..],
-        old.len() * 3,
-    );
+    let start = text.floor_char_boundary(place.start.saturating_sub(old.len()));
+    let around = head(&text[start..], old.len() * 3);
     let mut lines = old.lines().map(str::trim).take(200);
     if let Some(line) = lines.find(|line| old.trim() != *line && !around.contains(line)) {
         let line = head(line, SHOWN_LINE_BYTES);
@@ -42,9 +42,10 @@ pub fn explain_miss(text: &str, old: &str, new: &str) -> String {
 pub fn excerpt(text: &str, place: Range<usize>) -> String {
     let line_start = text[..place.start].rfind('\n').map_or(0, |at| at + 1);
     let is_far = place.start - line_start > SHOWN_LINE_BYTES / 2;
-    let start = match is_far {
-        true => text.floor_char_boundary(place.start - SHOWN_LINE_BYTES / 8),
-        false => line_start,
+    let start = if is_far {
+        text.floor_char_boundary(place.start - SHOWN_LINE_BYTES / 8)
+    } else {
+        line_start
     };
     let height = text[place].lines().take(SHOWN_LINES).count();
     let lines = text[start..].lines().take(height).enumerate();
@@ -65,13 +66,18 @@ fn most_alike(text: &str, old: &str) -> Option<Range<usize>> {
         let gram = u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], 0]);
         (gram.wrapping_mul(0x9E37_79B1) >> 16) as usize
     };
-    let (bytes, width) = (text.as_bytes(), old.len().checked_sub(2)?);
+    let bytes = text.as_bytes();
+    let width = old.len().checked_sub(2)?;
     // How many more of each sequence `old` has than the stretch.
     let mut lacking = vec![0_i64; 1 << 16];
     for at in 0..width {
         lacking[slot(old.as_bytes(), at)] += 1;
     }
-    let (mut shared, mut best, mut first_end, mut last_end) = (0_usize, 0, 0, 0);
+    let mut shared = 0_usize;
+    let mut best = 0;
+    // The ends of the first and the last stretch in the run of those that share the most.
+    let mut first_end = 0;
+    let mut last_end = 0;
     for at in 0..bytes.len().checked_sub(2)? {
         let entering = &mut lacking[slot(bytes, at)];
         shared += usize::from(*entering > 0);
@@ -82,7 +88,9 @@ fn most_alike(text: &str, old: &str) -> Option<Range<usize>> {
             shared -= usize::from(*leaving > 0);
         }
         if shared > best {
-            (best, first_end, last_end) = (shared, at + 3, at + 3);
+            best = shared;
+            first_end = at + 3;
+            last_end = first_end;
         } else if shared == best && last_end == at + 2 {
             last_end += 1;
         }

@@ -23,7 +23,8 @@ pub fn apply(file: &TextFile, old: &str, new: &str, replace_all: bool) -> Result
                     new_string."
             .into());
     }
-    let (text, old) = (ends::to_lf(&file.text), ends::to_lf(old));
+    let text = ends::to_lf(&file.text);
+    let old = ends::to_lf(old);
     let patched = if text.contains(&*old) {
         if !replace_all {
             require_one(&text, overlapping(&text, &old), "")?;
@@ -32,14 +33,14 @@ pub fn apply(file: &TextFile, old: &str, new: &str, replace_all: bool) -> Result
         replace(file, &text, places, |_| Ok(new))?
     } else {
         let search = Unindented::new(&text, &old);
-        if search.places(false).next().is_none() {
+        if search.places().next().is_none() {
             return Err(nearest::explain_miss(&text, &old, &ends::to_lf(new)));
         }
         if !replace_all {
-            let starts = search.places(true).map(|place| place.start);
+            let starts = search.overlapping_places().map(|place| place.start);
             require_one(&text, starts, " when indentation is ignored")?;
         }
-        replace(file, &text, search.places(false), |place| {
+        replace(file, &text, search.places(), |place| {
             search.reindent(place.clone(), new).ok_or_else(|| {
                 format!(
                     "old_string matches only when indentation is ignored, and it is unclear how \
@@ -77,7 +78,7 @@ fn require_one(text: &str, starts: impl Iterator<Item = usize>, how: &str) -> Re
         _ => format!("more than {LISTED_MATCHES}"),
     };
     let mut lines: Vec<_> =
-        (starts.iter().take(LISTED_MATCHES)).map(|&at| line_number(text, at).to_string()).collect();
+        starts.iter().take(LISTED_MATCHES).map(|&at| line_number(text, at).to_string()).collect();
     lines.dedup();
     Err(format!(
         "old_string matches {count} places{how}, at line{} {}. Include more of the surrounding \
@@ -96,7 +97,8 @@ fn replace<S: AsRef<str>>(
 ) -> Result<Patched, String> {
     let ends = Ends::of(&file.text);
     let mut splice = Splice::new(file);
-    let (mut replacements, mut first_line) = (0, 0);
+    let mut replacements = 0;
+    let mut first_line = 0;
     for place in places {
         if replacements == 0 {
             first_line = line_number(text, place.start);

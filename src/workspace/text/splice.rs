@@ -68,7 +68,8 @@ impl<'a> Splice<'a> {
     }
 
     fn replace_characters(&mut self, old: &str, new: &str) -> Result<(), String> {
-        let (old, new): (Vec<_>, Vec<_>) = (old.chars().collect(), new.chars().collect());
+        let old: Vec<_> = old.chars().collect();
+        let new: Vec<_> = new.chars().collect();
         for (tag, from, to) in diff(&old, &new, self.deadline) {
             let len = old[from].iter().map(|c| c.len_utf8()).sum();
             if tag == DiffTag::Equal {
@@ -81,6 +82,7 @@ impl<'a> Splice<'a> {
         Ok(())
     }
 
+    /// Moves past `len` bytes of text, and returns them with the bytes that they came from.
     fn read(&mut self, len: usize) -> (&'a str, &'a [u8]) {
         let (text, bytes);
         (text, self.unread_text) = self.unread_text.split_at(len);

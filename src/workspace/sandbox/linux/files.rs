@@ -29,48 +29,67 @@ const SETTLING: Duration = Duration::from_millis(20);
 /// The files that a sandbox was made from. Checking them is far quicker than making it again.
 #[derive(Default)]
 pub struct Basis {
-    /// Each path, whether its entries were listed, and how it stood.
-    paths: Vec<(PathBuf, bool, Option<Stamp>)>,
+    paths: Vec<Watched>,
     is_unsettled: bool,
 }
 
-/// Device, inode, and the time of a listed folder's last change. Anything else has the time of its
-/// birth instead, since a new file may get the number of the one that it replaced.
-type Stamp = (u64, u64, Option<SystemTime>);
+struct Watched {
+    path: PathBuf,
+    dependence: Dependence,
+    stamp: Option<Stamp>,
+}
+
+/// What a sandbox relies on at one path.
+#[derive(Clone, Copy)]
+enum Dependence {
+    /// The folder was listed, so it must keep its entries.
+    Entries,
+    /// The path must go on leading to the same file or folder.
+    Identity,
+}
+
+#[derive(PartialEq)]
+struct Stamp {
+    device: u64,
+    inode: u64,
+    /// When a listed folder last changed. Anything else has the time of its birth instead, since a
+    /// new file may get the number of the one that it replaced.
+    time: Option<SystemTime>,
+}
 
 impl Basis {
     pub fn holds(&self) -> bool {
-        !self.is_unsettled
-            && self.paths.iter().all(|(path, is_listed, then)| stamp(path, *is_listed) == *then)
+        !self.is_unsettled && self.paths.iter().all(|it| stamp(&it.path, it.dependence) == it.stamp)
     }
 
     /// A mount is lost when its mount point is replaced from outside, as git does with its config.
     pub fn add_mount_points(&mut self, rules: &Rules) {
         for path in rules.guarded.iter().chain(&rules.unreadable) {
-            self.add(path, false);
+            self.add(path, Dependence::Identity);
         }
     }
 
-    fn add(&mut self, path: &Path, is_listed: bool) {
-        let stamp = stamp(path, is_listed);
-        let changed = stamp.and_then(|(.., changed)| changed);
+    fn add(&mut self, path: &Path, dependence: Dependence) {
+        let stamp = stamp(path, dependence);
+        let changed = stamp.as_ref().and_then(|stamp| stamp.time);
         self.is_unsettled |= changed.is_some_and(|at| at.elapsed().is_ok_and(|age| age < SETTLING));
-        self.paths.push((path.to_owned(), is_listed, stamp));
+        self.paths.push(Watched { path: path.to_owned(), dependence, stamp });
     }
 }
 
-fn stamp(path: &Path, is_listed: bool) -> Option<Stamp> {
+fn stamp(path: &Path, dependence: Dependence) -> Option<Stamp> {
     let metadata = path.symlink_metadata().ok()?;
-    let time = match is_listed {
-        true => metadata.modified(),
-        false => metadata.created().or_else(|_| metadata.modified()),
+    let time = match dependence {
+        Dependence::Entries => metadata.modified(),
+        Dependence::Identity => metadata.created().or_else(|_| metadata.modified()),
     };
-    Some((metadata.dev(), metadata.ino(), time.ok()))
+    Some(Stamp { device: metadata.dev(), inode: metadata.ino(), time: time.ok() })
 }
 
 pub fn ruleset(rules: &Rules, layers: Option<&Layers>, basis: &mut Basis) -> io::Result<OwnedFd> {
     let read = AccessFs::ReadFile | AccessFs::Execute;
-    // Never granted: a new device node would expose a disk, and an outside socket its server.
+    // These are never granted: a new device node would expose a disk, and an outside socket
+    // its server.
     let write = AccessFs::from_all(KNOWN)
         & !(AccessFs::MakeBlock | AccessFs::MakeChar | AccessFs::ResolveUnix);
     let mut ruleset = Ruleset::default()
@@ -93,7 +112,7 @@ pub fn ruleset(rules: &Rules, layers: Option<&Layers>, basis: &mut Basis) -> io:
     for path in &rules.readable {
         grant_around(&mut ruleset, basis, path, read, &hidden)?;
     }
-    let interactive = TERMINALS_AND_MEMORY.iter().filter(|_| !rules.read_only);
+    let interactive = if rules.read_only { &[] } else { TERMINALS_AND_MEMORY };
     let devices = DEVICES.iter().chain(interactive).map(Path::new);
     for path in devices.chain(rules.writable.iter().map(PathBuf::as_path)) {
         grant_around(&mut ruleset, basis, path, write, &hidden)?;
@@ -119,14 +138,17 @@ fn grant_around(
     access: BitFlags<AccessFs>,
     hidden: &[&Path],
 ) -> io::Result<()> {
-    let below = hidden.iter().filter_map(|it| it.strip_prefix(path).ok());
-    let Some(mut on_the_way) = below.map(|it| it.iter().next()).collect::<Option<Vec<_>>>() else {
+    if hidden.contains(&path) {
         return Ok(());
-    };
-    basis.add(path, !on_the_way.is_empty());
+    }
+    // The names in this folder that are hidden, or lead to something that is.
+    let below = hidden.iter().filter_map(|it| it.strip_prefix(path).ok());
+    let mut on_the_way: Vec<_> = below.filter_map(|it| it.iter().next()).collect();
     if on_the_way.is_empty() {
+        basis.add(path, Dependence::Identity);
         return grant(ruleset, CWD, path, access);
     }
+    basis.add(path, Dependence::Entries);
     on_the_way.sort_unstable();
     on_the_way.dedup();
     let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;

@@ -39,8 +39,11 @@ struct Layer {
     written: PathBuf,
     target: CString,
     programs: CString,
-    /// The layer's own folder, and the two inside it that an overlay needs.
-    folders: [CString; 3],
+    /// The layer's own folder, which holds `upper` and `work`.
+    folder: CString,
+    /// `written`, as the system calls take it.
+    upper: CString,
+    work: CString,
     options: CString,
 }
 
@@ -108,7 +111,9 @@ impl Layer {
         for (name, path) in [("lowerdir", cache), ("upperdir", &written), ("workdir", &work)] {
             options.extend(format!(",{name}=").bytes());
             for byte in path.as_os_str().as_bytes() {
-                options.extend(b",:\\".contains(byte).then_some(b'\\'));
+                if b",:\\".contains(byte) {
+                    options.push(b'\\');
+                }
                 options.push(*byte);
             }
         }
@@ -116,9 +121,10 @@ impl Layer {
             cache: cache.to_owned(),
             target: c_path(cache)?,
             programs: c_path(&cache.join("bin"))?,
-            folders: [c_path(&folder)?, c_path(&written)?, c_path(&work)?],
+            folder: c_path(&folder)?,
+            upper: c_path(&written)?,
+            work: c_path(&work)?,
             options: CString::new(options)?,
-
             written,
         })
     }
@@ -127,10 +133,9 @@ impl Layer {
         let programs = mount_calls::copy(&self.programs);
         if mount_calls::mount(c"overlay", &self.target, &self.options).is_err() {
             // Some file systems, such as NFS, cannot carry an overlay. Then it lasts one session.
-            let [folder, written, work] = &self.folders;
-            mount_calls::mount(c"tmpfs", folder, c"mode=700")?;
-            rustix::fs::mkdir(&**written, Mode::RWXU)?;
-            rustix::fs::mkdir(&**work, Mode::RWXU)?;
+            mount_calls::mount(c"tmpfs", &self.folder, c"mode=700")?;
+            rustix::fs::mkdir(self.upper.as_c_str(), Mode::RWXU)?;
+            rustix::fs::mkdir(self.work.as_c_str(), Mode::RWXU)?;
             mount_calls::mount(c"overlay", &self.target, &self.options)?;
         }
         // Installing a program must fail, and not merely seem to work.

@@ -149,12 +149,12 @@ impl Shared {
         if !rules.read_only && !rules.network {
             network = Some(made_once(&mut self.network, || Network::new(&owner))?);
         }
-        let are_right = match &self.layers {
+        let has_right_layers = match &self.layers {
             Some(layers) => layers.are_for(&rules.caches, &rules.cache_store),
             None => rules.caches.is_empty(),
         };
         // A reader sees the layers that there are, and needs none made for it.
-        if !rules.read_only && !are_right {
+        if !rules.read_only && !has_right_layers {
             let layers = Layers::new(&owner, &rules.caches, &rules.cache_store)?;
             self.retired.extend(self.layers.replace(Arc::new(layers)));
             self.kept.clear();
@@ -169,7 +169,9 @@ impl Sandbox {
     pub fn enter(&self) -> io::Result<()> {
         if let Some(Namespaces { owner, mounts, network, .. }) = &self.namespaces {
             owner.enter()?;
-            network.as_ref().map_or(Ok(()), |network| namespaces::enter(&network.namespace))?;
+            if let Some(network) = network {
+                namespaces::enter(&network.namespace)?;
+            }
             namespaces::enter_mounts(mounts)?;
         }
         enter(&self.ruleset, &self.filter)
@@ -202,9 +204,9 @@ fn landlock_version() -> Result<c_long, String> {
     if unsafe { libc::prctl(libc::PR_GET_SECCOMP) } < 0 {
         return Err("this kernel has no seccomp".into());
     }
-    let (call, nothing) = (libc::SYS_landlock_create_ruleset, ptr::null::<u8>());
+    let call = libc::SYS_landlock_create_ruleset;
     // SAFETY: with this flag the kernel reads no memory.
-    match unsafe { libc::syscall(call, nothing, 0usize, ASK_VERSION) } {
+    match unsafe { libc::syscall(call, ptr::null::<u8>(), 0usize, ASK_VERSION) } {
         version @ GUARDS_TRUNCATION.. => Ok(version),
         1.. => Err("this kernel's Landlock is too old; the sandbox needs Linux 6.2".into()),
         _ => Err("Landlock is missing, switched off or blocked by a container; \

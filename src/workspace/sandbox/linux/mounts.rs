@@ -20,7 +20,7 @@ use crate::workspace::sandbox::Rules;
 /// A hidden file is covered with a link to this, which cannot exist, so that it looks absent.
 const NOWHERE: &CStr = c"/proc/hidden-by-the-sandbox";
 /// That link needs a file system of its own for a moment. Any folder can carry it.
-const WORKBENCH: &CStr = c"/proc";
+const SCRATCH_MOUNT: &CStr = c"/proc";
 const LINK: &CStr = c"/proc/link";
 
 /// Of two views of one path, the later one here wins.
@@ -54,13 +54,15 @@ pub fn namespace(owner: &Owner, layers: Option<&Layers>, rules: &Rules) -> io::R
     let mounts = mounts.collect::<io::Result<Vec<_>>>()?;
     in_helper(|| {
         owner.enter()?;
-        layers.map_or(Ok(()), |layers| namespaces::enter(&layers.namespace))?;
+        if let Some(layers) = layers {
+            namespaces::enter(&layers.namespace)?;
+        }
         let namespace = mount_calls::split_off()?;
         // Sources are taken first, while they are still writable and in sight.
-        mount_calls::mount(c"tmpfs", WORKBENCH, c"")?;
+        mount_calls::mount(c"tmpfs", SCRATCH_MOUNT, c"")?;
         rustix::fs::symlink(NOWHERE, LINK)?;
         mounts.iter().try_for_each(Mount::take_source)?;
-        mount_calls::unmount(WORKBENCH)?;
+        mount_calls::unmount(SCRATCH_MOUNT)?;
         if !is_all_writable {
             mount_calls::freeze_all()?;
         }
@@ -143,9 +145,10 @@ impl Mount {
     fn attach(&self) -> io::Result<()> {
         for path in &self.missing {
             // Another mount may have made it. Any other failure shows when attaching.
-            let _ = match *path == self.target && !self.is_folder {
-                true => rustix::fs::mknodat(CWD, &**path, FileType::RegularFile, Mode::RUSR, 0),
-                false => rustix::fs::mkdir(&**path, Mode::RWXU),
+            let _ = if *path == self.target && !self.is_folder {
+                rustix::fs::mknodat(CWD, &**path, FileType::RegularFile, Mode::RUSR, 0)
+            } else {
+                rustix::fs::mkdir(&**path, Mode::RWXU)
             };
         }
         match self.source.get() {
