@@ -1,5 +1,6 @@
 //! JSON-RPC with a server's process, framed by `Content-Length`.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -10,6 +11,7 @@ use tokio::task::JoinSet;
 use crate::base::blocking;
 use crate::workspace::shell::{Progress, Running};
 
+const HEADER_END: &[u8] = b"\r\n\r\n";
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const MAX_UNREAD_MESSAGES: usize = 1_024;
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -72,14 +74,30 @@ async fn read(process: &mut Running, unread: &mut Vec<u8>) -> Result<Value, Stri
 
 /// Removes the first whole frame, and whatever was printed before it, and returns its body.
 fn take_frame(unread: &mut Vec<u8>) -> Option<Vec<u8>> {
-    let header_end = memchr::memmem::find(unread, b"\r\n\r\n")?;
-    let header = String::from_utf8_lossy(&unread[..header_end]).to_lowercase();
-    let (_, after_name) = header.rsplit_once("content-length:")?;
-    let length: usize = after_name.lines().next()?.trim().parse().ok()?;
-    let start = header_end + 4;
-    let body = unread.get(start..start.checked_add(length)?)?.to_vec();
-    unread.drain(..start + length);
+    let place = first_body(unread)?;
+    let body = unread.get(place.clone())?.to_vec();
+    unread.drain(..place.end);
     Some(body)
+}
+
+/// Where the first body lies, or will once it has all come. Other text that ends in a blank line,
+/// as a banner may on Windows, is passed over.
+fn first_body(unread: &[u8]) -> Option<Range<usize>> {
+    let mut start = 0;
+    for header_end in memchr::memmem::find_iter(unread, HEADER_END) {
+        let length = content_length(&unread[start..header_end]);
+        start = header_end + HEADER_END.len();
+        if let Some(length) = length {
+            return Some(start..start.checked_add(length)?);
+        }
+    }
+    None
+}
+
+fn content_length(header: &[u8]) -> Option<usize> {
+    let header = String::from_utf8_lossy(header).to_lowercase();
+    let (_, after_name) = header.rsplit_once("content-length:")?;
+    after_name.lines().next()?.trim().parse().ok()
 }
 
 #[cfg(test)]
@@ -97,5 +115,11 @@ mod tests {
             bodies.extend(take_frame(&mut unread));
         }
         assert_eq!(bodies, ["\u{e9}".as_bytes(), b"7"]);
+    }
+
+    #[test]
+    fn a_banner_that_ends_in_a_blank_line_is_passed_over() {
+        let mut unread = b"Starting\r\n\r\nContent-Length: 1\r\n\r\n7".to_vec();
+        assert_eq!(take_frame(&mut unread), Some(b"7".to_vec()));
     }
 }
