@@ -20,10 +20,12 @@ pub fn changes(before: &Tree, after: &Tree) -> Vec<Change> {
         .map(|difference| difference.to_change(&departed, before))
         .collect();
     // A folder that came out of hiding, as after `mv build out`, stands for all that it holds.
-    for folder in differences.iter().filter(|it| departed.was_uncaptured_folder(it)) {
-        changes.retain(|change| !change.path.starts_with(&folder.path));
-        let path = folder.path.clone();
-        changes.push(Change::new(path, State::Uncaptured, state(folder.new)));
+    let revealed: Vec<_> =
+        differences.iter().filter(|it| departed.was_uncaptured_folder(it)).collect();
+    let folders: HashSet<_> = revealed.iter().map(|folder| folder.path.as_path()).collect();
+    changes.retain(|change| !change.path.ancestors().any(|folder| folders.contains(folder)));
+    for folder in revealed {
+        changes.push(Change::new(folder.path.clone(), State::Uncaptured, state(folder.new)));
     }
     changes.sort_by(|a, b| a.path.cmp(&b.path));
     changes

@@ -1,6 +1,7 @@
 //! Decides what each path must become to take changes back, and which paths to leave alone.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -69,6 +70,10 @@ pub struct Planner<'a> {
     pub conflicts: BTreeMap<PathBuf, Reason>,
 }
 
+/// The names in the folders that have been listed so far. An unreadable folder has `None`.
+#[derive(Default)]
+struct Listings(HashMap<PathBuf, Option<HashSet<OsString>>>);
+
 impl Plan {
     /// The plan that takes back whatever part of this one has been carried out.
     pub fn reversed(&self) -> Self {
@@ -118,9 +123,11 @@ impl Planner<'_> {
         }
         let mut steps = Vec::new();
         let mut needed_folders = HashSet::new();
+        let mut listings = Listings::default();
         for (&path, history) in histories.iter().rev() {
             // After `mv a A`, a file system that ignores case finds the file under both names.
-            let is_alias = spellings.get(&fold_case(path)) > Some(&1) && !is_spelt_exactly(path);
+            let is_alias =
+                spellings.get(&fold_case(path)) > Some(&1) && !listings.is_spelt_exactly(path);
             let current = if self.unsaved.contains(path) {
                 Err(Reason::Unsaved.into())
             } else if path.iter().any(|part| part == ".git") {
@@ -279,6 +286,19 @@ impl Planner<'_> {
     }
 }
 
+impl Listings {
+    /// Whether each name along `path` is listed in just that letter case.
+    fn is_spelt_exactly(&mut self, path: &Path) -> bool {
+        path.ancestors().all(|part| {
+            let Some((folder, name)) = part.parent().zip(part.file_name()) else {
+                return true;
+            };
+            let names = self.0.entry(folder.to_owned()).or_insert_with(|| names_in(folder));
+            names.as_ref().is_none_or(|names| names.contains(name))
+        })
+    }
+}
+
 fn step_at<'a>(path: &Path, steps: &'a [Change]) -> Option<&'a Change> {
     steps.get(steps.binary_search_by(|step| (*step.path).cmp(path)).ok()?)
 }
@@ -295,11 +315,22 @@ fn fold_case(path: &Path) -> String {
     path.to_string_lossy().to_lowercase()
 }
 
-fn is_spelt_exactly(path: &Path) -> bool {
-    path.ancestors().all(|part| {
-        let Some((Ok(items), name)) = part.parent().map(fs::read_dir).zip(part.file_name()) else {
-            return true;
-        };
-        items.flatten().any(|item| item.file_name() == name)
-    })
+fn names_in(folder: &Path) -> Option<HashSet<OsString>> {
+    Some(fs::read_dir(folder).ok()?.flatten().map(|entry| entry.file_name()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_is_listed_once_for_all_of_its_names() {
+        let temp = tempfile::tempdir().unwrap();
+        let folder = crate::workspace::os::canonicalize(temp.path()).unwrap();
+        let mut listings = Listings::default();
+        fs::write(folder.join("early"), "").unwrap();
+        assert!(listings.is_spelt_exactly(&folder.join("early")));
+        fs::write(folder.join("late"), "").unwrap();
+        assert!(!listings.is_spelt_exactly(&folder.join("late")));
+    }
 }

@@ -226,9 +226,10 @@ impl Scan<'_> {
             (Some(parent), Some(name)) if !self.is_root(path) => (parent, name),
             _ => (Path::new(""), path.as_os_str()),
         };
-        let mut entries = folders.get_mut(holder).into_iter().flatten();
-        if let Some(entry) = entries.find(|entry| entry.name == name) {
-            entry.kind = kind;
+        if let Some(entries) = folders.get_mut(holder)
+            && let Ok(index) = entries.binary_search_by(|entry| entry.name.as_os_str().cmp(name))
+        {
+            entries[index].kind = kind;
         }
     }
 }

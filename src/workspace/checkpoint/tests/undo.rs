@@ -119,6 +119,13 @@ fn never_deletes_what_it_did_not_capture() {
 }
 
 #[test]
+fn keeps_each_of_several_folders_that_came_out_of_hiding() {
+    let setup = "echo '*.old' > .gitignore; mkdir a.old b.old; echo a > a.old/f; echo b > b.old/f";
+    let script = "mv a.old a; mv b.old b";
+    check(setup, &[&format!("{script}; touch ab")], script, &["a", "b"]);
+}
+
+#[test]
 fn keeps_a_file_moved_in_from_outside() {
     let world = World::new("echo only > ../outside/o; echo a > a");
     if fs::metadata(&world.project).unwrap().created().is_err() {
