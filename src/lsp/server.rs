@@ -34,8 +34,8 @@ struct Server {
     counter: i64,
 }
 
-/// Returns once the server has been idle for long enough. An `Err` completes "The language server …",
-/// and leaves the check that it failed on in `current`.
+/// Returns once the server has been idle for long enough. An `Err` leaves the check that it failed
+/// on in `current`, and completes "The language server …".
 pub async fn serve(
     process: Running,
     id: &ServerId,

@@ -143,7 +143,8 @@ impl Confiner<'_> {
         rules
     }
 
-    /// A repository of the whole home holds the user's settings, so it is not that of a folder in it.
+    /// The project's repository. One that spans the whole home holds the user's settings, so it
+    /// counts only if the session was opened in the home itself.
     fn repository_of(&self, root: &Path) -> Option<Repository> {
         Repository::around(root)
             .filter(|it| it.top == root || self.places.user_home() != Some(it.top.as_path()))
@@ -181,8 +182,8 @@ pub fn describe(places: &Places) -> String {
         "The network is open."
     } else if places.is_isolated() {
         "Your commands and jobs share a private localhost, whose ports are forwarded to the \
-             user. Other hosts are reached through the proxy that is set, and the user is asked \
-             about each new one. Package managers work."
+         user. Other hosts are reached through the proxy that is set, and the user is asked \
+         about each new one. Package managers work."
     } else {
         "There is no network, not even localhost."
     };

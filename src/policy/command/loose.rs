@@ -26,7 +26,8 @@ pub struct LooseParse {
 /// A text that may be run.
 struct Script {
     text: String,
-    /// A shell will read the text. If not, it is just a wrapper's argument, where `*` may mean anything.
+    /// A shell will read the text. If not, it is just a wrapper's argument, in which `*` may mean
+    /// anything.
     is_for_shell: bool,
 }
 
