@@ -11,8 +11,9 @@ use crate::agent::Error;
 use crate::agent::commands::{CommandResult, say};
 use crate::agent::session::{Session, Surroundings, servers};
 use crate::base::text::{self, code};
-use crate::base::{atomic, blocking, source};
+use crate::base::{atomic, blocking};
 use crate::config::file::File;
+use crate::config::read_toml;
 use crate::host::{Approval, ApprovalOption, Decision, Event};
 use crate::message::{Call, CallDetail, CallKind, CallResult, Outcome};
 
@@ -152,13 +153,28 @@ fn warning(table: &Table) -> String {
     warning
 }
 
-/// The rest of the file stays as the user wrote it.
+/// Adds `toml` at the end of the settings, which keep their order and their comments.
 fn append(path: &Path, toml: &str) -> Result<(), String> {
-    let old = source::read(path)?.unwrap_or_default();
+    let old = read_toml(path)?.unwrap_or_default();
     let new = format!("{}\n\n{toml}", old.trim_end());
     if toml_edit::de::from_str::<File>(&new).is_err() {
         return Err(format!("The table does not fit into {}; add it by hand.", path.display()));
     }
     atomic::write_private(path, new.trim_start().as_bytes())
         .map_err(|error| format!("{} cannot be written: {error}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_is_added_to_settings_that_have_pasted_spaces() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("config.toml");
+        std::fs::write(&path, "model\u{a0}= \"a\"\n").unwrap();
+        let table = "[mcp_servers.db]\ncommand = \"db\"\n";
+        append(&path, table).unwrap();
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), format!("model = \"a\"\n\n{table}"));
+    }
 }
