@@ -1,5 +1,7 @@
 //! One field of a server's form, as a question in words and an answer in words.
 
+use std::collections::{HashMap, HashSet};
+
 use serde_json::{Number, Value};
 
 use crate::base::text::{harmless, one_line};
@@ -27,6 +29,14 @@ enum Kind<'a> {
 struct Choice<'a> {
     label: String,
     value: &'a Value,
+}
+
+/// Gives each choice a label of its own, since an answer is known only by its label.
+#[derive(Default)]
+struct Labels {
+    taken: HashSet<String>,
+    /// The last number that each repeated title got, so that no number is tried twice.
+    last_numbers: HashMap<String, usize>,
 }
 
 impl<'a> Field<'a> {
@@ -143,6 +153,19 @@ impl<'a> Kind<'a> {
     }
 }
 
+impl Labels {
+    /// Returns the first of `title`, `title_2`, `title_3` and so on that is still free.
+    fn claim(&mut self, title: &str) -> String {
+        let mut label = title.to_owned();
+        while !self.taken.insert(label.clone()) {
+            let number = self.last_numbers.entry(title.to_owned()).or_insert(1);
+            *number += 1;
+            label = format!("{title}_{number}");
+        }
+        label
+    }
+}
+
 pub fn yes_or_no(answer: &str) -> Option<bool> {
     match answer.to_lowercase().as_str() {
         "y" | "yes" | "true" => Some(true),
@@ -160,13 +183,11 @@ fn choices_in(schema: &Value) -> Option<Vec<Choice<'_>>> {
             values.map(|(index, value)| (value, &schema["enumNames"][index])).collect()
         }
     };
-    let mut labels = std::collections::HashSet::new();
+    let mut labels = Labels::default();
     let mut choices = Vec::new();
     for (value, title) in titled {
-        let label = harmless(&one_line(title.as_str().or(value.as_str())?, 100));
-        // An answer is known only by its label, so no two may be alike.
-        let label = crate::base::text::numbered(&label, |label| labels.insert(label.to_owned()));
-        choices.push(Choice { label, value });
+        let title = harmless(&one_line(title.as_str().or(value.as_str())?, 100));
+        choices.push(Choice { label: labels.claim(&title), value });
     }
     (!choices.is_empty()).then_some(choices)
 }
@@ -224,6 +245,13 @@ mod tests {
         ] {
             assert_eq!(parse(schema, answer), Err(wanted.into()));
         }
+    }
+
+    #[test]
+    fn a_title_that_repeats_without_end_is_numbered_in_linear_time() {
+        // Counting up from 2 for each of these would take over a billion tries.
+        let schema = json!({"type": "string", "enum": vec!["a"; 50_000]});
+        assert_eq!(parse(schema, "a_50000"), Ok(json!("a")));
     }
 
     #[test]
