@@ -2,14 +2,13 @@
 //! of Hermes Agent.
 
 use std::collections::HashSet;
-use std::fs::{File, TryLockError};
-use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
-use crate::base::{atomic, private, source, text};
+use crate::base::file_lock::FileLock;
+use crate::base::{atomic, source, text};
 use crate::config::Home;
 
 const SEPARATOR: &str = "\n§\n";
@@ -69,13 +68,14 @@ pub fn update<T>(
     change: impl FnOnce(&mut Notes) -> Result<T, String>,
 ) -> Result<T, String> {
     let path = target.path(home);
-    let cannot = |error: io::Error| format!("{} was not written: {error}.", path.display());
+    let cannot = |cause: String| format!("{} was not written: {cause}.", path.display());
     let _lock = lock(home, target).map_err(cannot)?;
     let mut notes = Notes::read(home, target)?;
     let before = notes.text();
     let outcome = change(&mut notes)?;
     if notes.text() != before {
-        atomic::write_private(&path, notes.text().as_bytes()).map_err(cannot)?;
+        atomic::write_private(&path, notes.text().as_bytes())
+            .map_err(|error| cannot(error.to_string()))?;
     }
     Ok(outcome)
 }
@@ -202,21 +202,16 @@ fn folder(home: &Home) -> PathBuf {
 }
 
 /// The file itself is replaced on each write, so it cannot carry the lock.
-fn lock(home: &Home, target: Target) -> io::Result<File> {
-    private::create_dir(&folder(home))?;
+fn lock(home: &Home, target: Target) -> Result<FileLock, String> {
     let path = target.path(home).with_extension("md.lock");
-    let file = private::file().write(true).create(true).open(path)?;
-    let started = Instant::now();
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(TryLockError::Error(error)) => return Err(error),
-            Err(TryLockError::WouldBlock) if started.elapsed() > LOCK_PATIENCE => {
-                return Err(io::Error::other("another process keeps it locked"));
-            }
-            Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_RETRY),
+    let deadline = Instant::now() + LOCK_PATIENCE;
+    while Instant::now() < deadline {
+        if let Some(lock) = FileLock::try_for(&path)? {
+            return Ok(lock);
         }
+        std::thread::sleep(LOCK_RETRY);
     }
+    Err("another process keeps it locked".into())
 }
 
 #[cfg(test)]

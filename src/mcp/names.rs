@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::base::text::{head, numbered};
+use crate::base::text::{digest, head, numbered};
 
 const MAX_NAME: usize = 64;
 const MAX_LABEL: usize = 28;
@@ -13,7 +13,7 @@ pub fn server_label(name: &str) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     match head(&words.join("_"), MAX_LABEL).trim_end_matches('_') {
-        "" => digest(name),
+        "" => short_digest(name),
         label => label.to_owned(),
     }
 }
@@ -35,12 +35,12 @@ pub fn tool_names(label: &str, tools: &[&str]) -> Vec<String> {
             return name;
         }
         // The digest has room to be followed by a number.
-        let name = format!("{}_{}", head(&name, MAX_NAME - 12), digest(tool));
+        let name = format!("{}_{}", head(&name, MAX_NAME - 12), short_digest(tool));
         numbered(&name, |name| taken.insert(name.to_owned()))
     };
     tools.iter().map(name).collect()
 }
 
-fn digest(text: &str) -> String {
-    head(&blake3::hash(text.as_bytes()).to_hex(), 6).to_owned()
+fn short_digest(text: &str) -> String {
+    head(&digest(text), 6).to_owned()
 }

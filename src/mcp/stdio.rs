@@ -25,6 +25,7 @@ use super::Context;
 use super::client::{Client, STATELESS};
 use super::line::parse;
 use super::link::{Connection, Failure, Health, Link, MAX_MESSAGE, Revision, within};
+use crate::base::blocking_if_large;
 use crate::base::secrets::Secrets;
 use crate::base::text::tail;
 use crate::workspace::os;
@@ -37,8 +38,6 @@ const LINGER: Duration = Duration::from_millis(250);
 /// Far more is kept than shown, so that secrets are still whole when they are hidden.
 const STDERR_KEPT: usize = 16 << 10;
 const STDERR_SHOWN: usize = 400;
-/// Longer lines are parsed off the runtime's thread.
-const LONG_LINE: usize = 64 << 10;
 
 /// The end of what a server has written to stderr.
 #[derive(Clone)]
@@ -240,8 +239,7 @@ async fn forward(
             Ok(MAX_MESSAGE) => {
                 return Err(format!("sent a line of over {} MiB", MAX_MESSAGE >> 20));
             }
-            Ok(..LONG_LINE) => parse(&line),
-            Ok(_) => tokio::task::spawn_blocking(move || parse(&line)).await.unwrap_or_default(),
+            Ok(length) => blocking_if_large(length, move || parse(&line)).await,
         };
         match message {
             Some(message) => drop(sender.send(message).await),

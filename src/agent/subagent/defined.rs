@@ -8,10 +8,10 @@ use crate::base::text::code;
 use crate::config::{MANAGED, Mode, ModelId};
 use crate::host::Event;
 use crate::knowledge::subagents::Definition;
+use crate::provider::catalogue::CLAUDE_FAMILIES;
 use crate::tools::selection;
 
-/// Claude Code names a family, and leaves the version open.
-const FAMILIES: [&str; 4] = ["haiku", "sonnet", "opus", "fable"];
+/// What other agents' definitions write to mean the session's model.
 const OWN_MODEL: [&str; 4] = ["inherit", "default", "auto", "fast"];
 
 /// `options` are those of a subagent with no definition.
@@ -83,17 +83,19 @@ async fn model_for(definition: &Definition, parent: &Session) -> Result<Option<M
 
 fn find<'a>(wanted: &str, current: &'a ModelId, offered: &'a [ModelId]) -> Option<&'a ModelId> {
     let wanted = plain(wanted);
+    // Claude Code names a family, and leaves the version open.
+    let is_family = CLAUDE_FAMILIES.contains(&wanted.as_str());
     let is_meant = |id: &&ModelId| {
         let name = plain(id.name.rsplit('/').next().unwrap_or_default());
         [&name, &plain(&id.name), &plain(&id.to_string())].contains(&&wanted)
-            || FAMILIES.contains(&wanted.as_str()) && name.contains(&wanted)
+            || (is_family && name.contains(&wanted))
     };
     std::iter::once(current).chain(offered).find(is_meant)
 }
 
 fn is_hosted_elsewhere(name: &str) -> bool {
     let name = name.to_lowercase();
-    let mut vendors = FAMILIES.iter().chain(&["claude", "gpt-", "gemini"]);
+    let mut vendors = CLAUDE_FAMILIES.iter().chain(&["claude", "gpt-", "gemini"]);
     name.contains(' ') || vendors.any(|vendor| name.starts_with(vendor))
 }
 

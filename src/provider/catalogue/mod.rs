@@ -8,8 +8,8 @@ mod tests;
 use std::sync::LazyLock;
 
 use crate::config::Effort;
+pub use names::{CLAUDE_FAMILIES, is_claude, knows_apply_patch};
 use names::{bare_id, family_and_version};
-pub use names::{is_claude, knows_apply_patch};
 pub use price::{Price, Tier};
 
 /// Open-weight names differ by size and by host, so only closed families are guessed at.

@@ -1,6 +1,7 @@
 //! What can be told of a model from its id, however a cloud or a gateway spells it.
 
-const CLAUDE_WORDS: [&str; 6] = ["claude", "sonnet", "opus", "haiku", "fable", "mythos"];
+/// People and gateways often name a Claude model by its family alone.
+pub const CLAUDE_FAMILIES: [&str; 5] = ["haiku", "sonnet", "opus", "fable", "mythos"];
 
 /// The id as its maker gives it, in lower case and with `4-5` for `4.5`.
 pub fn bare_id(model: &str) -> String {
@@ -32,10 +33,10 @@ pub fn family_and_version(id: &str) -> (Vec<&str>, Vec<u32>) {
     (words.collect(), numbers.collect())
 }
 
-/// A gateway's alias may be no more than `sonnet`.
 pub fn is_claude(model: &str) -> bool {
     let model = model.to_ascii_lowercase();
-    model.split(|c: char| !c.is_ascii_alphabetic()).any(|word| CLAUDE_WORDS.contains(&word))
+    let mut words = model.split(|c: char| !c.is_ascii_alphabetic());
+    words.any(|word| word == "claude" || CLAUDE_FAMILIES.contains(&word))
 }
 
 /// Codex models, and GPT from version 5 on, are trained to edit with `apply_patch`.

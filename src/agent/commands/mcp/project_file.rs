@@ -11,6 +11,7 @@ use toml_edit::{Array, InlineTable, Table, value};
 use crate::base::secrets::names_secret;
 use crate::base::{source, text};
 use crate::config::Config;
+use crate::config::references::{self, Reference, Segment};
 
 pub const FILE: &str = ".mcp.json";
 /// What other agents call the project's folder.
@@ -79,8 +80,7 @@ pub fn read(cwd: &Path, config: &Config) -> Result<Vec<ProjectServer>, String> {
 pub fn variables_in(table: &Table) -> BTreeSet<String> {
     let maps = table.iter().filter_map(|(_, item)| item.as_inline_table());
     let texts = maps.flatten().filter_map(|(_, value)| value.as_str());
-    let references = texts.flat_map(|text| text.split("${").skip(1));
-    references.filter_map(|rest| Some(rest.split(['}', ':']).next()?.to_owned())).collect()
+    texts.flat_map(references::variables_in).map(String::from).collect()
 }
 
 impl Entry {
@@ -135,30 +135,25 @@ impl OAuth {
 
 impl Expander<'_> {
     fn expand(&self, text: &str, place: Place) -> Result<String, String> {
-        let mut pieces = text.split("${");
-        let mut expanded = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            match piece.split_once('}') {
-                Some((reference, rest)) => {
-                    expanded.extend([&self.resolve(reference, place)?, rest])
-                }
-                None => expanded.extend(["${", piece]),
+        let mut expanded = String::new();
+        for segment in references::segments(text) {
+            match segment {
+                Segment::Literal(literal) => expanded += literal,
+                Segment::Reference(reference) => expanded += &self.resolve(reference, place)?,
             }
         }
         Ok(expanded)
     }
 
-    fn resolve(&self, reference: &str, place: Place) -> Result<String, String> {
-        let (name, default) = match reference.split_once(":-") {
-            Some((name, default)) => (name, Some(default)),
-            None => (reference, None),
-        };
+    fn resolve(&self, reference: Reference, place: Place) -> Result<String, String> {
+        let Reference { name, default } = reference;
+        // Editors write `${env:NAME}`.
         let name = name.strip_prefix("env:").unwrap_or(name);
         if FOLDER_VARIABLES.contains(&name) {
             return Ok(self.folder.to_owned());
         }
         if place == Place::KeepsReferences {
-            return Ok(format!("${{{}}}", reference.strip_prefix("env:").unwrap_or(reference)));
+            return Ok(Reference { name, default }.to_string());
         }
         let known = self.config.child_env.get(OsStr::new(name)).and_then(|value| value.to_str());
         match known.or(default) {
