@@ -8,19 +8,19 @@ use super::link::{Failure, Health};
 
 /// Servers refuse a POST with an error that has no id, or a made-up one. rmcp drops those, and the
 /// request would wait out its timeout, so they go to the newest request that is still open.
-pub struct Attributing<T> {
+pub struct AttributingTransport<T> {
     inner: T,
     unanswered: Vec<RequestId>,
     health: Health,
 }
 
-impl<T> Attributing<T> {
+impl<T> AttributingTransport<T> {
     pub fn new(inner: T, health: Health) -> Self {
         Self { inner, unanswered: Vec::new(), health }
     }
 }
 
-impl<T: Transport<RoleClient>> Transport<RoleClient> for Attributing<T> {
+impl<T: Transport<RoleClient>> Transport<RoleClient> for AttributingTransport<T> {
     type Error = T::Error;
 
     fn send(

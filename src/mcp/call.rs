@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-use super::elicitation::Interview;
+use super::elicitation::UserQuestions;
 use super::link::{Failure, silent_for};
 use super::oauth::{self, Challenge};
 use super::open_calls::ServerQuestion;
@@ -26,9 +26,9 @@ const MAX_INPUTS: usize = 30;
 pub struct ToolCall<'a> {
     server: &'a Arc<Server>,
     caller: Caller<'a>,
-    interview: Interview<'a>,
+    questions: UserQuestions<'a>,
     deadline: Deadline,
-    inputs: usize,
+    inputs_supplied: usize,
     has_offered_sign_in: bool,
 }
 
@@ -44,15 +44,15 @@ impl<'a> ToolCall<'a> {
         Self {
             server,
             caller,
-            interview: Interview::new(&server.spec.name, caller),
+            questions: UserQuestions::new(&server.spec.name, caller),
             deadline: Deadline::new(server.spec.call_timeout.unwrap_or(DEFAULT_LIMIT)),
-            inputs: 0,
+            inputs_supplied: 0,
             has_offered_sign_in: false,
         }
     }
 
-    /// A call is sent again only when the server asks for that, or refuses it for want of a sign-in.
-    /// After any other failure it may have had its effect.
+    /// Makes the call. It is sent again only when the server asks for that, or refuses it for want
+    /// of a sign-in. After any other failure it may have had its effect.
     pub async fn run(&mut self, params: Value) -> Result<Value, Failure> {
         let mut round = params.clone();
         loop {
@@ -68,7 +68,7 @@ impl<'a> ToolCall<'a> {
 
     /// What the model should know of the questions that the server asked.
     pub fn into_notes(self) -> Vec<String> {
-        self.interview.into_notes()
+        self.questions.into_notes()
     }
 
     async fn send(&mut self, params: Value) -> Result<Value, Failure> {
@@ -112,7 +112,7 @@ impl<'a> ToolCall<'a> {
     async fn answer(&mut self, mut question: ServerQuestion) {
         let asking = async {
             tokio::select! {
-                answer = self.interview.answer(&question.params) => Some(answer),
+                answer = self.questions.answer(&question.params) => Some(answer),
                 () = question.reply.closed() => None,
             }
         };
@@ -143,9 +143,10 @@ impl<'a> ToolCall<'a> {
         Ok(params)
     }
 
+    /// Answers one of the requests in an `input_required` result.
     async fn supply(&mut self, request: &Value) -> Result<Value, Failure> {
-        self.inputs += 1;
-        if self.inputs > MAX_INPUTS {
+        self.inputs_supplied += 1;
+        if self.inputs_supplied > MAX_INPUTS {
             return Err(Failure::Request(format!(
                 "asked for over {MAX_INPUTS} inputs in one call"
             )));
@@ -153,11 +154,11 @@ impl<'a> ToolCall<'a> {
         let params = &request["params"];
         match request["method"].as_str().unwrap_or_default() {
             "roots/list" => Ok(client::roots(&self.server.context)),
-            "elicitation/create" if self.interview.has_gone_unanswered(params) => {
+            "elicitation/create" if self.questions.has_gone_unanswered(params) => {
                 Err(Failure::Request("does not go on without an answer to its question".into()))
             }
             "elicitation/create" => {
-                let answer = self.caller.waiting_for_user(self.interview.answer(params)).await;
+                let answer = self.caller.waiting_for_user(self.questions.answer(params)).await;
                 self.deadline.restart();
                 Ok(answer)
             }
@@ -172,9 +173,10 @@ impl<'a> ToolCall<'a> {
         let question =
             format!("MCP server {} {}. Sign in now?", server.spec.name, challenge.need());
         let refusal = Failure::NeedsSignIn(challenge);
-        if std::mem::replace(&mut self.has_offered_sign_in, true) {
+        if self.has_offered_sign_in {
             return Err(refusal);
         }
+        self.has_offered_sign_in = true;
         let signing_in = async {
             let choices = ["Sign in".to_owned()];
             if caller.ask(&question, &choices).await != Answer::Text(choices[0].clone()) {
@@ -200,16 +202,18 @@ impl Deadline {
         self.due = self.latest.min(Instant::now() + self.limit);
     }
 
-    /// The time that the user took is not the server's.
+    /// Starts the whole allowance afresh, since time that the user took is not the server's.
     fn restart(&mut self) {
         *self = Self::new(self.limit);
     }
 
     fn missed(&self) -> Failure {
-        let total = self.limit * MAX_RENEWALS;
-        Failure::Request(match self.due == self.latest {
-            true => format!("reported progress but did not finish within {total:?}"),
-            false => format!("{}; its `timeout` setting can allow more", silent_for(self.limit)),
-        })
+        let reason = if self.due == self.latest {
+            let total = self.limit * MAX_RENEWALS;
+            format!("reported progress but did not finish within {total:?}")
+        } else {
+            format!("{}; its `timeout` setting can allow more", silent_for(self.limit))
+        };
+        Failure::Request(reason)
     }
 }

@@ -16,30 +16,31 @@ pub fn parts(result: &Value) -> Result<Vec<Part>, String> {
     let mut parts: Vec<_> = blocks.iter().map(part).collect();
     parts.retain(|part| part.as_text().is_none_or(|text| !text.trim().is_empty()));
     // Servers should repeat structured content as text, but some send only a summary there.
-    let repeated = |data: &Value| parts.iter().any(|part| repeats(part, data));
-    if let Some(data) = data_of(result).filter(|data| !repeated(data)) {
+    if let Some(data) = data_of(result)
+        && !parts.iter().any(|part| repeats(part, data))
+    {
         parts.push(Part::text(data.to_string()));
     }
-    match (result["isError"] == true, text_of(&parts)) {
-        (true, text) if text.is_empty() => Err("The tool failed and gave no reason.".into()),
-        (true, text) => Err(text),
-        _ if parts.is_empty() => Ok(vec![Part::text("The tool returned nothing.")]),
-        _ => Ok(parts),
+    if result["isError"] == true {
+        let reason = text_of(&parts);
+        if reason.is_empty() {
+            return Err("The tool failed and gave no reason.".into());
+        }
+        return Err(reason);
     }
+    if parts.is_empty() {
+        parts.push(Part::text("The tool returned nothing."));
+    }
+    Ok(parts)
 }
 
 /// The structured content, or the whole of a result that follows no version of the protocol.
 fn data_of(result: &Value) -> Option<&Value> {
     const KNOWN: [&str; 5] = ["content", "structuredContent", "isError", "resultType", "_meta"];
-    let data = match result.as_object() {
-        Some(fields)
-            if fields.contains_key("content")
-                || fields.keys().all(|key| KNOWN.contains(&&**key)) =>
-        {
-            &result["structuredContent"]
-        }
-        _ => result,
-    };
+    let follows_protocol = result.as_object().is_some_and(|fields| {
+        fields.contains_key("content") || fields.keys().all(|key| KNOWN.contains(&key.as_str()))
+    });
+    let data = if follows_protocol { &result["structuredContent"] } else { result };
     (!data.is_null()).then_some(data)
 }
 
@@ -49,10 +50,11 @@ fn repeats(part: &Part, data: &Value) -> bool {
         return false;
     };
     let parsed = serde_json::from_str::<Value>(text).ok();
-    let wrapped = data.as_object().filter(|fields| fields.len() == 1);
-    let wrapped = wrapped.into_iter().flat_map(|fields| fields.values());
-    let mut candidates = wrapped.chain([data]);
-    candidates.any(|value| value == text || Some(value) == parsed.as_ref())
+    let is_held = |value: &Value| value == text || Some(value) == parsed.as_ref();
+    match data.as_object() {
+        Some(fields) if fields.len() == 1 => is_held(data) || fields.values().any(is_held),
+        _ => is_held(data),
+    }
 }
 
 fn part(block: &Value) -> Part {

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use http::header::{ACCEPT, AUTHORIZATION, LOCATION};
 use http::{HeaderMap, HeaderName, HeaderValue};
-
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
@@ -20,7 +19,7 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::Context;
-use super::attributing::Attributing;
+use super::attributing::AttributingTransport;
 use super::client::{Client, STATELESS};
 use super::link::{self, Connection, Failure, Health, Link, MAX_MESSAGE, Revision};
 use super::oauth::{self, Challenge};
@@ -29,7 +28,7 @@ use crate::config::mcp::OAuthTable;
 type HttpError = StreamableHttpError<reqwest::Error>;
 
 /// Some older servers never answer a request that they do not know.
-const DISCOVER: Duration = Duration::from_secs(5);
+const DISCOVER_TIMEOUT: Duration = Duration::from_secs(5);
 /// Headers that the transport sets itself. Copied settings often include some.
 const OWN_HEADERS: [&str; 8] = [
     "accept",
@@ -62,7 +61,7 @@ pub async fn connect(
     let signed_in = manager.map(|manager| AuthClient::new(endpoint.client.clone(), manager));
     let mut outcome = endpoint.open(signed_in.clone(), context).await;
     if matches!(&outcome, Err(Failure::Request(reason)) if reason.starts_with("HTTP 30")) {
-        endpoint.url = endpoint.redirect().await.map_err(Failure::Connection)?;
+        endpoint.url = endpoint.redirect_target().await.map_err(Failure::Connection)?;
         outcome = endpoint.open(signed_in, context).await;
     }
     outcome
@@ -104,16 +103,17 @@ impl Endpoint {
             || self.url.password().is_some()
     }
 
-    /// Sends a request that every revision has, for the sake of response headers that rmcp does not pass on.
+    /// Sends a request that every revision knows, to see response headers that rmcp does not pass
+    /// on.
     pub async fn probe(&self) -> Result<reqwest::Response, String> {
         let request = self.client.post(self.url.clone()).headers(self.headers.clone());
         let request = request.header(ACCEPT, "application/json, text/event-stream");
         let request = request.json(&json!({"jsonrpc": "2.0", "id": 0, "method": "tools/list"}));
-        request.send().await.map_err(|error| unreachable(&error))
+        request.send().await.map_err(|error| explain_unreachable(&error))
     }
 
-    /// Where the server redirects to, as many do from `/mcp` to `/mcp/`.
-    async fn redirect(&self) -> Result<Url, String> {
+    /// Asks where the server redirects to. Many redirect from `/mcp` to `/mcp/`.
+    async fn redirect_target(&self) -> Result<Url, String> {
         let response = self.probe().await?;
         let target = response.headers().get(LOCATION);
         let target = target.and_then(|target| self.url.join(target.to_str().ok()?).ok());
@@ -143,15 +143,15 @@ impl Endpoint {
         }
     }
 
-    /// Tries the stateless revision, and then the older ones. Older servers refuse the first in every
-    /// imaginable way, so any failure leads to the second.
+    /// Tries the stateless revision, and then the handshake of the older ones. Older servers refuse
+    /// the stateless revision in every imaginable way, so any failure leads to the handshake.
     async fn open_with(
         &self,
         client: impl StreamableHttpClient,
         context: &Context,
     ) -> Result<Connection, Failure> {
         let open = |revision| self.open_in(revision, client.clone(), context);
-        let refusal = match timeout(DISCOVER, open(Revision::Stateless)).await {
+        let refusal = match timeout(DISCOVER_TIMEOUT, open(Revision::Stateless)).await {
             Ok(Ok(connection)) => return Ok(connection),
             Ok(Err(refusal)) => Some(refusal),
             Err(_) => None,
@@ -182,7 +182,7 @@ impl Endpoint {
             .reinit_on_expired_session(true);
         let health = Health::default();
         let transport = StreamableHttpClientTransport::with_client(client, config);
-        let transport = Attributing::new(transport, health.clone());
+        let transport = AttributingTransport::new(transport, health.clone());
         let has_credentials = self.has_credentials();
         let lifecycle = match revision {
             Revision::WithHandshake => ClientLifecycleMode::Initialize,
@@ -205,7 +205,8 @@ impl Endpoint {
             ServiceError::McpError(error) if means_lost_session(error) => {
                 Some(Failure::Connection(link::describe(error)))
             }
-            // Only this request's stream. The end of the whole transport reaches `health`.
+            // Only this request's stream has closed. The end of the whole transport is reported to
+            // `health`.
             ServiceError::TransportClosed => {
                 Some(Failure::Request("closed the stream before it answered".into()))
             }
@@ -218,11 +219,14 @@ impl Endpoint {
 }
 
 fn diagnose(error: &DynamicTransportError, has_credentials: bool) -> Failure {
-    let unauthorized = |header| match has_credentials {
-        true => Failure::Connection(
-            "HTTP 401 Unauthorized; check the credentials in its settings".into(),
-        ),
-        false => Failure::NeedsSignIn(Challenge { header, missing_scope: None }),
+    let unauthorized = |header| {
+        if has_credentials {
+            Failure::Connection(
+                "HTTP 401 Unauthorized; check the credentials in its settings".into(),
+            )
+        } else {
+            Failure::NeedsSignIn(Challenge { header, missing_scope: None })
+        }
     };
     let Some(error) = error.error.downcast_ref::<HttpError>() else {
         return Failure::Connection(error.error.to_string());
@@ -256,7 +260,7 @@ fn diagnose(error: &DynamicTransportError, has_credentials: bool) -> Failure {
             // rmcp quotes the start of the body, which could end inside a secret.
             _ => Failure::Request("answered with something other than MCP".into()),
         },
-        HttpError::Client(error) => Failure::Connection(unreachable(error)),
+        HttpError::Client(error) => Failure::Connection(explain_unreachable(error)),
         HttpError::SessionExpired
         | HttpError::TransportChannelClosed
         | HttpError::ReinitializationFailed(_) => Failure::Connection(error.to_string()),
@@ -265,12 +269,13 @@ fn diagnose(error: &DynamicTransportError, has_credentials: bool) -> Failure {
 }
 
 /// Leaves out reqwest's own message, which has the URL in it.
-fn unreachable(error: &reqwest::Error) -> String {
+fn explain_unreachable(error: &reqwest::Error) -> String {
     let cause = std::error::Error::source(error).map(link::with_causes);
     format!("could not be reached: {}", cause.unwrap_or_else(|| "the request failed".into()))
 }
 
-/// The protocol asks for a 404 here, which rmcp recovers from, but many servers answer 400.
+/// Whether the server has forgotten our session. The protocol asks for a 404 then, which rmcp
+/// recovers from, but many servers answer 400.
 fn means_lost_session(error: &ErrorData) -> bool {
     let message = error.message.to_lowercase();
     let signs = ["session id", "session not found", "server not initialized"];

@@ -6,7 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+/// How many opening braces in a line are tried as the start of its message.
 const MAX_STARTS: usize = 8;
+/// Only a client sends these, and those under `tools/`.
 const OUR_METHODS: [&str; 3] = ["initialize", "server/discover", "subscriptions/listen"];
 
 /// The message in `line`, unless that is a banner, a log entry or other junk.
@@ -18,25 +20,27 @@ pub fn parse(line: &[u8]) -> Option<ServerJsonRpcMessage> {
         starts.find_map(|(start, _)| Some((start, Envelope::at(line.get(start..)?)?)))?;
     let (junk, json) = line.split_at_checked(start)?;
     // Some servers log what they receive, which must not be taken for their own words.
-    match envelope.method.as_deref() {
-        Some(method) if OUR_METHODS.contains(&method) || method.starts_with("tools/") => None,
-        Some(_) => serde_json::from_str(json).ok(),
-        None => {
-            let answer = envelope.answer();
-            let id = envelope.id?;
-            match answer {
-                _ if !junk.trim().is_empty() && could_be_ours(&answer) => None,
-                Ok(result) => Some(ServerJsonRpcMessage::response(
-                    ServerResult::CustomResult(CustomResult(result)),
-                    id,
-                )),
-                Err(error) => Some(ServerJsonRpcMessage::error(error, Some(id))),
-            }
+    if let Some(method) = &envelope.method {
+        if OUR_METHODS.contains(&method.as_str()) || method.starts_with("tools/") {
+            return None;
         }
+        return serde_json::from_str(json).ok();
     }
+    let answer = envelope.answer();
+    if !junk.trim().is_empty() && could_be_ours(&answer) {
+        return None;
+    }
+    let id = envelope.id?;
+    Some(match answer {
+        Ok(result) => {
+            ServerJsonRpcMessage::response(ServerResult::CustomResult(CustomResult(result)), id)
+        }
+        Err(error) => ServerJsonRpcMessage::error(error, Some(id)),
+    })
 }
 
-/// Leaves the payload unread, so that a flaw in it still fails the right request.
+/// A message with its payload left unread, so that a flaw in the payload still fails the right
+/// request.
 #[derive(Deserialize)]
 struct Envelope<'a> {
     jsonrpc: String,
@@ -66,7 +70,8 @@ impl<'a> Envelope<'a> {
     }
 }
 
-/// We answer a ping and questions, list roots, and refuse the rest.
+/// Whether `answer` looks like one that we send. We answer pings and questions, list roots, and
+/// refuse the rest.
 fn could_be_ours(answer: &Result<Value, ErrorData>) -> bool {
     match answer {
         Ok(result) if result["action"].is_string() => true,
@@ -77,7 +82,8 @@ fn could_be_ours(answer: &Result<Value, ErrorData>) -> bool {
     }
 }
 
-/// JavaScript writes half of a surrogate pair wherever a server has cut a string short.
+/// Replaces each half of a surrogate pair that stands alone. JavaScript writes one wherever a
+/// server has cut a string short.
 fn without_lone_surrogates(json: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let mut mended = String::new();

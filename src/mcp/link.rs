@@ -21,9 +21,9 @@ use super::open_calls::OpenCalls;
 /// The most that one message from a server may hold.
 pub const MAX_MESSAGE: usize = 32 << 20;
 /// How long a transport that has stopped working gets to say why.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const LAST_WORDS_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Closes when dropped.
+/// A connection to a server, which closes when it is dropped.
 pub struct Connection {
     pub service: RunningService<RoleClient, Client>,
     pub link: Link,
@@ -34,9 +34,9 @@ pub struct Connection {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Revision {
-    /// One up to 2025-11-25, which begin with `initialize`.
+    /// The revisions up to 2025-11-25, which begin with `initialize`.
     WithHandshake,
-    /// 2026-07-28.
+    /// The revision of 2026-07-28, which has no handshake.
     Stateless,
 }
 
@@ -52,7 +52,7 @@ pub struct Link {
 }
 
 /// A request on its way. Dropping it cancels the request at the server.
-pub struct Sent {
+pub struct SentRequest {
     handle: RequestHandle<RoleClient>,
     unanswered: CancelOnDrop,
 }
@@ -64,11 +64,12 @@ pub type Diagnose = dyn Fn(&ServiceError) -> Option<Failure> + Send + Sync;
 #[derive(Clone, Default)]
 pub struct Health(watch::Sender<Option<Failure>>);
 
-/// The texts may still hold secrets.
+/// Why a request has no result. The texts may still hold secrets.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Failure {
     /// One request failed, and the next may work.
     Request(String),
+    /// The connection is of no more use.
     Connection(String),
     NeedsSignIn(Challenge),
 }
@@ -89,13 +90,13 @@ impl Link {
         self.outcome(answer.await).await
     }
 
-    pub async fn send(&self, method: &str, params: Value) -> Result<Sent, ServiceError> {
+    pub async fn send(&self, method: &str, params: Value) -> Result<SentRequest, ServiceError> {
         let request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(params)));
         let mut options = PeerRequestOptions::no_options();
         options.meta = self.introduction.clone();
         let handle = self.peer.send_cancellable_request(request, options).await?;
         let unanswered = CancelOnDrop { peer: self.peer.clone(), id: Some(handle.id.clone()) };
-        Ok(Sent { handle, unanswered })
+        Ok(SentRequest { handle, unanswered })
     }
 
     /// Reads an answer, and notes a failure that has made the connection useless.
@@ -111,7 +112,7 @@ impl Link {
         let failure = match ((self.diagnose)(&error), error) {
             (Some(failure), _) => failure,
             (None, ServiceError::McpError(error)) => Failure::Request(describe(&error)),
-            (None, _) => timeout(LAST_WORDS, self.health.lost())
+            (None, _) => timeout(LAST_WORDS_TIMEOUT, self.health.lost())
                 .await
                 .unwrap_or_else(|_| Failure::Connection("closed the connection".into())),
         };
@@ -122,7 +123,7 @@ impl Link {
     }
 }
 
-impl Sent {
+impl SentRequest {
     pub fn progress_token(&self) -> ProgressToken {
         self.handle.progress_token.clone()
     }
@@ -181,8 +182,7 @@ pub fn silent_for(limit: Duration) -> String {
 }
 
 pub fn describe(error: &ErrorData) -> String {
-    let data = error.data.iter().map(|data| format!(" {data}"));
-    let data: String = data.collect();
+    let data = error.data.as_ref().map(|data| format!(" {data}")).unwrap_or_default();
     format!("answered with error {}: {}{data}", error.code.0, error.message)
 }
 

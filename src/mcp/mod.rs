@@ -40,14 +40,15 @@ pub use oauth::{sign_in, sign_out};
 use server::Server;
 
 /// How long the first request waits for servers.
-const SETTLE: Duration = Duration::from_secs(10);
+const SETTLE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Has no `Debug`, because the transport holds secrets.
+/// One server, as the settings or an editor describe it. It has no `Debug`, because the transport
+/// holds secrets.
 #[derive(Clone, PartialEq)]
 pub struct ServerSpec {
     pub name: String,
     pub transport: Transport,
-    /// Five minutes if absent.
+    /// How long a call may be silent. It is five minutes if absent.
     pub call_timeout: Option<Duration>,
     pub filter: ToolFilter,
     pub oauth: OAuthTable,
@@ -64,17 +65,18 @@ pub enum Transport {
         url: String,
         headers: Vec<(String, String)>,
     },
-    /// Reported as a failed server, with this reason.
+    /// A transport that Talaria does not speak. The server is reported as failed, with this reason.
     Unsupported(String),
 }
 
+/// What servers get from the session that starts them.
 #[derive(Clone)]
 pub struct Context {
     pub processes: Processes,
     pub cwd: PathBuf,
     /// The folders that servers are told of. If there are none, `cwd`.
     pub roots: Vec<PathBuf>,
-    /// All that a child inherits.
+    /// The whole environment that a server's process inherits.
     pub env: Arc<BTreeMap<OsString, OsString>>,
     /// Gives the client for every request, OAuth's included. It must follow no redirects.
     pub http: Arc<dyn Fn() -> Result<reqwest::Client, String> + Send + Sync>,
@@ -127,10 +129,11 @@ impl Servers {
     /// Like `start`, but a server whose spec and folders are the same goes on running.
     pub fn changed_to(&self, specs: Vec<ServerSpec>, context: Context) -> Self {
         let mut settled_by = self.settled_by;
-        let (mut names, mut labels) = (HashSet::new(), HashSet::new());
+        let mut names = HashSet::new();
+        let mut labels = HashSet::new();
         let mut servers = Vec::new();
         for (index, spec) in specs.iter().enumerate() {
-            if specs.iter().take(index).any(|earlier| earlier == spec) {
+            if specs[..index].contains(spec) {
                 continue;
             }
             let mut spec = spec.clone();
@@ -142,11 +145,12 @@ impl Servers {
                     && running.label == label
                     && running.context.roots == context.roots
             };
-            let running = self.servers.iter().find(is_same).cloned();
-            servers.push(running.unwrap_or_else(|| {
-                settled_by = Instant::now() + SETTLE;
-                Arc::new(Running(Server::start(spec, label, context.clone())))
-            }));
+            if let Some(running) = self.servers.iter().find(is_same) {
+                servers.push(Arc::clone(running));
+                continue;
+            }
+            settled_by = Instant::now() + SETTLE_TIMEOUT;
+            servers.push(Arc::new(Running(Server::start(spec, label, context.clone()))));
         }
         Self { servers, settled_by }
     }
@@ -160,8 +164,9 @@ impl Servers {
         }
     }
 
-    /// By server, then by name. A tool is the same `Arc` for as long as its definition is the same,
-    /// and stays on offer while its server is down, since a call restarts that.
+    /// The tools, ordered by server and then by name. A tool is the same `Arc` for as long as its
+    /// definition is the same. It stays on offer while its server is down, since a call restarts
+    /// the server.
     pub fn tools(&self) -> Vec<Arc<dyn host::Tool>> {
         let tools = self.servers.iter().flat_map(|server| server.tools());
         tools.map(|tool| tool as Arc<dyn host::Tool>).collect()
@@ -169,14 +174,15 @@ impl Servers {
 
     /// What each server with tools on offer says about using them, by the server's name.
     pub fn instructions(&self) -> Vec<(String, String)> {
-        let of = |server: &Arc<Running>| Some((server.spec.name.clone(), server.instructions()?));
-        self.servers.iter().filter_map(of).collect()
+        let servers = self.servers.iter();
+        servers
+            .filter_map(|server| Some((server.spec.name.clone(), server.instructions()?)))
+            .collect()
     }
 
     /// What has gone wrong since the last call, a line each.
     pub fn take_problems(&self) -> Vec<String> {
-        let servers = self.servers.iter();
-        servers.flat_map(|server| server.take_problems()).collect()
+        self.servers.iter().flat_map(|server| server.take_problems()).collect()
     }
 
     pub fn status(&self) -> Vec<Status> {
@@ -195,7 +201,8 @@ impl Servers {
         Some((server.spec.clone(), server.context.clone()))
     }
 
-    /// Like dropping, but gives HTTP servers a moment to hear of it before the runtime ends.
+    /// Stops every server. Unlike dropping, it gives HTTP servers a moment to hear of that before
+    /// the runtime ends.
     pub async fn close(&self) {
         join_all(self.servers.iter().filter_map(|server| server.close())).await;
     }

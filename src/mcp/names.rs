@@ -24,12 +24,16 @@ pub fn tool_names(label: &str, tools: &[&str]) -> Vec<String> {
         let tool = tool.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
         format!("mcp__{label}__{tool}")
     };
-    let (mut taken, mut contested) = (HashSet::new(), HashSet::new());
+    let mut taken = HashSet::new();
+    let mut contested = HashSet::new();
     for tool in tools {
-        contested.extend(taken.replace(plain(tool)));
+        if !taken.insert(plain(tool)) {
+            contested.insert(plain(tool));
+        }
     }
     let name = |tool: &&str| {
         let name = plain(tool);
+        // Of the tools that contest a name, the one that needed no cleaning keeps it.
         let unchanged = name.ends_with(tool);
         if name.len() <= MAX_NAME && (unchanged || !contested.contains(&name)) {
             return name;

@@ -8,18 +8,19 @@ use tokio::time::Instant;
 
 #[derive(Default)]
 pub struct OpenCalls {
-    calls: Mutex<Vec<Entry>>,
+    calls: Mutex<Vec<CallSenders>>,
     /// When the last question was answered. It is locked while one is open.
     answered_at: tokio::sync::Mutex<Option<Instant>>,
 }
 
-struct Entry {
+/// The server's end of an [`OpenCall`].
+struct CallSenders {
     token: ProgressToken,
     progress: watch::Sender<String>,
     questions: mpsc::Sender<ServerQuestion>,
 }
 
-/// One call's end. Dropping it closes the call.
+/// What one call hears from the server while it waits. Dropping it closes the call.
 pub struct OpenCall {
     /// Only the latest line is kept, however fast the server reports.
     pub progress: watch::Receiver<String>,
@@ -27,7 +28,7 @@ pub struct OpenCall {
 }
 
 pub struct ServerQuestion {
-    /// Those of `elicitation/create`.
+    /// The parameters of `elicitation/create`.
     pub params: Value,
     /// It closes if the server withdraws the question.
     pub reply: oneshot::Sender<Value>,
@@ -39,7 +40,7 @@ impl OpenCalls {
         let (send_question, questions) = mpsc::channel(1);
         let mut calls = self.calls.lock();
         calls.retain(|call| !call.questions.is_closed());
-        calls.push(Entry { token, progress: send_progress, questions: send_question });
+        calls.push(CallSenders { token, progress: send_progress, questions: send_question });
         OpenCall { progress, questions }
     }
 
@@ -50,8 +51,8 @@ impl OpenCalls {
         }
     }
 
-    /// A question does not say which call it is for, so the newest puts it to the user. Returns
-    /// `None` if no call is open, since nobody is listening then.
+    /// Has an open call put a question to the user. A question does not say which call it is for,
+    /// so the newest takes it. Returns `None` if no call is open, since nobody is listening then.
     pub async fn ask(&self, params: Value) -> Option<Value> {
         let mut answered_at = self.answered_at.lock().await;
         let answer = loop {

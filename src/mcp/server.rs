@@ -18,16 +18,15 @@ use super::{Context, ServerSpec, State, Status, Transport, http, oauth, secrets,
 use crate::base::secrets::Secrets;
 use crate::base::text::{head, one_line};
 
-/// Long enough for `npx` or `uvx` to install the server first.
-const CONNECT: Duration = Duration::from_secs(120);
-
-const LIST: Duration = Duration::from_secs(60);
+/// This is long enough for `npx` or `uvx` to install the server first.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(120);
+const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 /// Some servers have tools without declaring them. Those that have none may never answer.
-const UNDECLARED_LIST: Duration = Duration::from_secs(2);
+const UNDECLARED_LIST_TIMEOUT: Duration = Duration::from_secs(2);
 /// Some servers announce a change each time that they are listed.
 const RELIST_PAUSE: Duration = Duration::from_millis(250);
-const CLOSE: Duration = Duration::from_secs(1);
-/// Counted since the last call that was answered.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
+/// Restarts are counted from the last call that was answered.
 const MAX_RESTARTS: u32 = 3;
 const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
 const MAX_PROBLEMS: usize = 20;
@@ -39,7 +38,7 @@ pub struct Server {
     /// The server's part of its tools' names.
     pub label: String,
     phase: watch::Sender<Phase>,
-    record: Mutex<Record>,
+    shared: Mutex<Shared>,
 }
 
 #[derive(Clone)]
@@ -50,17 +49,24 @@ enum Phase {
     Closed,
 }
 
+/// What the connection's task and the session both read and change.
 #[derive(Default)]
-struct Record {
+struct Shared {
     tools: Vec<Arc<Tool>>,
-    /// Like the tools, they outlast a lost connection, so that the model is told nothing twice.
+    /// The instructions outlast a lost connection, as the tools do, so that the model is told
+    /// nothing twice.
     instructions: String,
-    /// The task that owns the connection, and what stops it.
-    task: Option<(JoinHandle<()>, DropGuard)>,
+    task: Option<ConnectionTask>,
     restarts: u32,
     unreported: Vec<String>,
-    /// Each is said once.
+    /// The flaws that have been reported, so that none is reported twice.
     flaws: HashSet<String>,
+}
+
+/// The task that owns the connection. Dropping this tells it to stop.
+struct ConnectionTask {
+    handle: JoinHandle<()>,
+    _stop: DropGuard,
 }
 
 impl Server {
@@ -71,30 +77,32 @@ impl Server {
             context,
             label,
             phase: watch::Sender::new(Phase::Connecting),
-            record: Mutex::default(),
+            shared: Mutex::default(),
         });
         server.launch();
         server
     }
 
     pub fn tools(&self) -> Vec<Arc<Tool>> {
-        self.record.lock().tools.clone()
+        self.shared.lock().tools.clone()
     }
 
     pub fn instructions(&self) -> Option<String> {
-        let record = self.record.lock();
-        let applies = !record.tools.is_empty() && !record.instructions.is_empty();
-        applies.then(|| record.instructions.clone())
+        let shared = self.shared.lock();
+        if shared.tools.is_empty() || shared.instructions.is_empty() {
+            return None;
+        }
+        Some(shared.instructions.clone())
     }
 
     pub fn take_problems(&self) -> Vec<String> {
-        std::mem::take(&mut self.record.lock().unreported)
+        std::mem::take(&mut self.shared.lock().unreported)
     }
 
     pub fn status(&self) -> Status {
         let state = match self.phase() {
             Phase::Connecting => State::Connecting,
-            Phase::Ready(_) => State::Ready { tools: self.record.lock().tools.len() },
+            Phase::Ready(_) => State::Ready { tools: self.shared.lock().tools.len() },
             Phase::Down(Failure::NeedsSignIn(_)) => State::NeedsSignIn,
             Phase::Down(Failure::Request(reason) | Failure::Connection(reason)) => {
                 State::Failed(self.secrets.one_line(&reason, secrets::MAX_LINE))
@@ -115,7 +123,7 @@ impl Server {
     }
 
     pub async fn reconnect(self: &Arc<Self>) {
-        self.record.lock().restarts = 0;
+        self.shared.lock().restarts = 0;
         self.launch();
         self.settled().await;
     }
@@ -123,11 +131,11 @@ impl Server {
     /// Stops for good, and gives the task that is winding down.
     pub fn close(&self) -> Option<JoinHandle<()>> {
         self.phase.send_replace(Phase::Closed);
-        self.record.lock().task.take().map(|(task, _stop)| task)
+        self.shared.lock().task.take().map(|task| task.handle)
     }
 
     pub fn note_answered_call(&self) {
-        self.record.lock().restarts = 0;
+        self.shared.lock().restarts = 0;
     }
 
     /// A working link, after one restart if that is needed and allowed.
@@ -138,18 +146,18 @@ impl Server {
             .wait_for(|phase| !matches!(phase, Phase::Ready(link) if link.health.is_lost()))
             .await;
         if let Phase::Down(failure) = self.phase() {
-            let mut record = self.record.lock();
+            let mut shared = self.shared.lock();
             match failure {
                 // The user may have signed in from a terminal since.
                 Failure::NeedsSignIn(_) => {}
-                _ if record.restarts < MAX_RESTARTS => record.restarts += 1,
+                _ if shared.restarts < MAX_RESTARTS => shared.restarts += 1,
                 Failure::Request(reason) | Failure::Connection(reason) => {
                     let reason =
                         format!("stays stopped after {MAX_RESTARTS} restarts; it {reason}");
                     return Err(Failure::Request(reason));
                 }
             }
-            drop(record);
+            drop(shared);
             self.launch();
         }
         self.settled().await;
@@ -171,8 +179,8 @@ impl Server {
         }
         self.phase.send_replace(Phase::Connecting);
         let stop = CancellationToken::new();
-        let task = tokio::spawn(self.clone().run(stop.clone()));
-        self.record.lock().task = Some((task, stop.drop_guard()));
+        let handle = tokio::spawn(self.clone().run(stop.clone()));
+        self.shared.lock().task = Some(ConnectionTask { handle, _stop: stop.drop_guard() });
     }
 
     async fn run(self: Arc<Self>, stop: CancellationToken) {
@@ -197,7 +205,7 @@ impl Server {
         }
         if let Some(mut connection) = connection {
             connection.link.health.lose(Failure::Request("was closed".into()));
-            let _ = connection.service.close_with_timeout(CLOSE).await;
+            let _ = connection.service.close_with_timeout(CLOSE_TIMEOUT).await;
         }
     }
 
@@ -207,11 +215,14 @@ impl Server {
             Transport::Stdio { command, args, env } => {
                 let command = stdio::command(command, args, env, context);
                 let stderr = Stderr::new(self.secrets.clone());
-                let connected = timeout(CONNECT, stdio::connect(command, &stderr, context)).await;
-                connected.map_err(|_| Failure::Connection(stderr.after(&silent_for(CONNECT))))?
+                let connected =
+                    timeout(CONNECT_TIMEOUT, stdio::connect(command, &stderr, context)).await;
+                connected
+                    .map_err(|_| Failure::Connection(stderr.after(&silent_for(CONNECT_TIMEOUT))))?
             }
             Transport::Http { url, headers } => {
-                within(CONNECT, http::connect(url, headers, &self.spec.oauth, context)).await
+                within(CONNECT_TIMEOUT, http::connect(url, headers, &self.spec.oauth, context))
+                    .await
             }
             Transport::Unsupported(reason) => Err(Failure::Connection(reason.clone())),
         }
@@ -221,9 +232,9 @@ impl Server {
     async fn serve(self: &Arc<Self>, connection: &Connection) -> Failure {
         let link = &connection.link;
         let instructions = connection.greeting["instructions"].as_str().unwrap_or_default();
-        self.record.lock().instructions = head(instructions.trim(), MAX_INSTRUCTION_BYTES).into();
+        self.shared.lock().instructions = head(instructions.trim(), MAX_INSTRUCTION_BYTES).into();
         let declared = &connection.greeting["capabilities"]["tools"];
-        let limit = if !declared.is_null() { LIST } else { UNDECLARED_LIST };
+        let limit = if declared.is_null() { UNDECLARED_LIST_TIMEOUT } else { LIST_TIMEOUT };
         match within(limit, self.list(link)).await {
             Ok(definitions) => self.offer(definitions).await,
             Err(Failure::Request(_)) if declared.is_null() => {
@@ -232,21 +243,6 @@ impl Server {
             Err(failure) => return failure,
         }
         self.phase.send_replace(Phase::Ready(link.clone()));
-        let follow = async {
-            loop {
-                connection.service.service().tools_changed.notified().await;
-                match within(LIST, self.list(link)).await {
-                    Ok(definitions) => self.offer(definitions).await,
-                    Err(Failure::Request(reason)) => {
-                        self.report_flaw(format!(
-                            "keeps its old tools; asked for the new ones, it {reason}"
-                        ));
-                    }
-                    Err(failure) => return failure,
-                }
-                sleep(RELIST_PAUSE).await;
-            }
-        };
         let subscription = async {
             if connection.revision == Revision::Stateless && declared["listChanged"] == true {
                 tool_list::subscribe(link).await;
@@ -256,7 +252,24 @@ impl Server {
         tokio::select! {
             failure = link.health.lost() => failure,
             never = subscription => never,
-            failure = follow => failure,
+            failure = self.follow_changes(connection) => failure,
+        }
+    }
+
+    /// Lists the tools again whenever the server announces a change, until the connection fails.
+    async fn follow_changes(self: &Arc<Self>, connection: &Connection) -> Failure {
+        loop {
+            connection.service.service().tools_changed.notified().await;
+            match within(LIST_TIMEOUT, self.list(&connection.link)).await {
+                Ok(definitions) => self.offer(definitions).await,
+                Err(Failure::Request(reason)) => {
+                    self.report_flaw(format!(
+                        "keeps its old tools; asked for the new ones, it {reason}"
+                    ));
+                }
+                Err(failure) => return failure,
+            }
+            sleep(RELIST_PAUSE).await;
         }
     }
 
@@ -276,14 +289,16 @@ impl Server {
         let Ok((tools, flaws)) = tokio::task::spawn_blocking(build).await else {
             return;
         };
-        flaws.into_iter().for_each(|flaw| self.report_flaw(flaw));
-        self.record.lock().tools = tools;
+        for flaw in flaws {
+            self.report_flaw(flaw);
+        }
+        self.shared.lock().tools = tools;
     }
 
     fn report_flaw(&self, flaw: String) {
-        let mut record = self.record.lock();
-        let is_new = record.flaws.len() < MAX_PROBLEMS && record.flaws.insert(flaw.clone());
-        drop(record);
+        let mut shared = self.shared.lock();
+        let is_new = shared.flaws.len() < MAX_PROBLEMS && shared.flaws.insert(flaw.clone());
+        drop(shared);
         if is_new {
             self.report(&Failure::Request(flaw));
         }
@@ -291,7 +306,7 @@ impl Server {
 
     fn report(&self, failure: &Failure) {
         let line = one_line(&self.explain(failure), 700);
-        let unreported = &mut self.record.lock().unreported;
+        let unreported = &mut self.shared.lock().unreported;
         if !unreported.contains(&line) {
             unreported.push(line);
         }

@@ -3,7 +3,7 @@
 
 use std::io;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ use crate::workspace::os;
 use crate::workspace::process::Group;
 
 /// How long a server that has refused the handshake gets to show that it needs none.
-const DISCOVER: Duration = Duration::from_secs(5);
+const DISCOVER_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a child's exit and the ends of its streams may lie apart.
 const LINGER: Duration = Duration::from_millis(250);
 /// Far more is kept than shown, so that secrets are still whole when they are hidden.
@@ -103,15 +103,15 @@ async fn discover(mut link: Link, ours: InitializeRequestParams) -> Option<(Link
         ours.client_info,
         ours.capabilities,
     ));
-    let greeting = within(DISCOVER, link.request("server/discover", json!({}))).await.ok()?;
+    let greeting =
+        within(DISCOVER_TIMEOUT, link.request("server/discover", json!({}))).await.ok()?;
     let is_shared = greeting["supportedVersions"].as_array()?.contains(&json!(STATELESS));
     is_shared.then_some((link, greeting))
 }
 
 impl Stderr {
     pub fn new(secrets: Secrets) -> Self {
-        let bytes = Arc::default();
-        Self { bytes, secrets }
+        Self { bytes: Arc::default(), secrets }
     }
 
     /// `reason`, followed by the server's last words if there are any.
@@ -211,21 +211,27 @@ impl Process {
             () = exited => None,
             () = sender.closed() => None,
         };
-        let (exit, _) =
+        let (status, _) =
             tokio::join!(timeout(LINGER, self.child.wait()), timeout(LINGER, collector));
-        let exit = exit.ok().and_then(Result::ok).map(os::exit_of).unwrap_or_default();
-        let reason = match (fault, exit.code, exit.signal) {
-            (Some(fault), ..) => fault,
-            (_, Some(code), _) => format!("exited with status {code}"),
-            (_, _, Some(signal)) => format!("was ended by signal {signal}"),
-            _ => "closed its output".into(),
-        };
+        let reason = fault.unwrap_or_else(|| describe_exit(status.ok().and_then(Result::ok)));
         self.health.lose(Failure::Connection(self.stderr.after(&reason)));
-        drop((sender, self.group));
+        drop(sender);
+        drop(self.group);
         let _ = self.child.wait().await;
     }
 }
 
+/// `status` is absent if the server is still running.
+fn describe_exit(status: Option<ExitStatus>) -> String {
+    let exit = status.map(os::exit_of).unwrap_or_default();
+    match (exit.code, exit.signal) {
+        (Some(code), _) => format!("exited with status {code}"),
+        (None, Some(signal)) => format!("was ended by signal {signal}"),
+        (None, None) => "closed its output".into(),
+    }
+}
+
+/// Sends on each message in `output`, until that ends or has a line that is too long.
 async fn forward(
     output: ChildStdout,
     sender: &mpsc::Sender<ServerJsonRpcMessage>,

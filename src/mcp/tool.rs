@@ -32,18 +32,20 @@ struct Definition {
     renames: Renames,
 }
 
-/// The usable tools in `listed` by name, and why the others are not. A tool that has not changed
-/// keeps its `Arc`.
+/// Makes tools of the definitions in `listed`, ordered by name, and says why any was dropped. A
+/// tool that has not changed keeps its `Arc`.
 pub fn build(server: &Arc<Server>, listed: &[Value]) -> (Vec<Arc<Tool>>, Vec<String>) {
     let mut flaws = Vec::new();
     let mut by_name = BTreeMap::new();
     for tool in listed {
-        match tool["name"].as_str().filter(|name| !name.is_empty()) {
-            None => flaws.push("dropped a tool that has no name".to_owned()),
-            Some(name) if *by_name.entry(name).or_insert(tool) != tool => {
-                flaws.push(format!("dropped a second tool named {name}"));
-            }
-            Some(_) => {}
+        let name = tool["name"].as_str().unwrap_or_default();
+        if name.is_empty() {
+            flaws.push("dropped a tool that has no name".to_owned());
+            continue;
+        }
+        let first = *by_name.entry(name).or_insert(tool);
+        if first != tool {
+            flaws.push(format!("dropped a second tool named {name}"));
         }
     }
     let mut chosen = Vec::from_iter(by_name.keys().copied());
@@ -75,7 +77,8 @@ impl Definition {
         let description = texts.find(|text| !text.is_empty()).unwrap_or(name);
         Ok(Self {
             name: name.to_owned(),
-            // People approve by this, so it has the real name, not one the server finds nicer.
+            // People approve a call by its title, so that has the real name and not one that the
+            // server prefers.
             title: one_line(&format!("{server}: {name}"), 120),
             read_only: tool["annotations"]["readOnlyHint"] == true,
             spec: ToolSpec {

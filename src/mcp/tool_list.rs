@@ -22,7 +22,8 @@ pub struct ToolList {
 }
 
 pub async fn fetch(link: &Link) -> Result<ToolList, Failure> {
-    let (mut definitions, mut cursors) = (Vec::new(), HashSet::new());
+    let mut definitions = Vec::new();
+    let mut cursors = HashSet::new();
     let mut params = json!({});
     loop {
         let mut page = link.request("tools/list", params).await?;
@@ -31,10 +32,11 @@ pub async fn fetch(link: &Link) -> Result<ToolList, Failure> {
         };
         definitions.append(tools);
         let cursor = &page["nextCursor"];
-        let more = !cursor.is_null() && cursor != "";
-        let endless = more && (!cursors.insert(cursor.to_string()) || cursors.len() == MAX_PAGES);
-        let is_cut = endless || definitions.len() > MAX_TOOLS;
-        if is_cut || !more {
+        let has_more = !cursor.is_null() && cursor != "";
+        let is_endless =
+            has_more && (!cursors.insert(cursor.to_string()) || cursors.len() == MAX_PAGES);
+        let is_cut = is_endless || definitions.len() > MAX_TOOLS;
+        if is_cut || !has_more {
             definitions.truncate(MAX_TOOLS);
             return Ok(ToolList { definitions, is_cut });
         }

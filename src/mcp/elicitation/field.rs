@@ -86,7 +86,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// An error says what the answer must be.
+    /// Gives `answer` the field's type. An `Err` says what the answer must be.
     pub fn parse(&self, answer: &str) -> Result<Value, String> {
         let value = match &self.kind {
             Kind::Text => Some(answer.into()),
@@ -119,8 +119,9 @@ impl<'a> Field<'a> {
         keys.map(|key| self.schema[key].as_f64())
     }
 
+    /// What an answer must be, in words such as "a whole number, 1 to 9".
     fn wanted(&self) -> String {
-        let list = |choices: &[Choice]| {
+        let labels = |choices: &[Choice]| {
             Vec::from_iter(choices.iter().map(|choice| choice.label.as_str())).join(", ")
         };
         let (what, unit) = match &self.kind {
@@ -128,8 +129,8 @@ impl<'a> Field<'a> {
             Kind::Number => ("a number".into(), ""),
             Kind::Integer => ("a whole number".into(), ""),
             Kind::Switch => ("yes or no".into(), ""),
-            Kind::OneOf(choices) => (format!("one of {}", list(choices)), ""),
-            Kind::SomeOf(choices) => (format!("any of {}, between commas", list(choices)), ""),
+            Kind::OneOf(choices) => (format!("one of {}", labels(choices)), ""),
+            Kind::SomeOf(choices) => (format!("any of {}, between commas", labels(choices)), ""),
         };
         match self.bounds() {
             [Some(least), Some(most)] => format!("{what}, {least} to {most}{unit}"),
@@ -174,10 +175,12 @@ pub fn yes_or_no(answer: &str) -> Option<bool> {
     }
 }
 
-/// The protocol has had three ways to list choices.
+/// Reads a field's choices, in any of the three ways that the protocol has had to list them.
 fn choices_in(schema: &Value) -> Option<Vec<Choice<'_>>> {
     let titled: Vec<_> = match schema["oneOf"].as_array().or(schema["anyOf"].as_array()) {
-        Some(options) => options.iter().map(|it| (&it["const"], &it["title"])).collect(),
+        Some(options) => {
+            options.iter().map(|option| (&option["const"], &option["title"])).collect()
+        }
         None => {
             let values = schema["enum"].as_array()?.iter().enumerate();
             values.map(|(index, value)| (value, &schema["enumNames"][index])).collect()

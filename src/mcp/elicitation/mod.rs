@@ -15,8 +15,8 @@ const MAX_MESSAGE_CHARS: usize = 2_000;
 /// How often a field is asked for before the form counts as dismissed.
 const ATTEMPTS: usize = 3;
 
-/// The questions of one call.
-pub struct Interview<'a> {
+/// Puts a server's questions to the user during one call, and remembers those that got no answer.
+pub struct UserQuestions<'a> {
     server: &'a str,
     caller: Caller<'a>,
     unanswered: Vec<(Value, Unanswered)>,
@@ -35,7 +35,7 @@ pub fn dismissal() -> Value {
     json!({"action": "cancel"})
 }
 
-impl<'a> Interview<'a> {
+impl<'a> UserQuestions<'a> {
     pub fn new(server: &'a str, caller: Caller<'a>) -> Self {
         Self { server, caller, unanswered: Vec::new() }
     }
@@ -68,7 +68,8 @@ impl<'a> Interview<'a> {
         self.unanswered.iter().any(|(earlier, _)| earlier == params)
     }
 
-    /// Without these the model would see only a failure, and try again.
+    /// Tells the model of each question that got no answer. Otherwise it would see only a failure,
+    /// and try again.
     pub fn into_notes(self) -> Vec<String> {
         let note = |(params, why): &(Value, Unanswered)| {
             let message = one_line(&message_of(params), 300);
@@ -79,9 +80,10 @@ impl<'a> Interview<'a> {
 
     async fn fill(&self, heading: &str, schema: &Value) -> Result<Value, Unanswered> {
         let fields = Field::all_in(schema).ok_or(Unanswered::Malformed)?;
-        let answer = match fields.is_empty() {
-            true => FormAnswer::Unavailable,
-            false => self.caller.fill_form(heading, schema).await,
+        let answer = if fields.is_empty() {
+            FormAnswer::Unavailable
+        } else {
+            self.caller.fill_form(heading, schema).await
         };
         let given = match answer {
             FormAnswer::Filled(given) => given,
@@ -100,7 +102,9 @@ impl<'a> Interview<'a> {
         let mut given = Map::new();
         for field in fields {
             match self.ask_for(heading, field).await {
-                Ok(value) => drop(given.insert(field.name.to_owned(), value)),
+                Ok(value) => {
+                    given.insert(field.name.to_owned(), value);
+                }
                 Err(Unanswered::Declined | Unanswered::CannotAsk) if !field.is_required => {}
                 Err(Unanswered::CannotAsk) if field.default().is_some() => {}
                 Err(why) => return Err(why),
@@ -108,10 +112,11 @@ impl<'a> Interview<'a> {
         }
         // The user sees what is sent, unless that is the one value that they have just given.
         if fields.len() != 1 || given.is_empty() {
-            let question = match with_defaults(fields, &given) {
-                content if content.is_empty() => heading.to_owned(),
-                content => format!("{heading}\nIt will be sent {}", Value::from(content)),
-            };
+            let mut question = heading.to_owned();
+            let content = with_defaults(fields, &given);
+            if !content.is_empty() {
+                question += &format!("\nIt will be sent {}", Value::from(content));
+            }
             self.confirm(&harmless(&question), "Accept").await?;
         }
         Ok(given)
@@ -173,7 +178,8 @@ fn message_of(params: &Value) -> String {
     harmless(&one_line(params["message"].as_str().unwrap_or_default(), MAX_MESSAGE_CHARS))
 }
 
-/// The server gets only the fields that it asked for.
+/// What the server is sent: the fields that it asked for and no others, each as given or else its
+/// default.
 fn with_defaults(fields: &[Field], given: &Map<String, Value>) -> Map<String, Value> {
     let entry = |field: &Field| {
         let value = given.get(field.name).or(field.default())?;

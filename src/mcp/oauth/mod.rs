@@ -24,11 +24,10 @@ use super::{Context, ServerSpec, Transport, secrets};
 use crate::config::mcp::OAuthTable;
 use crate::net::CappedBody;
 pub(super) use challenge::Challenge;
-
-use store::Store;
+use store::TokenStore;
 
 const ONLY_HTTP: &str = "only HTTP servers have a sign-in";
-const SIGN_IN: Duration = Duration::from_secs(600);
+const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_RESPONSE: usize = 1 << 20;
 
 /// Signs in through the user's browser, which `show_url` is to send to the URL, and stores the
@@ -47,7 +46,7 @@ pub async fn sign_in<Shown: Future<Output = ()>>(
         if endpoint.has_credentials() {
             return Err("its settings already have credentials; remove them to sign in".into());
         }
-        let store = Store::new(&context.credentials, &endpoint.url);
+        let store = TokenStore::new(&context.credentials, &endpoint.url);
         let challenge = match store.challenge().await {
             Some(challenge) => challenge,
             None => provoke_challenge(&endpoint).await?,
@@ -57,7 +56,7 @@ pub async fn sign_in<Shown: Future<Output = ()>>(
         let removed = store.remove_challenge().await;
         authorized.and(removed).map_err(|error| with_causes(&error))
     };
-    let outcome = timeout(SIGN_IN, flow).await;
+    let outcome = timeout(SIGN_IN_TIMEOUT, flow).await;
     let outcome = outcome.unwrap_or_else(|_| Err("the sign-in was not finished in time".into()));
     outcome.map_err(|reason| secrets::of(&spec.transport).one_line(&reason, secrets::MAX_LINE))
 }
@@ -71,7 +70,7 @@ pub async fn sign_out(spec: &ServerSpec, context: &Context) -> Result<(), String
 /// Keeps `challenge` for the next sign-in, which may be run from another terminal.
 pub(super) async fn remember(spec: &ServerSpec, context: &Context, challenge: &Challenge) {
     if let Some(store) = store_of(spec, context) {
-        // Without it, the sign-in asks the server again.
+        // If this fails, the sign-in asks the server for its challenge again.
         let _ = store.save_challenge(challenge.clone()).await;
     }
 }
@@ -82,7 +81,7 @@ pub(super) async fn resume(
     settings: &OAuthTable,
     context: &Context,
 ) -> Result<Option<AuthorizationManager>, String> {
-    let store = Store::new(&context.credentials, &endpoint.url);
+    let store = TokenStore::new(&context.credentials, &endpoint.url);
     let resumed = async {
         let Some(saved) = store.read().await? else {
             return Ok(None);
@@ -94,7 +93,7 @@ pub(super) async fn resume(
         }
         let id = saved.credentials.client_id;
         let is_configured = settings.client_id.as_ref() == Some(&id);
-        // Refreshing needs a redirect URI no more than it needs a browser.
+        // rmcp demands a redirect URI, though refreshing never uses it.
         let mut client = OAuthClientConfig::new(id, "http://127.0.0.1/");
         client.client_secret =
             if is_configured { settings.client_secret.clone() } else { saved.client_secret };
@@ -104,11 +103,11 @@ pub(super) async fn resume(
     resumed.await.map_err(|error: AuthError| with_causes(&error))
 }
 
-fn store_of(spec: &ServerSpec, context: &Context) -> Option<Store> {
+fn store_of(spec: &ServerSpec, context: &Context) -> Option<TokenStore> {
     let Transport::Http { url, .. } = &spec.transport else {
         return None;
     };
-    Some(Store::new(&context.credentials, &Url::parse(url).ok()?))
+    Some(TokenStore::new(&context.credentials, &Url::parse(url).ok()?))
 }
 
 async fn provoke_challenge(endpoint: &Endpoint) -> Result<Challenge, String> {
@@ -121,16 +120,15 @@ async fn authorize<Shown: Future<Output = ()>>(
     endpoint: &Endpoint,
     settings: &OAuthTable,
     challenge: &Challenge,
-    store: &Store,
+    store: &TokenStore,
     show_url: impl FnOnce(String) -> Shown,
 ) -> Result<(), AuthError> {
     let failed = AuthError::AuthorizationFailed;
     let mut manager = manager(endpoint).await?;
     let metadata =
         manager.resolve_metadata_from_challenge(challenge.header.as_deref()).await?.metadata;
-    if !Url::parse(&metadata.authorization_endpoint)
-        .is_ok_and(|page| is_as_safe(&page, &endpoint.url))
-    {
+    let page = Url::parse(&metadata.authorization_endpoint);
+    if !page.is_ok_and(|page| is_as_safe(&page, &endpoint.url)) {
         return Err(failed("the sign-in page is not an https URL".into()));
     }
     let earlier = store.read().await?.map(|saved| saved.credentials);
@@ -173,7 +171,7 @@ async fn manager(endpoint: &Endpoint) -> Result<AuthorizationManager, AuthError>
     let mut resource = endpoint.url.clone();
     resource.set_query(None);
     resource.set_fragment(None);
-    let client = Requests { client: endpoint.client.clone(), resource: resource.clone() };
+    let client = OAuthRequests { client: endpoint.client.clone(), resource: resource.clone() };
     // rmcp's other constructors build clients of their own, without our proxies and certificates.
     AuthorizationManager::new_with_oauth_http_client(resource, Arc::new(client)).await
 }
@@ -184,12 +182,12 @@ fn is_as_safe(url: &Url, resource: &Url) -> bool {
 }
 
 /// Sends OAuth's requests, without the server's configured headers.
-struct Requests {
+struct OAuthRequests {
     client: reqwest::Client,
     resource: Url,
 }
 
-impl OAuthHttpClient for Requests {
+impl OAuthHttpClient for OAuthRequests {
     fn execute(&self, request: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
         Box::pin(async move {
             let limit = request.timeout;

@@ -15,21 +15,21 @@ use crate::base::versioned::{Format, ReadError};
 const FORMAT: Format = Format { version: 1, if_damaged: "sign in again" };
 
 #[derive(Clone)]
-pub struct Store {
+pub struct TokenStore {
     file: PathBuf,
     client_secret: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Saved {
-    /// Some servers issue one at registration and want it back at each refresh.
+pub struct SavedSignIn {
+    /// Some servers issue a secret at registration, and want it back at each refresh.
     pub client_secret: Option<String>,
     pub credentials: StoredCredentials,
 }
 
-impl Store {
+impl TokenStore {
     pub fn new(folder: &Path, server: &Url) -> Self {
-        // A digest, because the URL may hold a secret.
+        // The name is a digest, because the URL may hold a secret.
         let name = format!("{}.json", blake3::hash(server.as_str().as_bytes()));
         Self { file: folder.join(name), client_secret: None }
     }
@@ -39,7 +39,7 @@ impl Store {
     }
 
     /// A damaged file counts as none, since signing in again mends it.
-    pub async fn read(&self) -> Result<Option<Saved>, AuthError> {
+    pub async fn read(&self) -> Result<Option<SavedSignIn>, AuthError> {
         self.on_disk(|store| match FORMAT.read(&store.file) {
             Err(ReadError::Damaged(_)) => Ok(None),
             read => Ok(read?),
@@ -88,14 +88,17 @@ fn remove(file: &Path) -> Result<(), String> {
 }
 
 #[async_trait]
-impl CredentialStore for Store {
+impl CredentialStore for TokenStore {
     async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
         Ok(self.read().await?.map(|saved| saved.credentials))
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
         self.on_disk(|store| {
-            FORMAT.write(&store.file, &Saved { client_secret: store.client_secret, credentials })
+            FORMAT.write(
+                &store.file,
+                &SavedSignIn { client_secret: store.client_secret, credentials },
+            )
         })
         .await
     }
