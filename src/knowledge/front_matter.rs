@@ -6,15 +6,21 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 pub struct Document<'a> {
-    /// Each on one line, by its key in lower case.
+    /// Each value on one line, by its key in lower case.
     fields: BTreeMap<String, String>,
-    /// The lines of each value, as they were typed.
-    lines: Vec<(String, Vec<&'a str>)>,
+    /// The same fields as they were typed, in order.
+    typed: Vec<TypedField<'a>>,
     pub body: &'a str,
     /// A header begins and never ends, so all of it is in `body`.
     pub is_unclosed: bool,
     /// There is a header, and it is not valid YAML.
     pub is_loose: bool,
+}
+
+struct TypedField<'a> {
+    /// It is in lower case.
+    key: String,
+    lines: Vec<&'a str>,
 }
 
 impl<'a> Document<'a> {
@@ -27,11 +33,11 @@ impl<'a> Document<'a> {
             "" => Some(BTreeMap::new()),
             _ => serde_saphyr::from_str(header).ok(),
         };
-        let lines = lines_by_key(header);
+        let typed = typed_fields(header);
         Self {
             is_loose: yaml.is_none(),
-            fields: fields(&lines, yaml.unwrap_or_default()),
-            lines,
+            fields: fields(&typed, yaml.unwrap_or_default()),
+            typed,
             body: body.trim(),
             is_unclosed: after_rule.is_some() && parts.is_none(),
         }
@@ -50,11 +56,14 @@ impl<'a> Document<'a> {
     /// The items of a list in either YAML style, or of a value with commas in it. They are taken as
     /// typed, since a glob that starts with `*` is not valid YAML.
     pub fn list(&self, key: &str) -> Vec<&'a str> {
-        let lines = self.lines.iter().rfind(|(name, _)| name == key);
-        let Some((_, lines)) = lines.filter(|_| self.field(key).is_some()) else {
+        if self.field(key).is_none() {
+            return Vec::new();
+        }
+        let Some(field) = self.typed.iter().rfind(|field| field.key == key) else {
             return Vec::new();
         };
-        let lines = lines.iter().map(|line| uncommented(line.strip_prefix("- ").unwrap_or(line)));
+        let lines =
+            field.lines.iter().map(|line| uncommented(line.strip_prefix("- ").unwrap_or(line)));
         let mut lines: Vec<_> = lines
             .filter(|line| !line.is_empty() && !line.starts_with('#'))
             .skip_while(is_block_mark)
@@ -78,6 +87,7 @@ impl<'a> Document<'a> {
     }
 }
 
+/// Whether `line` is a horizontal rule, which opens or closes a header.
 fn is_rule(line: &str) -> bool {
     line.trim().starts_with("---") && line.trim().chars().all(|c| c == '-')
 }
@@ -95,16 +105,14 @@ fn split_at_rule(text: &str) -> Option<(&str, &str)> {
     None
 }
 
-/// Lists, numbers and the like stay as they were typed: `[file]` is a hint, and `007` a name.
-fn fields(
-    lines: &[(String, Vec<&str>)],
-    yaml: BTreeMap<String, Value>,
-) -> BTreeMap<String, String> {
-    let join = |(key, lines): &(String, Vec<&str>)| {
+/// Takes each string from `yaml`. Lists, numbers and the like stay as they were typed: `[file]` is
+/// a hint, and `007` a name.
+fn fields(typed: &[TypedField], yaml: BTreeMap<String, Value>) -> BTreeMap<String, String> {
+    let mut fields = BTreeMap::new();
+    for TypedField { key, lines } in typed {
         let lines: Vec<_> = lines.iter().copied().skip_while(is_block_mark).collect();
-        (key.clone(), unquoted(lines.join(" ").trim()).to_owned())
-    };
-    let mut fields: BTreeMap<_, _> = lines.iter().map(join).collect();
+        fields.insert(key.clone(), unquoted(lines.join(" ").trim()).to_owned());
+    }
     for (key, value) in yaml {
         let field = fields.entry(key.to_lowercase()).or_default();
         match value {
@@ -119,31 +127,34 @@ fn fields(
     fields
 }
 
-/// To YAML, `Fix bug #12` ends in a comment.
+/// Whether YAML took the end of `typed` for a comment, as it does in `Fix bug #12`.
 fn loses_hash(typed: &str, parsed: &str) -> bool {
-    let comment = typed.strip_prefix(parsed).and_then(|it| it.strip_prefix(" #"));
-    comment.is_some_and(|it| it.starts_with(char::is_alphanumeric))
+    let comment = typed.strip_prefix(parsed).and_then(|rest| rest.strip_prefix(" #"));
+    comment.is_some_and(|comment| comment.starts_with(char::is_alphanumeric))
 }
 
-fn lines_by_key(header: &str) -> Vec<(String, Vec<&str>)> {
+/// Reads `header` as lines of `key: value`. Any other line continues the value before it.
+fn typed_fields(header: &str) -> Vec<TypedField<'_>> {
     let mut lines =
         header.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')).peekable();
     let margin = lines.peek().map_or(0, |line| indent(line));
     let is_key = |key: &str| key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-    let mut fields: Vec<(String, Vec<&str>)> = Vec::new();
+    let mut fields = Vec::new();
     for line in lines {
-        let pair = line.split_once([':', '：']).filter(|_| indent(line) <= margin);
-        match (pair, fields.last_mut()) {
-            (Some((key, value)), _) if is_key(key.trim()) => {
-                fields.push((key.trim().to_lowercase(), vec![uncommented(value.trim())]))
-            }
-            (_, Some((_, value))) => value.push(line.trim()),
-            _ => {}
+        if indent(line) <= margin
+            && let Some((key, value)) = line.split_once([':', '：'])
+            && is_key(key.trim())
+        {
+            let key = key.trim().to_lowercase();
+            fields.push(TypedField { key, lines: vec![uncommented(value.trim())] });
+        } else if let Some(field) = fields.last_mut() {
+            field.lines.push(line.trim());
         }
     }
     fields
 }
 
+/// Whether `line` is YAML's mark for a value of several lines.
 fn is_block_mark(line: &&str) -> bool {
     matches!(line.trim_end_matches(['-', '+']), ">" | "|")
 }
@@ -162,9 +173,12 @@ fn split_at_commas(line: &str) -> impl Iterator<Item = &str> {
 }
 
 fn uncommented(value: &str) -> &str {
-    let is_open_quote = |it: &str| it.starts_with(['"', '\'']) && unquoted(it) == it;
-    let before = value.split_once(" # ").map(|(it, _)| it.trim_end());
-    before.filter(|it| !is_open_quote(it)).unwrap_or(value)
+    let Some((before, _)) = value.split_once(" # ") else {
+        return value;
+    };
+    let before = before.trim_end();
+    let is_within_quotes = before.starts_with(['"', '\'']) && unquoted(before) == before;
+    if is_within_quotes { value } else { before }
 }
 
 fn unquoted(value: &str) -> &str {

@@ -6,8 +6,9 @@ const MAX_DESCRIPTION_BYTES: usize = 300;
 /// A description any shorter says no more than the name.
 const MIN_DESCRIPTION_BYTES: usize = 24;
 
-/// The entries in about `room` bytes. Descriptions give way first, then names, and `way_to_more`
-/// then says how to get them.
+/// Lists `entries`, each a name and a description, in about `room` bytes. Descriptions are
+/// shortened first, then dropped, and then names are dropped. `way_to_more` tells the model how to
+/// get what is left out.
 pub fn within(entries: &[(&str, &str)], room: usize, way_to_more: &str) -> Option<String> {
     if entries.is_empty() {
         return None;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::policy;
 
-/// A link may lead to a tree of any size.
+/// The search is bounded, since a link may lead to a tree of any size.
 const MAX_FOLDERS: usize = 2_000;
 const MAX_FILES: usize = 1_000;
 const MAX_NAME_CHARS: usize = 64;
@@ -86,8 +86,8 @@ pub fn slug(name: &str) -> String {
     words.join("-").chars().take(MAX_NAME_CHARS).collect()
 }
 
-/// The entry that `name` means. Other agents' texts name a skill or a subagent with a plug-in's prefix
-/// where it has none here, and without the one that it has.
+/// Finds the entry that `name` means. Texts written for other agents may add a plug-in's prefix to
+/// the name of a skill or a subagent, or leave out the prefix that it has here.
 pub fn find<'a, T>(entries: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
     let parts: Vec<_> = name.split(':').map(slug).collect();
     let spellings = [parts.join(":"), parts.join("-"), parts.last()?.clone()];

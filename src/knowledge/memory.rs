@@ -32,7 +32,7 @@ pub struct Notes {
 #[derive(Debug, Default)]
 pub struct Imported {
     pub added: usize,
-    /// Why, for each entry that was left out.
+    /// The reason for each entry that was left out.
     pub skipped: Vec<String>,
 }
 
@@ -55,10 +55,7 @@ pub fn import(
         }
         Ok(imported)
     };
-    match dry_run {
-        true => merge(&mut Notes::read(home, target)?),
-        false => update(home, target, merge),
-    }
+    if dry_run { merge(&mut Notes::read(home, target)?) } else { update(home, target, merge) }
 }
 
 /// Reads, changes and writes a file under a lock that other processes heed. It blocks.
@@ -83,7 +80,7 @@ pub fn update<T>(
 impl Target {
     pub const ALL: [Self; 2] = [Self::Memory, Self::User];
 
-    /// In characters, separators included.
+    /// The most characters that the file may hold, separators included.
     pub fn limit(self) -> usize {
         match self {
             Self::Memory => 2_200,
@@ -113,37 +110,36 @@ impl Notes {
         self.entries.join(SEPARATOR)
     }
 
-    /// Only an edit by hand makes it so.
+    /// Whether the file is over its limit, which only an edit by hand can cause.
     pub fn is_overfull(&self) -> bool {
         size(&self.entries) > self.target.limit()
     }
 
     pub fn usage(&self) -> String {
-        let (name, limit) = (self.target.file_name(), self.target.limit());
+        let name = self.target.file_name();
+        let limit = self.target.limit();
         format!("{name} holds {} of {limit} characters", size(&self.entries))
     }
 
-    /// Whether the entry is new.
+    /// Adds an entry, and returns whether it was new.
     pub fn add(&mut self, content: &str) -> Result<bool, String> {
         let count = self.entries.len();
         self.accept([self.entries.as_slice(), &[one_entry(content)?]].concat())?;
         Ok(self.entries.len() > count)
     }
 
-    /// Puts `content`, or nothing, in place of the entry that holds `old_text`, and returns that.
+    /// Replaces the entry that holds `old_text`, or removes it if there is no `content`. Returns
+    /// the old entry.
     pub fn replace(&mut self, old_text: &str, content: Option<&str>) -> Result<String, String> {
         let old = self.find(&source::decode(old_text.trim().as_bytes()))?;
         let new = content.map(one_entry).transpose()?;
-        let swap = |entry: &String| match *entry == old {
-            true => new.clone(),
-            false => Some(entry.clone()),
-        };
+        let swap = |entry: &String| if *entry == old { new.clone() } else { Some(entry.clone()) };
         self.accept(self.entries.iter().filter_map(swap).collect())?;
         Ok(old)
     }
 
     fn find(&self, part: &str) -> Result<String, String> {
-        let holders: Vec<_> = self.entries.iter().filter(|it| it.contains(part)).collect();
+        let holders: Vec<_> = self.entries.iter().filter(|entry| entry.contains(part)).collect();
         let whole = holders.iter().find(|entry| **entry == part);
         match (whole, holders.as_slice()) {
             (Some(entry), _) | (None, [entry]) => Ok(entry.to_string()),
@@ -155,13 +151,14 @@ impl Notes {
         }
     }
 
-    /// An overfull file may still shrink.
+    /// Takes `entries` if they fit the limit. An overfull file may still shrink.
     fn accept(&mut self, entries: Vec<String>) -> Result<(), String> {
         let entries = distinct(entries);
-        let (size_then, limit) = (size(&entries), self.target.limit());
-        if size_then > limit.max(size(&self.entries)) {
+        let new_size = size(&entries);
+        let limit = self.target.limit();
+        if new_size > limit.max(size(&self.entries)) {
             return Err(format!(
-                "{} would hold {size_then} characters, and its limit is {limit}; shorten or remove entries to make room",
+                "{} would hold {new_size} characters, and its limit is {limit}; shorten or remove entries to make room",
                 self.target.file_name()
             ));
         }
@@ -201,7 +198,8 @@ fn folder(home: &Home) -> PathBuf {
     home.config.join("memories")
 }
 
-/// The file itself is replaced on each write, so it cannot carry the lock.
+/// Locks a file beside the memory file, which is replaced on each write and so cannot carry the
+/// lock.
 fn lock(home: &Home, target: Target) -> Result<FileLock, String> {
     let path = target.path(home).with_extension("md.lock");
     let deadline = Instant::now() + LOCK_PATIENCE;

@@ -10,6 +10,7 @@ use crate::policy::{self, Effect, Ruling};
 
 #[derive(Clone)]
 pub enum Origin {
+    /// Talaria's own home.
     Talaria,
     /// Another agent's home, or the one that agents share.
     Home(PathBuf),
@@ -57,7 +58,7 @@ impl Origin {
             Self::Home(_) | Self::Plugin { .. } => !is_protected(&real),
             Self::Project { root } => {
                 let root = policy::resolve(root);
-                if !real.starts_with(&root) || path.is_symlink() && is_protected(&real) {
+                if !real.starts_with(&root) || (path.is_symlink() && is_protected(&real)) {
                     return Err(format!("{name} links out of the project or to a protected file"));
                 }
                 // A session that was opened in a protected folder is meant to use it.
@@ -68,6 +69,14 @@ impl Origin {
             return Err(format!("{name} is protected, or your settings forbid reading it"));
         }
         source::read(path)
+    }
+
+    /// Like [`Self::read`], but refuses a binary file.
+    pub fn read_text(&self, path: &Path, knowledge: &Knowledge) -> Result<Option<String>, String> {
+        match self.read(path, knowledge)? {
+            Some(text) if text.contains('\0') => Err(format!("{} is not text", path.display())),
+            text => Ok(text),
+        }
     }
 
     /// Whether a file of this origin may bring `path` along. The mode plays no part, since it can

@@ -45,9 +45,11 @@ impl Kind {
     }
 }
 
-/// The places that exist. Of two entries with one name, that of the earlier place wins.
+/// The folders of this kind that exist, the project's first. Of two entries with one name, that of
+/// the earlier folder wins.
 pub fn places(kind: Kind, knowledge: &Knowledge) -> Vec<Place> {
-    // A folder that two names lead to is read once, and as the user's own if it is.
+    // A folder that two paths lead to is read once. The homes are looked at first, so that such a
+    // folder counts as the user's own.
     let mut seen = HashSet::new();
     let mut is_new = |place: &Place| {
         place.folder.symlink_metadata().is_ok() && seen.insert(policy::resolve(&place.folder))

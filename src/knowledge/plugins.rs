@@ -22,7 +22,7 @@ pub struct Plugin {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Installed {
-    /// By `name@marketplace`.
+    /// The key is `name@marketplace`.
     plugins: BTreeMap<String, OneOrMany<Installation>>,
 }
 
@@ -36,7 +36,7 @@ struct Installation {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Settings {
+struct ClaudeSettings {
     enabled_plugins: BTreeMap<String, Value>,
 }
 
@@ -47,7 +47,7 @@ enum OneOrMany<T> {
     One(T),
 }
 
-/// Those that are installed for this project, and not switched off.
+/// The plug-ins that are installed for this project, and not switched off.
 pub fn enabled(knowledge: &Knowledge) -> Result<Vec<Plugin>, String> {
     let Some(home) = knowledge.home_of(OtherAgent::Claude) else {
         return Ok(Vec::new());
@@ -102,7 +102,8 @@ impl<T> OneOrMany<T> {
     }
 }
 
-/// A project's settings choose among the plug-ins, and can add none.
+/// Which plug-ins are switched on or off. A project's settings choose among the installed ones, and
+/// can add none.
 fn switches(home: &Path, knowledge: &Knowledge) -> BTreeMap<String, Value> {
     let root = knowledge.project_root();
     let project = Origin::Project { root: root.to_owned() };
@@ -112,7 +113,7 @@ fn switches(home: &Path, knowledge: &Knowledge) -> BTreeMap<String, Value> {
         project.read(&root.join(".claude/settings.local.json"), knowledge),
     ];
     let texts = texts.into_iter().filter_map(|text| text.ok().flatten());
-    let settings = texts.filter_map(|text| serde_json::from_str::<Settings>(&text).ok());
+    let settings = texts.filter_map(|text| serde_json::from_str::<ClaudeSettings>(&text).ok());
     settings.flat_map(|settings| settings.enabled_plugins).collect()
 }
 

@@ -1,7 +1,6 @@
 //! Subagents that the user has defined, each in a Markdown file with its brief, tools and model.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,14 +11,15 @@ use super::origin::Origin;
 use super::places::{self, Kind};
 use super::{Knowledge, Remark, index};
 
-/// Nothing in a definition can give a subagent what its parent lacks.
+/// One subagent's definition. Nothing in it can give the subagent what its parent lacks.
 pub struct Definition {
     pub name: String,
     pub description: String,
     pub path: PathBuf,
     pub is_from_project: bool,
     pub brief: String,
-    /// In the words of any agent. Absent, it has all that a subagent may have.
+    /// The tools, under the names of any agent. Without a list, it has all that a subagent may
+    /// have.
     pub tools: Option<Vec<String>>,
     pub denied_tools: Vec<String>,
     pub model: Option<String>,
@@ -59,36 +59,32 @@ impl Definitions {
 
     /// What the model may choose from, in about `room` bytes.
     pub fn index(&self, room: usize) -> Option<String> {
-        let entries = self.by_name.values().map(|it| (it.name.as_str(), it.description.as_str()));
+        let entries = self.by_name.values().map(|agent| (&*agent.name, &*agent.description));
         index::within(&Vec::from_iter(entries), room, "The agent `?` describes them all.")
     }
 
     fn add(&mut self, definition: Definition, folder: &Path) {
-        match self.by_name.entry(definition.name.clone()) {
-            Entry::Vacant(free) => drop(free.insert(Arc::new(definition))),
-            Entry::Occupied(twin)
-                if twin.get().path != definition.path && twin.get().path.starts_with(folder) =>
-            {
-                self.remarks.push(Remark::ByDesign(format!(
-                    "{} is not offered, since {} has the same name.",
-                    definition.path.display(),
-                    twin.get().path.display()
-                )));
-            }
-            Entry::Occupied(_) => {}
+        let Some(twin) = self.by_name.get(&definition.name) else {
+            self.by_name.insert(definition.name.clone(), Arc::new(definition));
+            return;
+        };
+        // A definition in an earlier place wins without remark.
+        if twin.path != definition.path && twin.path.starts_with(folder) {
+            self.remarks.push(Remark::ByDesign(format!(
+                "{} is not offered, since {} has the same name.",
+                definition.path.display(),
+                twin.path.display()
+            )));
         }
     }
 }
 
 impl Definition {
-    /// `None` for a note that merely lies among the definitions.
+    /// Returns `None` for a note that merely lies among the definitions.
     fn read(file: &Listed, origin: &Origin, knowledge: &Knowledge) -> Result<Option<Self>, String> {
-        let text = origin.read(&file.path, knowledge)?.unwrap_or_default();
+        let text = origin.read_text(&file.path, knowledge)?.unwrap_or_default();
         let document = Document::parse(&text);
         let path = file.path.display();
-        if text.contains('\0') {
-            return Err(format!("{path} is not text"));
-        }
         if document.is_unclosed {
             return Err(format!("{path}: its front matter has no closing `---` line"));
         }
@@ -111,6 +107,7 @@ impl Definition {
         let list = |key| Vec::from_iter(document.list(key).into_iter().map(String::from));
         let tools_key =
             ["tools", "allowed-tools"].into_iter().find(|key| document.field(key).is_some());
+        let mode = document.field("permissionmode").unwrap_or_default();
         Ok(Some(Self {
             name: origin.qualify(&name),
             description: document.description().to_owned(),
@@ -120,10 +117,7 @@ impl Definition {
             tools: tools_key.map(list),
             denied_tools: [list("disallowedtools"), list("disallowed-tools")].concat(),
             model: list("model").into_iter().next(),
-            is_read_only: document.is_on("readonly")
-                || document
-                    .field("permissionmode")
-                    .is_some_and(|mode| mode.eq_ignore_ascii_case("plan")),
+            is_read_only: document.is_on("readonly") || mode.eq_ignore_ascii_case("plan"),
         }))
     }
 }

@@ -2,6 +2,7 @@
 //! there must hear that it does not hold here.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde_json::value::RawValue;
 
@@ -16,7 +17,8 @@ const SETTINGS: &str = "Settings and MCP servers go in Talaria's config.toml";
 const SUBAGENTS: &str = "Talaria reads subagents from Markdown files, as in .agents/agents";
 const HIDING: &str = "To hide files, add `read` rules to permissions.deny in config.toml";
 
-/// A path in the agent's folder, the key that matters if it is JSON, and the way out.
+/// Each row has an agent, a path from its folder, the key that matters if that is JSON, and what to
+/// do instead.
 const UNUSED: &[(OtherAgent, &str, Option<&str>, &str)] = &[
     (Claude, "settings.json", Some("permissions"), PERMISSIONS),
     (Claude, "settings.json", Some("hooks"), HOOKS),
@@ -37,14 +39,8 @@ const UNUSED: &[(OtherAgent, &str, Option<&str>, &str)] = &[
 
 pub fn gather(knowledge: &Knowledge) -> Vec<Remark> {
     let mut remarks = Vec::new();
-    for (agent, name, key, way_out) in UNUSED.iter().filter(|row| knowledge.reads(row.0)) {
-        let root = knowledge.project_root().to_owned();
-        let mut folders = Vec::from_iter(
-            knowledge.home_of(*agent).map(|home| (home.clone(), Origin::Home(home))),
-        );
-        folders.push((root.join(agent.project_folder()), Origin::Project { root }));
-        folders.dedup_by(|(one, _), (other, _)| one == other);
-        for (folder, origin) in folders {
+    for (agent, name, key, way_out) in UNUSED {
+        for (folder, origin) in folders_of(*agent, knowledge) {
             let path = match name.strip_prefix("../") {
                 Some(beside) => folder.with_file_name(beside),
                 None => folder.join(name),
@@ -65,6 +61,22 @@ pub fn gather(knowledge: &Knowledge) -> Vec<Remark> {
     remarks
 }
 
+/// The agent's home and its folder in the project, or neither if its files are not read.
+fn folders_of(agent: OtherAgent, knowledge: &Knowledge) -> Vec<(PathBuf, Origin)> {
+    if !knowledge.reads(agent) {
+        return Vec::new();
+    }
+    let mut folders = Vec::new();
+    if let Some(home) = knowledge.home_of(agent) {
+        folders.push((home.clone(), Origin::Home(home)));
+    }
+    let root = knowledge.project_root().to_owned();
+    folders.push((root.join(agent.project_folder()), Origin::Project { root }));
+    // The two are one if the project is the user's home.
+    folders.dedup_by(|(one, _), (other, _)| one == other);
+    folders
+}
+
 fn plugin_remark(plugin: &plugins::Plugin) -> Option<Remark> {
     let name = &plugin.name;
     if !plugin.folder.is_dir() {
@@ -72,9 +84,10 @@ fn plugin_remark(plugin: &plugins::Plugin) -> Option<Remark> {
         return Some(Remark::ByDesign(format!("The plug-in {name} is no longer in {folder}.")));
     }
     let runs_programs = ["hooks", ".mcp.json"].iter().any(|part| plugin.folder.join(part).exists());
-    runs_programs.then(|| {
-        Remark::ByDesign(format!("The hooks and MCP servers of the plug-in {name} are not run."))
-    })
+    if !runs_programs {
+        return None;
+    }
+    Some(Remark::ByDesign(format!("The hooks and MCP servers of the plug-in {name} are not run.")))
 }
 
 /// Whether a JSON object has `key`, with more in it than empty lists.

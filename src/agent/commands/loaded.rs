@@ -6,7 +6,7 @@ use super::{OwnCommands, bullets};
 use crate::agent::context::instructions::{Applicable, Request};
 use crate::agent::session::Surroundings;
 use crate::base::text::{self, code};
-use crate::knowledge::instructions::{Waiting, When};
+use crate::knowledge::instructions::{WaitingRule, When};
 
 /// It reads files, and so blocks.
 pub fn describe(surroundings: &Surroundings, request: &Request) -> String {
@@ -37,7 +37,7 @@ pub fn describe(surroundings: &Surroundings, request: &Request) -> String {
     filled.map(|(heading, body)| format!("\n\n**{heading}**\n\n{body}")).collect()
 }
 
-fn condition(rule: &Waiting) -> Option<String> {
+fn condition(rule: &WaitingRule) -> Option<String> {
     match &rule.when {
         When::Files(patterns) => Some(format!("when work reaches {}", code(&patterns.join(", ")))),
         When::Fitting => Some("when the model chooses to read it".into()),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::history::History;
 use crate::agent::session::Surroundings;
 use crate::base::text;
-use crate::knowledge::instructions::{Instructions, Waiting, When, Work};
+use crate::knowledge::instructions::{Instructions, WaitingRule, When, Work};
 use crate::knowledge::{Remark, index};
 
 /// The name of the instructions that an entry point gives.
@@ -27,7 +27,7 @@ pub struct Applicable {
     pub given: Vec<Instructions>,
     /// The digest of each one's whole text, by its source.
     pub digests: BTreeMap<String, String>,
-    pub waiting: Vec<Waiting>,
+    pub waiting: Vec<WaitingRule>,
     pub remarks: Vec<Remark>,
 }
 
@@ -125,12 +125,13 @@ impl Applicable {
             let text = "Some rules do not fit this model's window, so it is only told where they are. /context names them.";
             self.remarks.push(Remark::Fault(text.into()));
         }
-        let as_waiting = |(path, description)| Waiting { path, description, when: When::Fitting };
+        let as_waiting =
+            |(path, description)| WaitingRule { path, description, when: When::Fitting };
         self.waiting.extend(crowded_out.into_iter().map(as_waiting));
 
         let cwd = surroundings.cwd();
         let mut listed = Vec::new();
-        for Waiting { path, description, when } in &self.waiting {
+        for WaitingRule { path, description, when } in &self.waiting {
             match when {
                 When::Fitting => {
                     listed.push((path.strip_prefix(&cwd).unwrap_or(path).to_string_lossy(), description));

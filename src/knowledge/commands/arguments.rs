@@ -34,8 +34,9 @@ impl Arguments {
             typed.entry(name.clone()).or_insert_with(|| word(index));
         }
         typed.extend((0..10).map(|index| (format!("{ALL}[{index}]"), word(index))));
-        let numbers = numbers(template, words.len()).into_iter().enumerate();
-        typed.extend(numbers.map(|(index, number)| (number.to_string(), word(index))));
+        for (index, position) in positions(template, words.len()).into_iter().enumerate() {
+            typed.insert(position.to_string(), word(index));
+        }
         typed.insert(ALL.into(), line.to_owned());
         Self { words, typed, variables, were_placed: false }
     }
@@ -54,20 +55,25 @@ impl Arguments {
         let words = Vec::from_iter(self.words.iter().map(|word| text::shell_word(word))).join(" ");
         self.fill(line, |name, value, before| match open_quote(before) {
             Some('\'') => value.replace('\'', r"'\''"),
-            Some('"') => value.chars().flat_map(escaped_in_double_quotes).collect(),
+            Some('"') => escaped_in_double_quotes(value),
             _ if name == ALL => words.clone(),
             _ if value.is_empty() => String::new(),
             _ => text::shell_word(value).into_owned(),
         })
     }
 
-    /// `spell` is given a placeholder's name, its value and the text before it.
+    /// Replaces each known placeholder with what `spell` makes of its name, its value and the text
+    /// before it.
     fn fill(&mut self, text: &str, spell: impl Fn(&str, &str, &str) -> String) -> String {
         let mut filled = String::new();
         let mut done = 0;
         for (at, Placeholder { name, default, length }) in placeholders(text) {
+            if at < done {
+                // It stands in the default of a placeholder that has been filled.
+                continue;
+            }
             let typed = self.typed.get(name);
-            let Some(value) = typed.or(self.variables.get(name)).filter(|_| at >= done) else {
+            let Some(value) = typed.or(self.variables.get(name)) else {
                 continue;
             };
             self.were_placed |= typed.is_some();
@@ -80,20 +86,23 @@ impl Arguments {
     }
 }
 
+/// Whether `template` has a place for arguments.
 pub fn are_taken_by(template: &Template) -> bool {
     template.body.contains("$ARGUMENTS")
         || !template.argument_names.is_empty()
-        || !numbers(template, 0).is_empty()
+        || !positions(template, 0).is_empty()
 }
 
-/// The numbers that stand for the words, in order. Codex counts from `$1`, as Claude Code once did;
-/// it now counts from `$0`. Sample code and prices are full of both, so they count only where the
-/// prose uses the first of them, or where nothing else could take the arguments that a hint promises.
-fn numbers(template: &Template, words: usize) -> Vec<usize> {
+/// The numbered placeholders that stand for the typed words, in order. Codex counts from `$1`, as
+/// Claude Code once did; Claude Code now counts from `$0`. Sample code and prices are full of such
+/// numbers. So they are placeholders only if the prose uses the first of them, or if a hint
+/// promises arguments that nothing else could take.
+fn positions(template: &Template, words: usize) -> Vec<usize> {
     let mut used = BTreeSet::new();
     for span in markup::spans(&template.body) {
         if let Span::Prose(text) | Span::Code(text) | Span::Command(text) = span {
-            used.extend(placeholders(text).filter_map(|(_, it)| it.name.parse::<usize>().ok()));
+            let names = placeholders(text).map(|(_, placeholder)| placeholder.name);
+            used.extend(names.filter_map(|name| name.parse::<usize>().ok()));
         }
     }
     let first = if used.contains(&0) { 0 } else { 1 };
@@ -104,11 +113,11 @@ fn numbers(template: &Template, words: usize) -> Vec<usize> {
     (first..10).take_while(|number| used.contains(number) || number - first < words).collect()
 }
 
-/// Each with the place of its dollar sign.
+/// The placeholders in `text`, each with the offset of its dollar sign.
 fn placeholders(text: &str) -> impl Iterator<Item = (usize, Placeholder<'_>)> {
     text.match_indices('$').filter_map(|(at, _)| {
-        let (before, after) = (&text[..at], &text[at + 1..]);
-        let placeholder = Placeholder::parse(after)?;
+        let placeholder = Placeholder::parse(&text[at + 1..])?;
+        let before = &text[..at];
         let line = text::tail(before, 200).rsplit('\n').next().unwrap_or_default();
         let is_awk_field = placeholder.name.starts_with(|c: char| c.is_ascii_digit())
             && line.rsplit_once("awk").is_some_and(|(_, rest)| open_quote(rest) == Some('\''));
@@ -139,7 +148,10 @@ impl<'a> Placeholder<'a> {
             [b'0'..=b'9', ..] => 1,
             bytes => bytes.iter().take_while(|c| c.is_ascii_alphanumeric() || **c == b'_').count(),
         };
-        (length > 0).then(|| Self { name: &start[..length], default: None, length: length + 1 })
+        if length == 0 {
+            return None;
+        }
+        Some(Self { name: &start[..length], default: None, length: length + 1 })
     }
 }
 
@@ -151,7 +163,10 @@ fn words(line: &str) -> Vec<String> {
     while !rest.is_empty() {
         let plain = rest.split(char::is_whitespace).next().unwrap_or(rest);
         let is_named = !plain.starts_with(['"', '\'', '“']);
-        let name_length = plain.find('=').filter(|_| is_named).map_or(0, |at| at + 1);
+        let name_length = match plain.find('=') {
+            Some(at) if is_named => at + 1,
+            _ => 0,
+        };
         let (name, value) = rest.split_at(name_length);
         let quoted = [('"', '"'), ('\'', '\''), ('“', '”')]
             .into_iter()
@@ -185,8 +200,15 @@ fn open_quote(line: &str) -> Option<char> {
     open.pop().filter(|open| *open != '(')
 }
 
-fn escaped_in_double_quotes(c: char) -> impl Iterator<Item = char> {
-    "\\\"$`".contains(c).then_some('\\').into_iter().chain([c])
+fn escaped_in_double_quotes(value: &str) -> String {
+    let mut escaped = String::new();
+    for c in value.chars() {
+        if matches!(c, '\\' | '"' | '$' | '`') {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
 }
 
 #[cfg(test)]

@@ -4,8 +4,10 @@ mod arguments;
 mod template;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::front_matter::Document;
+use super::origin::Origin;
 use super::places::{self, Kind};
 use super::{Knowledge, Remark, listing};
 pub use template::{Expansion, Mentioned, Piece, Template};
@@ -24,17 +26,8 @@ impl Commands {
         for place in places::places(Kind::Commands, knowledge) {
             for file in listing::files(&place.folder, place.suffixes, &mut faults) {
                 let name = file.parts.join(":").replace(char::is_whitespace, "-");
-                by_name.entry(place.origin.qualify(&name)).or_insert_with(|| {
-                    let text = place.origin.read(&file.path, knowledge)?.unwrap_or_default();
-                    if text.contains('\0') {
-                        return Err(format!("{} is not text", file.path.display()));
-                    }
-                    let document = Document::parse(&text);
-                    if document.body.is_empty() {
-                        return Err(format!("{} has no prompt in it", file.path.display()));
-                    }
-                    Ok(Template::new(&document, &file.path, &place.origin))
-                });
+                let entry = by_name.entry(place.origin.qualify(&name));
+                entry.or_insert_with(|| read(&file.path, &place.origin, knowledge));
             }
         }
         faults.extend(by_name.values().filter_map(|command| command.as_ref().err().cloned()));
@@ -65,4 +58,13 @@ impl Commands {
             None => listing::only_one_called(&self.by_name, name),
         }
     }
+}
+
+fn read(path: &Path, origin: &Origin, knowledge: &Knowledge) -> Result<Template, String> {
+    let text = origin.read_text(path, knowledge)?.unwrap_or_default();
+    let document = Document::parse(&text);
+    if document.body.is_empty() {
+        return Err(format!("{} has no prompt in it", path.display()));
+    }
+    Ok(Template::new(&document, path, origin))
 }

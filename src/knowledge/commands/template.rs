@@ -34,13 +34,14 @@ pub struct Expansion {
 #[derive(Debug, PartialEq)]
 pub enum Piece {
     Text(String),
-    /// Its output takes this place.
+    /// A command line, whose output takes this place in the prompt.
     Command(String),
 }
 
+/// A file that the template mentions with `@`.
 pub struct Mentioned {
     pub path: PathBuf,
-    /// Absent if the file is to be read as the user's own mentions are.
+    /// The text is absent if the file is to be read as the user's own mentions are.
     pub text: Option<String>,
 }
 
@@ -65,14 +66,15 @@ impl Template {
 
     /// The text with only the names of folders filled in, for a model that reads it by itself.
     pub fn text(&self, knowledge: &Knowledge) -> String {
-        let fill = |text: String, (name, value): (String, String)| {
-            text.replace(&format!("${{{name}}}"), &value)
-        };
-        self.folders(knowledge).into_iter().fold(self.body.clone(), fill)
+        let mut text = self.body.clone();
+        for (name, folder) in self.folders(knowledge) {
+            text = text.replace(&format!("${{{name}}}"), &folder);
+        }
+        text
     }
 
-    /// The template is taken apart before anything is filled in, so that an argument can never
-    /// become a command.
+    /// Makes a prompt of what the user `typed`. The template is taken apart before anything is
+    /// filled in, so that an argument can never become a command.
     pub fn expand(&self, typed: &str, knowledge: &Knowledge) -> Expansion {
         let mut arguments = Arguments::new(self, typed, self.folders(knowledge));
         let mut expansion =

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::rule::{self, Rule, When};
-use super::{Instructions, Waiting};
+use super::{Instructions, WaitingRule};
 use crate::base::{source, text};
 use crate::config::other_agents::OtherAgent;
 use crate::knowledge::origin::Origin;
@@ -18,19 +18,26 @@ pub struct Collector<'a> {
     knowledge: &'a Knowledge,
     /// What it has read since this was last emptied.
     pub found: Vec<Instructions>,
-    /// The rules that do not always apply.
-    conditional: Vec<(PathBuf, Rule, Scope)>,
+    conditional: Vec<ConditionalRule>,
     pub remarks: Vec<Remark>,
     real_paths: HashSet<PathBuf>,
     digests: HashSet<String>,
     imports: usize,
 }
 
+/// A rule that does not always apply.
+struct ConditionalRule {
+    path: PathBuf,
+    rule: Rule,
+    scope: Scope,
+}
+
 /// The folder that some files speak for.
 #[derive(Clone)]
 pub struct Scope {
     pub origin: Origin,
-    /// What their patterns start from, with links resolved. The first is also tried for imports.
+    /// The folders that the files' patterns start from, with links resolved. A project's imports
+    /// are also looked for in the first.
     pub bases: Vec<PathBuf>,
     /// What follows a file's name, for the model.
     pub label: String,
@@ -70,7 +77,7 @@ impl<'a> Collector<'a> {
         let mut first: Option<&Path> = None;
         for path in paths {
             let text = self.read(path, scope);
-            if text.is_none() && !self.has(path) {
+            if text.is_none() && !self.has_added(path) {
                 continue;
             }
             let first = *first.get_or_insert(path);
@@ -104,16 +111,20 @@ impl<'a> Collector<'a> {
                 Some(Ok(rule @ Rule { when: When::Always, .. })) => {
                     self.add_rule(&path, &rule, scope, &scope.label);
                 }
-                Some(Ok(rule)) => self.conditional.push((path, rule, scope.clone())),
+                Some(Ok(rule)) => {
+                    self.conditional.push(ConditionalRule { path, rule, scope: scope.clone() })
+                }
             }
         }
-        faults.into_iter().for_each(|cause| self.skip(cause));
+        for cause in faults {
+            self.skip(cause);
+        }
     }
 
     /// Adds the kept rules whose patterns match one of `files`, and returns the rest.
-    pub fn add_matching(&mut self, files: &[PathBuf]) -> Vec<Waiting> {
+    pub fn add_matching(&mut self, files: &[PathBuf]) -> Vec<WaitingRule> {
         let mut waiting = Vec::new();
-        for (path, rule, scope) in std::mem::take(&mut self.conditional) {
+        for ConditionalRule { path, rule, scope } in std::mem::take(&mut self.conditional) {
             if let When::Files(patterns) = &rule.when {
                 match rule::matches(patterns, &scope.bases, files) {
                     Ok(true) => {
@@ -127,8 +138,8 @@ impl<'a> Collector<'a> {
                     }
                 }
             }
-            if !self.has(&path) {
-                waiting.push(Waiting { path, description: rule.description, when: rule.when });
+            if !self.has_added(&path) {
+                waiting.push(WaitingRule { path, description: rule.description, when: rule.when });
             }
         }
         waiting
@@ -164,7 +175,7 @@ impl<'a> Collector<'a> {
             let was_meant = markup::looks_like_path(mention);
             return if was_meant { Err("there is no such file".into()) } else { Ok(()) };
         };
-        if self.has(&path) {
+        if self.has_added(&path) {
             return Ok(());
         }
         importer.scope.origin.access(&path, self.knowledge)?;
@@ -184,11 +195,13 @@ impl<'a> Collector<'a> {
         Ok(())
     }
 
-    /// Claude Code starts from the importing file, and Cursor from the project.
+    /// Finds the file that `mention` names. Claude Code starts from the importing file, and Cursor
+    /// from the project, so both are tried.
     fn locate(&self, mention: &str, importer: &Importer) -> Option<PathBuf> {
         let wanted = self.knowledge.env.expand(Path::new(&mention.replace('\\', "/")));
         let real = policy::resolve(importer.path);
-        let base = importer.scope.bases.first().filter(|_| importer.scope.origin.is_project());
+        let scope = importer.scope;
+        let base = if scope.origin.is_project() { scope.bases.first() } else { None };
         let starts = [importer.path.parent(), real.parent(), base.map(PathBuf::as_path)];
         let mut candidates = starts.into_iter().flatten().map(|start| start.join(&wanted));
         Some(candidates.find(|path| path.is_file())?.components().collect())
@@ -200,17 +213,14 @@ impl<'a> Collector<'a> {
         imported.any(|imported| policy::resolve(&imported) == policy::resolve(path))
     }
 
-    /// The text of a file that is new and says anything.
+    /// The text of `path`, unless the file is missing, blank or added already.
     fn read(&mut self, path: &Path, scope: &Scope) -> Option<String> {
-        if !path.exists() || path.is_dir() || self.has(path) {
+        if !path.exists() || path.is_dir() || self.has_added(path) {
             return None;
         }
-        match scope.origin.read(path, self.knowledge) {
-            Ok(Some(text)) if text.contains('\0') => {
-                self.skip(format!("{} is not text", path.display()));
-                None
-            }
-            Ok(text) => Some(text?.trim().to_owned()).filter(|text| !text.is_empty()),
+        match scope.origin.read_text(path, self.knowledge) {
+            Ok(Some(text)) if !text.trim().is_empty() => Some(text.trim().to_owned()),
+            Ok(_) => None,
             Err(cause) => {
                 self.skip(cause);
                 None
@@ -218,7 +228,7 @@ impl<'a> Collector<'a> {
         }
     }
 
-    fn has(&self, path: &Path) -> bool {
+    fn has_added(&self, path: &Path) -> bool {
         path.exists() && self.real_paths.contains(&policy::resolve(path))
     }
 
@@ -227,7 +237,7 @@ impl<'a> Collector<'a> {
     }
 }
 
-/// The same for copies that differ only in white space.
+/// A digest that is the same for copies that differ only in white space.
 fn digest(text: &str) -> String {
     text::digest(&String::from_iter(text.split_ascii_whitespace()))
 }

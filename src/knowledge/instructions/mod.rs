@@ -25,7 +25,7 @@ pub struct Instructions {
 }
 
 /// A rule that does not apply yet.
-pub struct Waiting {
+pub struct WaitingRule {
     pub path: PathBuf,
     pub description: String,
     pub when: When,
@@ -36,15 +36,15 @@ pub struct Work {
     /// The session's folders, its own first.
     pub roots: Vec<PathBuf>,
     pub folders: BTreeSet<PathBuf>,
-    /// With their links resolved.
+    /// The files that it has seen, with their links resolved.
     pub files: Vec<PathBuf>,
 }
 
 pub struct Gathered {
     pub standing: Vec<Instructions>,
-    /// Those that apply because of the work.
+    /// The instructions that apply because of where the model has been.
     pub local: Vec<Instructions>,
-    pub waiting: Vec<Waiting>,
+    pub waiting: Vec<WaitingRule>,
     pub remarks: Vec<Remark>,
 }
 
@@ -134,15 +134,17 @@ fn project_scope(folder: &Path, root: &Path, label: &str) -> Scope {
     }
 }
 
-/// The visited folders and their parents, within the session's folders, that are not the project's
-/// own. Each comes after its parent, and with the session's folder that holds it.
+/// The visited folders and their parents that lie within the session's folders, other than the
+/// project's own. Each comes after its parent, paired with the session's folder that holds it.
 fn subfolders<'a>(knowledge: &Knowledge, work: &'a Work) -> Vec<(PathBuf, &'a Path)> {
     let mut done: BTreeSet<_> =
         knowledge.project_folders().into_iter().map(policy::resolve).collect();
     let mut found = Vec::new();
     for root in &work.roots {
         let real_root = policy::resolve(root);
-        for relative in work.folders.iter().filter_map(|folder| within(folder, root, &real_root)) {
+        for relative in
+            work.folders.iter().filter_map(|folder| relative_to(folder, root, &real_root))
+        {
             let parents: Vec<_> = relative.ancestors().collect();
             for parent in parents.into_iter().rev() {
                 let folder = real_root.join(parent).components().collect::<PathBuf>();
@@ -158,10 +160,11 @@ fn subfolders<'a>(knowledge: &Knowledge, work: &'a Work) -> Vec<(PathBuf, &'a Pa
     found
 }
 
-/// This runs at every step, so only an indirect path is put to the file system.
-fn within(folder: &Path, root: &Path, real_root: &Path) -> Option<PathBuf> {
+/// The path of `folder` relative to `root`, if it lies there. This runs at every step, so only an
+/// indirect path is resolved on the disk.
+fn relative_to(folder: &Path, root: &Path, real_root: &Path) -> Option<PathBuf> {
     match folder.strip_prefix(root) {
-        Ok(rest) if rest.components().all(|it| it != Component::ParentDir) => Some(rest.into()),
+        Ok(rest) if rest.components().all(|part| part != Component::ParentDir) => Some(rest.into()),
         _ => Some(policy::resolve(folder).strip_prefix(real_root).ok()?.into()),
     }
 }

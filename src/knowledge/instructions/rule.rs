@@ -34,7 +34,7 @@ impl Rule {
             return Err("its front matter has no closing `---` line");
         }
         let patterns = PATTERN_KEYS.iter().flat_map(|key| document.list(key));
-        let patterns: Vec<_> = patterns.map(tidy).collect();
+        let patterns: Vec<_> = patterns.map(as_gitignore_line).collect();
         let when = if document.is_on("alwaysapply") || covers_every_file(&patterns) {
             When::Always
         } else if !patterns.is_empty() {
@@ -76,12 +76,15 @@ fn covers_every_file(patterns: &[String]) -> bool {
         && !patterns.iter().any(|pattern| pattern.starts_with('!'))
 }
 
-fn tidy(pattern: &str) -> String {
+fn as_gitignore_line(pattern: &str) -> String {
     // A backslash before a bracket escapes it. Any other is a Windows path's.
     let has_escape = pattern.contains("\\[") || pattern.contains("\\(");
     let pattern = if has_escape { pattern.to_owned() } else { pattern.replace('\\', "/") };
     let pattern = pattern.replace(", ", ",").replace("//", "/");
-    pattern.strip_prefix("./").map_or(pattern.clone(), |rest| format!("/{rest}"))
+    match pattern.strip_prefix("./") {
+        Some(rest) => format!("/{rest}"),
+        None => pattern,
+    }
 }
 
 #[cfg(test)]

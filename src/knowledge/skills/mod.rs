@@ -3,7 +3,6 @@
 mod skill;
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 
 use super::places::{self, Kind, Place};
@@ -16,7 +15,7 @@ pub const MAIN_FILE: &str = "SKILL.md";
 #[derive(Default)]
 pub struct Skills {
     pub by_name: BTreeMap<String, Skill>,
-    /// Why each of the others cannot be used.
+    /// Why each skill that was skipped cannot be used.
     pub faults: Vec<String>,
 }
 
@@ -60,21 +59,23 @@ impl Skills {
         let text = text.ok_or_else(|| format!("{name} links to nothing"))?;
         let skill =
             Skill::parse(path, &text, &place.origin).map_err(|cause| format!("{name}: {cause}"))?;
-        match self.by_name.entry(skill.name.clone()) {
-            _ if !skill.suits_platform => {}
-            Entry::Vacant(free) => drop(free.insert(skill)),
-            Entry::Occupied(twin) => {
-                let twin = twin.get().path();
-                if twin != path && twin.starts_with(&place.folder) {
-                    return Err(format!("{name} has the same name as {}", twin.display()));
-                }
-            }
+        if !skill.suits_platform {
+            return Ok(());
+        }
+        let Some(twin) = self.by_name.get(&skill.name).map(Skill::path) else {
+            self.by_name.insert(skill.name.clone(), skill);
+            return Ok(());
+        };
+        // A skill in an earlier place wins by design, but two in one place are a mistake.
+        if twin != path && twin.starts_with(&place.folder) {
+            return Err(format!("{name} has the same name as {}", twin.display()));
         }
         Ok(())
     }
 }
 
-/// The shallowest first. A folder without one is a category, and is searched in turn.
+/// Each `SKILL.md` under `top`, the shallowest first. A folder without one is a category, and is
+/// searched in turn.
 fn main_files(top: &Path, faults: &mut Vec<String>) -> Vec<PathBuf> {
     let is_main =
         |path: &&PathBuf| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(MAIN_FILE));

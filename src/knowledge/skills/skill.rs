@@ -21,20 +21,20 @@ pub struct Skill {
     pub(super) suits_platform: bool,
 }
 
-/// The rule for names that Talaria writes, which other agents can then read.
+/// Whether Talaria may write a skill under this name. Other agents must be able to read it.
 pub fn is_valid_name(name: &str) -> bool {
     let is_plain = name.is_ascii() && name.starts_with(char::is_alphanumeric);
     is_plain && slug(name) == name
 }
 
-/// Holds a `SKILL.md` that is about to be written to the format, which is stricter than reading.
-/// One that was loose `before` may stay so.
+/// Checks a `SKILL.md` that is about to be written, more strictly than one that is read. If its
+/// fields broke the format `before` the change, they may go on doing so.
 pub fn check(name: &str, text: &str, before: Option<&str>) -> Result<(), String> {
     let document = readable(text)?;
-    match before.map(|text| check_fields(name, &Document::parse(text))) {
-        Some(Err(_)) => Ok(()),
-        _ => check_fields(name, &document),
+    if before.is_some_and(|text| check_fields(name, &Document::parse(text)).is_err()) {
+        return Ok(());
     }
+    check_fields(name, &document)
 }
 
 impl Skill {
@@ -81,10 +81,10 @@ impl Skill {
         let path: PathBuf = self.folder().join(relative).components().collect();
         let climbs = Path::new(relative).components().any(|part| part == Component::ParentDir);
         let is_inside = policy::resolve(&path).starts_with(policy::resolve(self.folder()));
-        match path == self.path() || is_inside && !climbs {
-            true => Ok(path),
-            false => Err(format!("{relative} leads out of the skill's folder")),
+        if path == self.path() || (is_inside && !climbs) {
+            return Ok(path);
         }
+        Err(format!("{relative} leads out of the skill's folder"))
     }
 
     pub fn heading(&self) -> String {
@@ -118,7 +118,7 @@ fn check_fields(name: &str, document: &Document) -> Result<(), String> {
             "it must begin with front matter, between two `---` lines, that has `name: {name}`"
         ));
     }
-    match document.field("description").map(|it| it.chars().count()) {
+    match document.field("description").map(|text| text.chars().count()) {
         Some(..=MAX_DESCRIPTION_CHARS) => Ok(()),
         _ => Err(format!(
             "its front matter needs a `description` of at most {MAX_DESCRIPTION_CHARS} characters"
@@ -127,20 +127,25 @@ fn check_fields(name: &str, document: &Document) -> Result<(), String> {
 }
 
 fn readable(text: &str) -> Result<Document<'_>, &'static str> {
-    match Document::parse(text) {
-        _ if text.contains('\0') => Err("it is not text; save it as UTF-8"),
-        document if document.is_unclosed => Err("its front matter has no closing `---` line"),
-        document if document.is_loose && document.field("description").is_none() => {
-            Err("its front matter is not valid YAML, and has no `description:` line")
-        }
-        document if document.body.is_empty() => Err("it has no instructions"),
-        document => Ok(document),
+    if text.contains('\0') {
+        return Err("it is not text; save it as UTF-8");
     }
+    let document = Document::parse(text);
+    if document.is_unclosed {
+        return Err("its front matter has no closing `---` line");
+    }
+    if document.is_loose && document.field("description").is_none() {
+        return Err("its front matter is not valid YAML, and has no `description:` line");
+    }
+    if document.body.is_empty() {
+        return Err("it has no instructions");
+    }
+    Ok(document)
 }
 
 /// A list that names no known platform rules none out.
 fn includes_this_platform(list: &str) -> bool {
     let list = list.replace("darwin", "macos");
-    let names_any = ["linux", "macos", "windows"].iter().any(|it| list.contains(it));
+    let names_any = ["linux", "macos", "windows"].iter().any(|name| list.contains(name));
     !names_any || list.contains(std::env::consts::OS)
 }
