@@ -26,7 +26,8 @@ pub struct Registration {
     pub client_id: String,
     /// Absent until a sign-in has been completed.
     pub user: Option<User>,
-    /// The user withheld the use of their plan, and is asked again only if we say so.
+    /// The user withheld the use of their plan. OpenAI asks them again only if the next sign-in
+    /// demands it.
     #[serde(default)]
     pub needs_consent: bool,
 }
@@ -51,10 +52,12 @@ impl Account {
         Self { host_id: uuid::Uuid::new_v4().urn().to_string(), registration: None, tokens: None }
     }
 
-    /// Whatever tokens it finds are masked from then on.
+    /// Reads the file, and has any tokens in it masked from then on.
     pub fn read(env: &Environment) -> Result<Option<Self>, ReadError> {
         let account: Option<Self> = FORMAT.read(&env.home.chatgpt_file())?;
-        account.iter().flat_map(|account| &account.tokens).for_each(|tokens| tokens.mask(env));
+        if let Some(Self { tokens: Some(tokens), .. }) = &account {
+            tokens.mask(env);
+        }
         Ok(account)
     }
 

@@ -53,11 +53,7 @@ fn parse_value(raw: &str) -> Result<String, &'static str> {
         Some(quote @ ('"' | '\'')) => quote,
         Some('“') => '”',
         Some('‘') => '’',
-        _ => {
-            let starts_comment = |at: &usize| raw[..*at].ends_with(char::is_whitespace);
-            let comment = raw.match_indices('#').map(|(at, _)| at).find(starts_comment);
-            return Ok(raw[..comment.unwrap_or(raw.len())].trim().to_owned());
-        }
+        _ => return Ok(without_comment(raw).trim().to_owned()),
     };
     let mut value = String::new();
     loop {
@@ -74,6 +70,12 @@ fn parse_value(raw: &str) -> Result<String, &'static str> {
         return Ok(value);
     }
     Err("there is text after the closing quote")
+}
+
+/// A `#` starts a comment only after white space.
+fn without_comment(raw: &str) -> &str {
+    let mut prefixes = raw.match_indices('#').map(|(at, _)| &raw[..at]);
+    prefixes.find(|before| before.ends_with(char::is_whitespace)).unwrap_or(raw)
 }
 
 #[cfg(test)]

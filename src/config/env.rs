@@ -70,11 +70,12 @@ impl Environment {
 
     /// A variable's value, unless it is blank.
     pub fn var(&self, name: &str) -> Option<&str> {
-        let (_, value) = self.vars.iter().find(|(it, _)| is_same_variable(it, name))?;
+        let (_, value) = self.vars.iter().find(|(known, _)| is_same_variable(known, name))?;
         let value = value.to_str()?.trim();
         (!value.is_empty()).then_some(value)
     }
 
+    /// `path` with `~` expanded, and in this system's form if it was written for Git Bash.
     pub fn expand(&self, path: &Path) -> PathBuf {
         bash_paths::native_with_temp(expand_tilde(path, self.user_home.as_deref()), &self.temp_dir)
     }
@@ -144,7 +145,7 @@ impl Home {
 
 /// Windows ignores the case of variables' names.
 pub(super) fn is_same_variable(name: &OsStr, other: &str) -> bool {
-    name == other || cfg!(windows) && name.eq_ignore_ascii_case(other)
+    name == other || (cfg!(windows) && name.eq_ignore_ascii_case(other))
 }
 
 fn expand_tilde(path: &Path, user_home: Option<&Path>) -> PathBuf {

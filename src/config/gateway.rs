@@ -32,7 +32,7 @@ pub struct TelegramTable {
 pub struct HttpTable {
     pub token_env: String,
     pub listen: SocketAddr,
-    /// In place of the top-level mode, because nobody can approve a call here.
+    /// This takes the place of the top-level mode, because nobody can approve a call here.
     pub mode: Option<Mode>,
     pub max_body_mb: NonZero<u16>,
     pub max_concurrent_turns: NonZero<u16>,

@@ -12,25 +12,40 @@ use super::file::Seconds;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 const PYTHON: &str = "py pyi";
 const TYPESCRIPT: &str = "ts tsx mts cts js jsx mjs cjs";
-/// A name, a command and the extensions that it serves. For each language, the best comes first.
-const PRESETS: &[(&str, &str, &str)] = &[
-    ("ty", "ty server", PYTHON),
-    ("pyrefly", "pyrefly lsp", PYTHON),
-    ("basedpyright", "basedpyright-langserver --stdio", PYTHON),
-    ("pyright", "pyright-langserver --stdio", PYTHON),
-    ("ruff", "ruff server", PYTHON),
-    ("typescript-language-server", "typescript-language-server --stdio", TYPESCRIPT),
-    ("typescript", "tsc --lsp --stdio", TYPESCRIPT),
-    ("rust-analyzer", "rust-analyzer", "rs"),
-    ("gopls", "gopls", "go"),
-    ("clangd", "clangd", "c h cc cpp cxx hpp"),
-    ("lua-language-server", "lua-language-server", "lua"),
-    ("ruby-lsp", "ruby-lsp", "rb"),
-    ("intelephense", "intelephense --stdio", "php"),
-    ("sourcekit-lsp", "sourcekit-lsp", "swift"),
+/// For each language, the best comes first.
+const PRESETS: &[ServerPreset] = &[
+    preset("ty", "ty server", PYTHON),
+    preset("pyrefly", "pyrefly lsp", PYTHON),
+    preset("basedpyright", "basedpyright-langserver --stdio", PYTHON),
+    preset("pyright", "pyright-langserver --stdio", PYTHON),
+    preset("ruff", "ruff server", PYTHON),
+    preset("typescript-language-server", "typescript-language-server --stdio", TYPESCRIPT),
+    preset("typescript", "tsc --lsp --stdio", TYPESCRIPT),
+    preset("rust-analyzer", "rust-analyzer", "rs"),
+    preset("gopls", "gopls", "go"),
+    preset("clangd", "clangd", "c h cc cpp cxx hpp"),
+    preset("lua-language-server", "lua-language-server", "lua"),
+    preset("ruby-lsp", "ruby-lsp", "rb"),
+    preset("intelephense", "intelephense --stdio", "php"),
+    preset("sourcekit-lsp", "sourcekit-lsp", "swift"),
 ];
 
-/// With no server in it, it stands for every preset that is installed.
+struct ServerPreset {
+    name: &'static str,
+    command_line: &'static str,
+    /// The extensions of the files that it serves, between spaces.
+    extensions: &'static str,
+}
+
+const fn preset(
+    name: &'static str,
+    command_line: &'static str,
+    extensions: &'static str,
+) -> ServerPreset {
+    ServerPreset { name, command_line, extensions }
+}
+
+/// The servers that the user has named. An empty table stands for every preset that is installed.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "BTreeMap<String, ServerTable>")]
 pub struct LanguageServers(Vec<LanguageServer>);
@@ -61,18 +76,22 @@ impl LanguageServers {
     /// the user named, so that they hear it is missing. It reads the disk.
     pub fn for_file(&self, path: &Path, env: &Environment) -> Option<LanguageServer> {
         let extension = path.extension()?.to_str()?;
-        let serves = |server: &&LanguageServer| server.extensions.iter().any(|it| it == extension);
-        let presets = PRESETS.iter().filter(|_| self.0.is_empty());
-        let presets =
-            Vec::from_iter(presets.flat_map(|(name, ..)| ServerTable::default().resolve(name)));
-        let mut candidates = self.0.iter().chain(&presets).filter(serves);
-        let installed = candidates.find(|server| server.program(env).is_some());
-        installed.or_else(|| self.0.iter().find(serves)).cloned()
+        let serves = |server: &LanguageServer| server.extensions.iter().any(|own| own == extension);
+        let is_installed = |server: &LanguageServer| server.program(env).is_some();
+        if self.0.is_empty() {
+            let presets =
+                PRESETS.iter().flat_map(|preset| ServerTable::default().resolve(preset.name));
+            return presets.filter(serves).find(is_installed);
+        }
+        let named: Vec<_> = self.0.iter().filter(|server| serves(server)).collect();
+        let installed = named.iter().find(|server| is_installed(server));
+        installed.or(named.first()).copied().cloned()
     }
 }
 
 impl LanguageServer {
-    /// A relative path is not looked for, since a project could supply it.
+    /// Finds the server's program. A relative path is not looked for, since a project could supply
+    /// it.
     pub fn program(&self, env: &Environment) -> Option<PathBuf> {
         let path = env.expand(Path::new(&self.command));
         if path.is_absolute() { path.is_file().then_some(path) } else { env.which(&self.command) }
@@ -89,16 +108,16 @@ impl TryFrom<BTreeMap<String, ServerTable>> for LanguageServers {
 }
 
 impl ServerTable {
-    fn resolve(self, name: &str) -> Result<LanguageServer, String> {
-        let words = |text: &str| Vec::from_iter(text.split_whitespace().map(String::from));
-        let preset = PRESETS.iter().find(|(preset, ..)| *preset == name);
-        let (command, args) =
-            preset.map(|(_, line, _)| line.split_once(' ').unwrap_or((line, ""))).unzip();
-        let extensions = self.extensions.or(preset.map(|(.., extensions)| words(extensions)));
-        let (Some(command), Some(extensions)) =
-            (self.command.or(command.map(String::from)), extensions)
-        else {
-            let presets = Vec::from_iter(PRESETS.iter().map(|(name, ..)| *name)).join(", ");
+    fn resolve(mut self, name: &str) -> Result<LanguageServer, String> {
+        if let Some(preset) = PRESETS.iter().find(|preset| preset.name == name) {
+            let mut words = preset.command_line.split(' ').map(String::from);
+            self.command = self.command.or(words.next());
+            self.args.get_or_insert_with(|| words.collect());
+            self.extensions
+                .get_or_insert_with(|| preset.extensions.split(' ').map(String::from).collect());
+        }
+        let (Some(command), Some(extensions)) = (self.command, self.extensions) else {
+            let presets = Vec::from_iter(PRESETS.iter().map(|preset| preset.name)).join(", ");
             return Err(format!(
                 "the language server `{name}` needs `command` and `extensions`, or one of these names: {presets}"
             ));
@@ -106,10 +125,13 @@ impl ServerTable {
         Ok(LanguageServer {
             name: name.to_owned(),
             command,
-            args: self.args.or(args.map(words)).unwrap_or_default(),
+            args: self.args.unwrap_or_default(),
             sandbox: self.sandbox.unwrap_or(true),
             idle_timeout: self.idle_timeout.map_or(IDLE_TIMEOUT, |seconds| seconds.0),
-            extensions: extensions.iter().map(|it| it.trim_start_matches('.').to_owned()).collect(),
+            extensions: extensions
+                .iter()
+                .map(|typed| typed.trim_start_matches('.').to_owned())
+                .collect(),
         })
     }
 }

@@ -9,7 +9,7 @@ use super::file::McpTable;
 #[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct OAuthTable {
-    /// That of an app which the user has registered with the server's makers.
+    /// The id of an app that the user has registered with the server's makers.
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
     /// Where a document that describes the client is published.
@@ -51,7 +51,8 @@ impl OAuthTable {
             return Err("its `oauth` settings name a variable that is not set".into());
         }
         let is_document = |url: Url| url.scheme() == "https" && url.path() != "/";
-        if self.client_metadata_url.as_ref().is_some_and(|url| !url.parse().is_ok_and(is_document))
+        if let Some(url) = &self.client_metadata_url
+            && !url.parse().is_ok_and(is_document)
         {
             return Err("`oauth.client_metadata_url` must be an https URL with a path".into());
         }

@@ -84,26 +84,14 @@ impl Config {
             .into_iter()
             .filter_map(|name| Some((name.to_owned(), vars.get(name)?.to_owned())))
             .collect();
-        for name in &key_vars {
-            let values = [env.var(name), vars.dotenv.get(*name).map(String::as_str)];
-            values.into_iter().flatten().for_each(|key| secrets.add(key));
-        }
-        for (name, value) in &vars.dotenv {
-            secrets.add_if_named_so(name, value);
-        }
-        for provider in &providers {
-            provider.key.iter().for_each(|key| secrets.add(key));
-            secrets.add_from_url(&provider.base_url);
-            secrets.add_from_fields(&provider.extra_body);
-        }
-        file.models.values().for_each(|model| secrets.add_from_fields(&model.extra_body));
+        vars.add_keys_to(&mut secrets, &key_vars);
+        add_keys_of_models(&mut secrets, &providers, &file);
 
         let child_env = Arc::new(child_env(env, &key_vars, &secrets));
         // Commands need the proxy, so its password is masked but stays with them.
-        PROXY_VARS
-            .iter()
-            .filter_map(|name| env.var(name))
-            .for_each(|url| secrets.add_from_url(url));
+        for url in PROXY_VARS.iter().filter_map(|name| env.var(name)) {
+            secrets.add_from_url(url);
+        }
 
         let max_iterations = vars.number::<NonZero<u32>>("TALARIA_MAX_ITERATIONS")?;
         Ok(Self {
@@ -118,7 +106,6 @@ impl Config {
             key_vars: model_key_vars,
             service_keys,
             referenced_keys,
-
             file,
             providers,
             selection,
@@ -128,17 +115,16 @@ impl Config {
 
     /// The variables that no command may see.
     pub fn secret_vars(&self) -> impl Iterator<Item = &str> {
+        let mut names = BTreeSet::new();
+        names.extend(self.key_vars.iter().map(String::as_str));
+        names.extend(self.service_keys.keys().map(String::as_str));
+        names.extend(self.referenced_keys.iter().map(String::as_str));
         let withheld = self.env.vars.keys().filter(|name| !self.child_env.contains_key(*name));
-        let named = self
-            .key_vars
-            .iter()
-            .chain(self.service_keys.keys())
-            .chain(&self.referenced_keys)
-            .map(String::as_str);
-        named.chain(withheld.filter_map(|name| name.to_str())).collect::<BTreeSet<_>>().into_iter()
+        names.extend(withheld.filter_map(|name| name.to_str()));
+        names.into_iter()
     }
 
-    /// Masks these too, and keeps them from child processes.
+    /// Masks `more` as well, and keeps the variables that hold them from child processes.
     pub fn add_secrets(&mut self, more: &Secrets) {
         Arc::make_mut(&mut self.secrets).extend(more);
         Arc::make_mut(&mut self.child_env).retain(|name, value| !holds_secret(name, value, more));
@@ -172,12 +158,40 @@ impl Variables<'_> {
         self.env.var(name).or_else(stored).filter(|value| !value.is_empty())
     }
 
+    /// Adds the values of `key_vars`, even one in `.env` that the environment overrides, and whatever
+    /// else in `.env` is named as a secret.
+    fn add_keys_to(&self, secrets: &mut Secrets, key_vars: &[&str]) {
+        for name in key_vars {
+            let stored = self.dotenv.get(*name).map(String::as_str);
+            for key in self.env.var(name).into_iter().chain(stored) {
+                secrets.add(key);
+            }
+        }
+        for (name, value) in &self.dotenv {
+            secrets.add_if_named_so(name, value);
+        }
+    }
+
     fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>, String> {
         let parse = |text: &str| {
             let problem = |_| format!("{name} is `{text}`; set it to a whole number above zero");
             text.parse().map_err(problem)
         };
         self.get(name).map(parse).transpose()
+    }
+}
+
+/// Adds each provider's key, and any that is written into a base URL or an `extra_body`.
+fn add_keys_of_models(secrets: &mut Secrets, providers: &[Arc<Provider>], file: &File) {
+    for provider in providers {
+        if let Some(key) = &provider.key {
+            secrets.add(key);
+        }
+        secrets.add_from_url(&provider.base_url);
+        secrets.add_from_fields(&provider.extra_body);
+    }
+    for model in file.models.values() {
+        secrets.add_from_fields(&model.extra_body);
     }
 }
 
@@ -197,7 +211,8 @@ fn child_env(
     vars
 }
 
-/// A key copied into a variable of another name is still the key. No command runs without its `PATH`, though.
+/// Whether a variable holds a key, under whatever name. `PATH` never counts, since no command runs
+/// without it.
 fn holds_secret(name: &OsStr, value: &OsStr, secrets: &Secrets) -> bool {
     !env::is_same_variable(name, "PATH") && secrets.occur_in(&value.to_string_lossy())
 }

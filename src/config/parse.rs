@@ -39,7 +39,7 @@ fn with_plain_spaces(mut rest: &str) -> String {
             None => first.len_utf8(),
         };
         let is_odd_space =
-            !first.is_ascii() && first.is_whitespace() || "\u{200b}\u{feff}".contains(first);
+            (!first.is_ascii() && first.is_whitespace()) || "\u{200b}\u{feff}".contains(first);
         plain += if is_odd_space { " " } else { &rest[..length] };
         rest = &rest[length..];
     }
@@ -67,11 +67,10 @@ fn explain(message: &str) -> String {
         let mut names = rest.split('`').skip(1).step_by(2);
         let key = names.next().unwrap_or_default();
         let known: Vec<_> = names.collect();
+        if key == "api_key" {
+            return "keys do not go in this file; put yours in .env beside it, or run `talaria setup`".into();
+        }
         return match text::closest(key, known.iter().copied()) {
-            _ if key == "api_key" => {
-                "keys do not go in this file; put yours in .env beside it, or run `talaria setup`"
-                    .into()
-            }
             Some(meant) => format!("unknown key `{key}`; did you mean `{meant}`?"),
             None => format!("unknown key `{key}`; the keys here are {}", known.join(", ")),
         };

@@ -91,8 +91,9 @@ pub enum ReasoningReplay {
 }
 
 impl Preset {
-    /// Users had providers of their own under these names and addresses before they were presets.
-    /// Such a provider keeps its name, its format and its place in detection.
+    /// Whether the preset yields to a provider of the user's own that has its name or address.
+    /// Settings written before these presets existed may have one, which keeps its name, its format
+    /// and its place in detection.
     pub fn gives_way(&self) -> bool {
         let names = [
             "bedrock",

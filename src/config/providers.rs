@@ -97,24 +97,29 @@ impl Provider {
         if matches!(self.key_source, KeySource::Command(_)) {
             return None;
         }
-        let is_vendors = |preset: &&Preset| {
-            same_origin(preset.base_url, &self.base_url)
-                || self.base_url.starts_with("https://bedrock-mantle.")
-        };
-        let vendor = self.preset.filter(|preset| !preset.local).filter(is_vendors);
-        let variable = self
-            .key_vars
-            .first()
-            .filter(|_| vendor.is_some() && self.key.is_none() && self.headers.is_empty())?;
+        // A header may carry the key, and a server other than the vendor's may need none.
+        if self.key.is_some() || !self.headers.is_empty() || !self.is_at_vendor() {
+            return None;
+        }
+        let variable = self.key_vars.first()?;
         Some(format!("{name} needs a key: set {variable}, or run `talaria setup`"))
     }
 
+    /// Whether its address is that of a preset's own hosted service.
+    fn is_at_vendor(&self) -> bool {
+        let Some(preset) = self.preset else { return false };
+        // Bedrock has an address in each region.
+        let is_bedrock = self.base_url.starts_with("https://bedrock-mantle.");
+        !preset.local && (is_bedrock || same_origin(preset.base_url, &self.base_url))
+    }
+
     pub fn default_model(&self) -> Option<&str> {
-        let own_preset =
-            self.preset.filter(|preset| preset.name == self.name || self.subscription().is_some());
-        let preset =
-            own_preset.map(|preset| preset.default_model).filter(|model| !model.is_empty());
-        self.models.first().map(String::as_str).or(preset)
+        if let Some(model) = self.models.first() {
+            return Some(model);
+        }
+        let preset = self.preset?;
+        let is_own_preset = preset.name == self.name || self.subscription().is_some();
+        (is_own_preset && !preset.default_model.is_empty()).then_some(preset.default_model)
     }
 
     fn new(name: &str, table: Option<&ProviderTable>, vars: &Variables) -> Result<Self, String> {
@@ -122,10 +127,10 @@ impl Provider {
         let table = table.cloned().unwrap_or_default();
         let is_subscription = key_source::is_subscription(name, &table);
         let preset = match &table.preset {
-            Some(wanted) => Some(
-                preset(wanted)
-                    .ok_or_else(|| unknown(wanted, PRESETS.iter().map(|preset| preset.name)))?,
-            ),
+            Some(wanted) => {
+                let known = PRESETS.iter().map(|preset| preset.name);
+                Some(preset(wanted).ok_or_else(|| unknown(wanted, known))?)
+            }
             None if name == MANAGED => preset("llamacpp"),
             None if is_subscription => preset("openai"),
             None => preset(name),
@@ -185,19 +190,22 @@ impl Config {
         let Selection { provider, model, context_window } = &self.selection;
         let is_default = provider.as_ref().is_none_or(|name| *name == id.provider)
             && model.as_ref().is_none_or(|name| *name == id.name);
-        let own = || self.model_table(id)?.context_window;
-        let window = context_window.filter(|_| is_default).or_else(own);
-        window.map(u64::from)
+        if is_default && let Some(window) = context_window {
+            return Some(window.get());
+        }
+        self.model_table(id)?.context_window.map(u64::from)
     }
 
     /// Reads `provider:model`, a `.gguf` path or `hf:owner/repo`. Any other text is a model of `current`.
     pub fn parse_model(&self, text: &str, current: Option<&str>) -> Result<ModelId, String> {
         let text = text.trim();
-        qualified(text, &self.providers)
-            .or_else(|| {
-                current.filter(|_| !text.is_empty()).map(|provider| ModelId::new(provider, text))
-            })
-            .ok_or_else(|| format!("`{text}` names no provider; write it as provider:model"))
+        if let Some(id) = qualified(text, &self.providers) {
+            return Ok(id);
+        }
+        match current {
+            Some(provider) if !text.is_empty() => Ok(ModelId::new(provider, text)),
+            _ => Err(format!("`{text}` names no provider; write it as provider:model")),
+        }
     }
 }
 
@@ -206,12 +214,13 @@ pub(super) fn key_vars(providers: &[Arc<Provider>]) -> Vec<&str> {
     let presets = PRESETS.iter().flat_map(|preset| preset.key_vars).copied();
     let own = providers.iter().flat_map(|provider| &provider.key_vars).map(String::as_str);
     let mut names: Vec<_> = own.collect();
-    names.extend(presets.chain([OWN_KEY_VAR, "ANTHROPIC_AUTH_TOKEN"]));
+    names.extend(presets.chain([OWN_KEY_VAR]));
     names.sort_unstable();
     names.dedup();
     names
 }
 
+/// The model that `text` names, if the text also tells its provider.
 fn qualified(text: &str, providers: &[impl std::borrow::Borrow<Provider>]) -> Option<ModelId> {
     let is_provider = |name: &str| providers.iter().any(|provider| provider.borrow().name == name);
     match text.split_once(':') {

@@ -18,7 +18,7 @@ pub struct WebTable {
     pub search_url: Option<BaseUrl>,
     pub api_key_env: Option<String>,
     pub allow_private: Vec<Destination>,
-    /// For one page or one search.
+    /// The time allowed for one page or one search.
     pub timeout: Option<Seconds>,
     pub max_page_mb: Option<NonZero<u8>>,
 }
@@ -61,7 +61,7 @@ pub struct BaseUrl(Url);
 #[serde(try_from = "String")]
 pub enum Destination {
     Name(String),
-    /// The names that end so, from the dot on.
+    /// Every name with this ending, which starts with a dot.
     Subdomains(String),
     Range(IpNet),
 }
@@ -96,8 +96,11 @@ impl WebTable {
 impl ImagesTable {
     /// OpenAI's key goes to another server only if the user names it.
     pub fn key_var(&self) -> Option<&str> {
-        let usual = self.base_url.is_none().then_some("OPENAI_API_KEY");
-        self.api_key_env.as_deref().or(usual)
+        match &self.api_key_env {
+            Some(name) => Some(name),
+            None if self.base_url.is_none() => Some("OPENAI_API_KEY"),
+            None => None,
+        }
     }
 
     /// The variables that hold its keys, which are masked and kept from child processes.

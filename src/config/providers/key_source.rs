@@ -99,7 +99,8 @@ impl Subscription {
     }
 }
 
-/// A table of that name which describes a server of the user's own stays an ordinary provider.
+/// Whether the provider is the ChatGPT plan. A `[providers.chatgpt]` table that describes a server
+/// of the user's own is an ordinary provider.
 pub(super) fn is_subscription(name: &str, table: &ProviderTable) -> bool {
     name == CHATGPT
         && table.preset.is_none()

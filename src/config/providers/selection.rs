@@ -11,17 +11,13 @@ use crate::config::Variables;
 use crate::config::file::File;
 use crate::config::presets::{PRESETS, Preset};
 
+/// Returns every provider, with the top-level settings applied to the one that is chosen.
 pub(in crate::config) fn resolve(
     file: &File,
     vars: &Variables,
 ) -> Result<(Vec<Arc<Provider>>, Selection), String> {
-    let built_in = PRESETS.iter().map(|preset| preset.name).chain([CHATGPT, MANAGED, CUSTOM]);
-    let own = file.providers.keys().map(String::as_str);
-    let own = own.filter(|name| !built_in.clone().any(|known| known == *name));
-    let mut providers = (built_in.clone().chain(own))
-        .map(|name| Provider::new(name, file.providers.get(name), vars))
-        .collect::<Result<Vec<_>, _>>()?;
-    providers.sort_by_key(|provider| is_bystander(provider, file));
+    let mut providers = all_providers(file, vars)?;
+    // Only the first so many providers can claim a base URL as their own.
     let claimants = providers.iter().take_while(|provider| !is_bystander(provider, file)).count();
 
     // What the file says of its provider does not carry over to one that a variable names.
@@ -33,20 +29,24 @@ pub(in crate::config) fn resolve(
         (Some(_), None) if implied.is_some() && file.base_url.is_some() => &blank,
         _ => file,
     };
+    let provider = named.or(file.provider.as_deref());
+    let model = match &implied {
+        Some(id) => Some(id.name.as_str()),
+        None => vars.get("TALARIA_MODEL").or(file.model.as_deref()),
+    };
     let mut selection = Selection {
-        provider: named.or(file.provider.as_deref()).map(|name| name.trim().to_owned()),
-        model: (implied.as_ref().map(|id| id.name.as_str()))
-            .or(vars.get("TALARIA_MODEL"))
-            .or(file.model.as_deref())
-            .map(|name| name.trim().to_owned())
-            .filter(|name| !name.is_empty()),
+        provider: provider.map(|name| name.trim().to_owned()),
+        model: model.map(str::trim).filter(|name| !name.is_empty()).map(String::from),
         context_window: vars.number("TALARIA_CONTEXT_WINDOW")?.or(file.context_window),
     };
+
     let stored_url =
         file.base_url.as_deref().map(|url| checked_url(url, "base_url")).transpose()?;
     let variable_url =
         vars.get("TALARIA_BASE_URL").map(|url| checked_url(url, "TALARIA_BASE_URL")).transpose()?;
-    if let (Some(url), None) = (&variable_url, named) {
+    if named.is_none()
+        && let Some(url) = &variable_url
+    {
         // The file's provider keeps its place, and so sends its key, only at its own address.
         let is_at_url = |name: &String| {
             let provider = providers.iter().find(|provider| provider.name == *name);
@@ -56,17 +56,13 @@ pub(in crate::config) fn resolve(
         selection.provider = selection.provider.filter(is_at_url);
     }
     let base_url = variable_url.or(stored_url);
-    let has_owner = |url: &String| {
-        providers[..claimants].iter().any(|provider| same_origin(&provider.base_url, url))
-    };
-    let custom_has_address =
-        file.providers.get(CUSTOM).is_some_and(|table| table.base_url.is_some());
-    let is_stranger = selection.provider.is_none()
-        && custom_has_address
-        && base_url.as_ref().is_some_and(|url| !has_owner(url));
-    if selection.provider.is_none() {
-        let candidates = if base_url.is_some() { &providers[..claimants] } else { &providers };
-        infer_provider(&mut selection, base_url.as_deref(), candidates);
+
+    let is_inferred = selection.provider.is_none();
+    if is_inferred {
+        match &base_url {
+            Some(url) => selection.provider = Some(owner_of(url, &providers[..claimants])),
+            None => take_provider_from_model(&mut selection, &providers),
+        }
     }
 
     if let Some(name) = &mut selection.provider {
@@ -76,24 +72,55 @@ pub(in crate::config) fn resolve(
             return Err(unknown(name, providers.iter().map(|provider| provider.name.as_str())));
         };
         name.clone_from(&chosen.name);
-        if is_stranger {
-            // `[providers.custom]` describes another server, whose key and headers stay with it.
-            *chosen = Provider::new(CUSTOM, None, vars)?;
+        if let Some(url) = base_url {
+            let has_address =
+                file.providers.get(CUSTOM).is_some_and(|table| table.base_url.is_some());
+            if is_inferred && has_address && !same_origin(&chosen.base_url, &url) {
+                // `[providers.custom]` describes another server, whose key and headers stay with it.
+                *chosen = Provider::new(CUSTOM, None, vars)?;
+            }
+            chosen.base_url = url;
         }
         chosen.configured = true;
-        chosen.base_url = base_url.unwrap_or_else(|| chosen.base_url.clone());
-        // A plan has one format, and a key in its place would move the bill to another account.
-        if chosen.subscription().is_none() {
-            if let Some(key) = vars.get(OWN_KEY_VAR) {
-                chosen.key = Some(key.to_owned());
-                chosen.key_source = KeySource::Variable;
-            }
-            let api_mode = vars.get("TALARIA_API_MODE").map(str::parse).transpose();
-            let api_mode = api_mode.map_err(|cause| format!("TALARIA_API_MODE: {cause}"))?;
-            chosen.api_mode = api_mode.or(file.api_mode).unwrap_or(chosen.api_mode);
-        }
+        override_key_and_format(chosen, file, vars)?;
     }
     Ok((providers.into_iter().map(Arc::new).collect(), selection))
+}
+
+/// The built-in providers and the user's own, with the bystanders last.
+fn all_providers(file: &File, vars: &Variables) -> Result<Vec<Provider>, String> {
+    let mut names: Vec<&str> = PRESETS.iter().map(|preset| preset.name).collect();
+    names.extend([CHATGPT, MANAGED, CUSTOM]);
+    for name in file.providers.keys() {
+        if !names.contains(&name.as_str()) {
+            names.push(name);
+        }
+    }
+    let mut providers = Vec::new();
+    for name in names {
+        providers.push(Provider::new(name, file.providers.get(name), vars)?);
+    }
+    providers.sort_by_key(|provider| is_bystander(provider, file));
+    Ok(providers)
+}
+
+fn override_key_and_format(
+    chosen: &mut Provider,
+    file: &File,
+    vars: &Variables,
+) -> Result<(), String> {
+    // A plan has one format, and a key in its place would move the bill to another account.
+    if chosen.subscription().is_some() {
+        return Ok(());
+    }
+    if let Some(key) = vars.get(OWN_KEY_VAR) {
+        chosen.key = Some(key.to_owned());
+        chosen.key_source = KeySource::Variable;
+    }
+    let api_mode = vars.get("TALARIA_API_MODE").map(str::parse).transpose();
+    let api_mode = api_mode.map_err(|cause| format!("TALARIA_API_MODE: {cause}"))?;
+    chosen.api_mode = api_mode.or(file.api_mode).unwrap_or(chosen.api_mode);
+    Ok(())
 }
 
 /// The model in `TALARIA_MODEL`, if it brings a provider that takes the place of the file's.
@@ -113,19 +140,21 @@ fn implied_by_model(file: &File, vars: &Variables, providers: &[Provider]) -> Op
     (!is_served_there).then_some(id)
 }
 
-fn infer_provider(selection: &mut Selection, base_url: Option<&str>, providers: &[Provider]) {
-    if let Some(url) = base_url {
-        let owner = providers.iter().find(|provider| same_origin(&provider.base_url, url));
-        selection.provider = Some(owner.map_or(CUSTOM, |owner| &owner.name).to_owned());
-    } else if let Some(id) =
-        selection.model.as_deref().and_then(|model| qualified(model, providers))
-    {
+/// The name of the provider whose address `url` is, or else [`CUSTOM`].
+fn owner_of(url: &str, providers: &[Provider]) -> String {
+    let owner = providers.iter().find(|provider| same_origin(&provider.base_url, url));
+    owner.map_or(CUSTOM, |owner| &owner.name).to_owned()
+}
+
+/// Splits a model such as `openai:gpt-6` into its provider and its name.
+fn take_provider_from_model(selection: &mut Selection, providers: &[Provider]) {
+    if let Some(id) = selection.model.as_deref().and_then(|model| qualified(model, providers)) {
         selection.provider = Some(id.provider);
         selection.model = Some(id.name);
     }
 }
 
-/// Whether it is a preset that gives way, and the user has written nothing of it.
+/// A bystander is a preset that gives way, and for which the user has written no table.
 fn is_bystander(provider: &Provider, file: &File) -> bool {
     provider.preset.is_some_and(Preset::gives_way) && !file.providers.contains_key(&provider.name)
 }
