@@ -10,10 +10,8 @@ use crate::store::SessionOverrides;
 
 pub async fn model(env: CommandEnv<'_, '_>) -> CommandResult {
     let CommandEnv { argument, session, cancel, .. } = env;
-    cancel
-        .run_until_cancelled(picker::discover_models_briefly(session))
-        .await
-        .ok_or(Error::Cancelled)?;
+    let discovering = picker::discover_models_briefly(session);
+    cancel.run_until_cancelled(discovering).await.ok_or(Error::Cancelled)?;
     if argument.is_empty() {
         let current = code(&session.model()?.to_string());
         let list = bullets(picker::state(session).models.iter().map(|id| code(&id.to_string())));
@@ -35,8 +33,8 @@ pub async fn mode(env: CommandEnv<'_, '_>) -> CommandResult {
         ));
     }
     let mode: Mode = env.argument.parse().map_err(Error::Invalid)?;
-    apply(env.session, SessionOverrides { mode: Some(mode), ..SessionOverrides::default() })
-        .await?;
+    let change = SessionOverrides { mode: Some(mode), ..SessionOverrides::default() };
+    apply(env.session, change).await?;
     say(format!("The mode is now `{mode}`. {}.", mode.description()))
 }
 

@@ -198,9 +198,9 @@ pub async fn handle(
     let Some(line) = text.trim().strip_prefix('/') else {
         return Ok(Handled::ForModel(prompt));
     };
-    let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let (name, argument) = split_first_word(line);
     // An argument may become a title or go to a model, and neither passes through the log.
-    let argument = &session.config().secrets.scrub(argument.trim()).into_owned();
+    let argument = &session.config().secrets.scrub(argument).into_owned();
     let response = match BUILT_IN.iter().find(|command| command.name == name) {
         Some(command) => (command.run)(CommandEnv { argument, session, log, model, cancel }).await,
         None => match own::expand(session, name, argument).await {
@@ -225,6 +225,12 @@ pub async fn handle(
 
 fn say(markdown: impl Into<String>) -> CommandResult {
     Ok(Response::Text(markdown.into()))
+}
+
+/// The first word of `text`, and the rest of it trimmed.
+fn split_first_word(text: &str) -> (&str, &str) {
+    let (first, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (first, rest.trim())
 }
 
 fn bullets(lines: impl IntoIterator<Item = String>) -> String {

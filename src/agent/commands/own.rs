@@ -21,7 +21,7 @@ use crate::store::Record;
 
 const MAX_DESCRIPTION_CHARS: usize = 120;
 
-/// Of two with one name, a skill gives way to a Markdown command.
+/// The user's commands and skills. Where one of each has the same name, the command wins.
 pub struct OwnCommands {
     pub commands: Commands,
     pub skills: Skills,
@@ -77,12 +77,10 @@ impl OwnCommands {
             None if let Some(command) = self.commands.find_by_other_name(name) => command,
             None => return Some(Ok(self.skills.find(name)?.expand(argument, knowledge))),
         };
-        Some(
-            command
-                .as_ref()
-                .map(|template| template.expand(argument, knowledge))
-                .map_err(Clone::clone),
-        )
+        Some(match command {
+            Ok(template) => Ok(template.expand(argument, knowledge)),
+            Err(cause) => Err(cause.clone()),
+        })
     }
 }
 
@@ -138,7 +136,7 @@ pub async fn store_with_output(
     Ok(log.append(vec![Record::User(user)]).await?)
 }
 
-/// `results` are those of the expansion's commands, in order.
+/// Makes the prompt of `expansion`, with `results` in the places of its commands, in order.
 fn complete(prompt: Prompt, expansion: Expansion, results: Vec<CallResult>) -> Prompt {
     let mut results = results.iter();
     let mut text = String::new();

@@ -18,10 +18,8 @@ pub async fn permissions(env: CommandEnv<'_, '_>) -> CommandResult {
         return say(USAGE);
     };
     for grant in chosen {
-        surroundings
-            .policy
-            .revoke(grant)
-            .map_err(|error| Error::Invalid(format!("That was not revoked: {error}")))?;
+        let revoked = surroundings.policy.revoke(grant);
+        revoked.map_err(|error| Error::Invalid(format!("That was not revoked: {error}")))?;
     }
     say(format!("Revoked:\n\n{}", bullets(chosen.iter().map(Grant::label))))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{CommandEnv, CommandResult, Response, say};
+use super::{CommandEnv, CommandResult, Response, say, split_first_word};
 use crate::agent::Error;
 use crate::agent::session::Session;
 use crate::base::blocking;
@@ -32,14 +32,14 @@ struct Changes {
 
 struct Git<'a> {
     session: &'a Session,
-    cx: Context,
+    context: Context,
 }
 
 pub async fn review(env: CommandEnv<'_, '_>) -> CommandResult {
     let session = env.session;
-    let cx = session.tool_context(env.model.prepare().await?.result_cap(1), env.cancel);
-    let git = Git { session, cx };
-    let (first, rest) = env.argument.split_once(char::is_whitespace).unwrap_or((env.argument, ""));
+    let context = session.tool_context(env.model.prepare().await?.result_cap(1), env.cancel);
+    let git = Git { session, context };
+    let (first, rest) = split_first_word(env.argument);
     let nothing = |cause| Error::Invalid(format!("There is nothing to review: {cause}"));
 
     let status = git.run("status --short").await.map_err(nothing)?;
@@ -47,7 +47,7 @@ pub async fn review(env: CommandEnv<'_, '_>) -> CommandResult {
         Some(changes) if changes.diff.is_empty() && changes.overview.is_empty() => {
             return say(format!("There is nothing to review in {}.", changes.title));
         }
-        Some(changes) => (changes, rest.trim()),
+        Some(changes) => (changes, rest),
         None if status.is_empty() && first.is_empty() => {
             return say(
                 "There are no uncommitted changes. To review others, name a branch, a commit or a range.",
@@ -97,27 +97,17 @@ impl Git<'_> {
     /// The changes that `word` names, or `None` if it is the start of a focus.
     async fn named(&self, word: &str, status: &str) -> Result<Option<Changes>, String> {
         let range = word.split_once("...").or_else(|| word.split_once(".."));
-        // `../src` is a path, and `well...` a word.
-        if let Some((from, to)) = range.filter(|(_, to)| !to.starts_with('/')) {
-            let [from, to] = [from, to].map(|end| if end.is_empty() { "HEAD" } else { end });
-            return match (self.commit(from).await, self.commit(to).await) {
-                (Some(from), Some(to)) => {
-                    Ok(Some(self.between(&from, &to, format!("the range {}", code(word))).await?))
-                }
-                (None, _) if word.ends_with("...") => Ok(None),
-                (None, _) => Err(unknown(from)),
-                (_, None) => Err(unknown(to)),
-            };
+        // `../src` is a path, not a range.
+        if let Some((from, to)) = range
+            && !to.starts_with('/')
+        {
+            return self.range(word, from, to).await;
         }
         let Some(commit) = self.commit(word).await else {
-            let is_hash = word.len() >= MIN_HASH_DIGITS
-                && word.chars().all(|c| c.is_ascii_hexdigit())
-                && word.contains(|c: char| c.is_ascii_digit());
-            return if is_hash || word.starts_with("HEAD~") {
-                Err(unknown(word))
-            } else {
-                Ok(None)
-            };
+            if looks_like_commit(word) {
+                return Err(unknown(word));
+            }
+            return Ok(None);
         };
         let changes = match self.reference(word).await {
             Some(full) if word != "HEAD" && word != "@" => {
@@ -126,6 +116,20 @@ impl Git<'_> {
             _ => self.one_commit(&commit).await,
         };
         changes.map(Some)
+    }
+
+    /// The changes in the range `word`, whose ends are `from` and `to`.
+    async fn range(&self, word: &str, from: &str, to: &str) -> Result<Option<Changes>, String> {
+        let [from, to] = [from, to].map(|end| if end.is_empty() { "HEAD" } else { end });
+        match (self.commit(from).await, self.commit(to).await) {
+            (Some(from), Some(to)) => {
+                Ok(Some(self.between(&from, &to, format!("the range {}", code(word))).await?))
+            }
+            // A word such as `well...` starts a focus.
+            (None, _) if word.ends_with("...") => Ok(None),
+            (None, _) => Err(unknown(from)),
+            (_, None) => Err(unknown(to)),
+        }
     }
 
     /// A branch or a tag is the base of the work at hand, unless it plainly is the work itself.
@@ -145,7 +149,7 @@ impl Git<'_> {
                 }
             }
         }
-        let fork = self.fork(&head, commit).await?;
+        let fork = self.fork_point(&head, commit).await?;
         let is_the_work =
             !is_trunk(full_name) && fork != commit && (fork == head || is_trunk(&current));
         if is_the_work {
@@ -156,7 +160,7 @@ impl Git<'_> {
 
     /// All that has been done since HEAD left `base`, committed or not.
     async fn since(&self, name: &str, base: &str, status: &str) -> Result<Changes, String> {
-        let fork = self.fork(base, "HEAD").await?;
+        let fork = self.fork_point(base, "HEAD").await?;
         let overview = self.overview(&format!("{fork}..HEAD"), &fork).await?;
         Ok(Changes {
             title: format!("the work since {}, committed or not", code(name)),
@@ -168,7 +172,7 @@ impl Git<'_> {
 
     /// What `to` has added since it left `from`. The other side's own commits would read as removals.
     async fn between(&self, from: &str, to: &str, title: String) -> Result<Changes, String> {
-        let fork = self.fork(from, to).await?;
+        let fork = self.fork_point(from, to).await?;
         let ends = format!("{fork} {to}");
         Ok(Changes {
             title,
@@ -211,7 +215,7 @@ impl Git<'_> {
         output.ok()?.lines().find(|line| line.starts_with("refs/")).map(String::from)
     }
 
-    async fn fork(&self, one: &str, other: &str) -> Result<String, String> {
+    async fn fork_point(&self, one: &str, other: &str) -> Result<String, String> {
         let output = self.run(&format!("merge-base {one} {other}")).await.unwrap_or_default();
         last_hash(&output).ok_or_else(|| "the two have no commit in common in this clone".into())
     }
@@ -219,22 +223,30 @@ impl Git<'_> {
     /// Runs git only if the model could run it unasked in `default` mode.
     async fn run(&self, arguments: &str) -> Result<String, String> {
         let line = format!("git {arguments}");
-        let cwd = self.cx.paths.cwd.clone();
+        let cwd = self.context.paths.cwd.clone();
         let effect = Effect::Command { line: line.clone(), cwd, outside_sandbox: None };
         let policy = Arc::clone(&self.session.surroundings().policy);
         let permit = blocking(move || Permit::judge(&policy, Mode::Default, vec![effect])).await;
         if permit.refusal().is_some() || permit.question().is_some() {
             return Err(format!("{} is not allowed to run unasked here", code(&line)));
         }
-        Ok(tools::run_unseen(&line, &permit, &self.cx).await?.trim_end().to_owned())
+        Ok(tools::run_unseen(&line, &permit, &self.context).await?.trim_end().to_owned())
     }
 }
 
 /// Git may print a warning before its answer.
 fn last_hash(output: &str) -> Option<String> {
     let line = output.lines().last()?;
-    (line.len() >= MIN_HASH_DIGITS && line.chars().all(|c| c.is_ascii_hexdigit()))
-        .then(|| line.into())
+    is_hash(line).then(|| line.into())
+}
+
+fn is_hash(text: &str) -> bool {
+    text.len() >= MIN_HASH_DIGITS && text.chars().all(|c| c.is_ascii_hexdigit())
+}
+
+/// Whether `word` was surely meant as a commit. A hash needs a digit, since `defaced` is a word.
+fn looks_like_commit(word: &str) -> bool {
+    word.starts_with("HEAD~") || (is_hash(word) && word.contains(|c: char| c.is_ascii_digit()))
 }
 
 fn is_trunk(full_name: &str) -> bool {

@@ -12,9 +12,9 @@ use crate::provider::catalogue::CLAUDE_FAMILIES;
 use crate::tools::selection;
 
 /// What other agents' definitions write to mean the session's model.
-const OWN_MODEL: [&str; 4] = ["inherit", "default", "auto", "fast"];
+const SESSIONS_MODEL: [&str; 4] = ["inherit", "default", "auto", "fast"];
 
-/// `options` are those of a subagent with no definition.
+/// Changes `options`, which are those of a subagent with no definition, as `definition` asks.
 pub async fn apply(definition: &Definition, options: Options, parent: &Session) -> Options {
     let name = code(&definition.name);
     let mut notes = Vec::new();
@@ -54,7 +54,8 @@ pub async fn apply(definition: &Definition, options: Options, parent: &Session) 
 
 /// The model that the definition asks for, if it asks for one. An `Err` says why it cannot have it.
 async fn model_for(definition: &Definition, parent: &Session) -> Result<Option<ModelId>, String> {
-    let wanted = definition.model.as_deref().filter(|name| !OWN_MODEL.contains(&&*plain(name)));
+    let wanted =
+        definition.model.as_deref().filter(|name| !SESSIONS_MODEL.contains(&&*normalised(name)));
     let (Some(wanted), Ok(current)) = (wanted, parent.model()) else {
         return Ok(None);
     };
@@ -64,7 +65,7 @@ async fn model_for(definition: &Definition, parent: &Session) -> Result<Option<M
     if let Some(id) = find(wanted, &current, &offered) {
         return Ok(Some(id.clone()));
     }
-    let lacks = || format!("{} offers no model {}", current.provider, code(wanted));
+
     let id = picker::parse_model(parent, wanted).map_err(|error| error.to_string())?;
     if id.provider != current.provider || id.provider == MANAGED {
         // Otherwise a project could send its user's code elsewhere, or start a download.
@@ -78,16 +79,19 @@ async fn model_for(definition: &Definition, parent: &Session) -> Result<Option<M
     // A server that lists no models may still have this one, unless it is another vendor's.
     let is_set_up = parent.config().model_table(&id).is_some() || wanted != id.name;
     let is_plausible = offered.len() <= 1 && !is_hosted_elsewhere(wanted);
-    if is_set_up || is_plausible { Ok(Some(id)) } else { Err(lacks()) }
+    if is_set_up || is_plausible {
+        return Ok(Some(id));
+    }
+    Err(format!("{} offers no model {}", current.provider, code(wanted)))
 }
 
 fn find<'a>(wanted: &str, current: &'a ModelId, offered: &'a [ModelId]) -> Option<&'a ModelId> {
-    let wanted = plain(wanted);
+    let wanted = normalised(wanted);
     // Claude Code names a family, and leaves the version open.
     let is_family = CLAUDE_FAMILIES.contains(&wanted.as_str());
     let is_meant = |id: &&ModelId| {
-        let name = plain(id.name.rsplit('/').next().unwrap_or_default());
-        [&name, &plain(&id.name), &plain(&id.to_string())].contains(&&wanted)
+        let name = normalised(id.name.rsplit('/').next().unwrap_or_default());
+        [&name, &normalised(&id.name), &normalised(&id.to_string())].contains(&&wanted)
             || (is_family && name.contains(&wanted))
     };
     std::iter::once(current).chain(offered).find(is_meant)
@@ -100,7 +104,7 @@ fn is_hosted_elsewhere(name: &str) -> bool {
 }
 
 /// Copilot writes `Claude Sonnet 4.5 (copilot)` for `claude-sonnet-4-5`.
-fn plain(name: &str) -> String {
+fn normalised(name: &str) -> String {
     let name = name.split(['(', '[']).next().unwrap_or_default();
     name.trim().to_lowercase().replace([' ', '.'], "-")
 }

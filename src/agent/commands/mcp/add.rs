@@ -44,8 +44,8 @@ pub async fn add(name: &str, session: &Session, cancel: &CancellationToken) -> C
     let surroundings = session.surroundings();
     let path = surroundings.config.env.home.config_file();
     let wanted = name.to_owned();
-    let draft = blocking(move || Draft::new(&wanted, &surroundings)).await;
-    let Draft { toml, warning } = draft.map_err(Error::Invalid)?;
+    let server = blocking(move || NewServer::new(&wanted, &surroundings)).await;
+    let NewServer { toml, warning } = server.map_err(Error::Invalid)?;
     let shown = format!("{}\n\n{warning}", text::fenced("toml", &text::harmless(&toml)));
     let settings = code(&path.to_string_lossy());
     let title = format!("Add the MCP server {name} to your settings");
@@ -61,7 +61,8 @@ pub async fn add(name: &str, session: &Session, cancel: &CancellationToken) -> C
     let approval = Approval { call: &call, reason: None, options: &options };
     let decision = cancel.run_until_cancelled(session.host.approve(&approval)).await;
     // A client answers an open question when it cancels, and that answer is not the user's.
-    let (outcome, reply) = match decision.filter(|_| !cancel.is_cancelled()) {
+    let decision = if cancel.is_cancelled() { None } else { decision };
+    let (outcome, reply) = match decision {
         None => (Outcome::Cancelled, String::new()),
         Some(Decision::Once) => match blocking(move || append(&path, &toml)).await {
             Ok(()) => {
@@ -86,13 +87,14 @@ pub async fn add(name: &str, session: &Session, cancel: &CancellationToken) -> C
     say(reply)
 }
 
-struct Draft {
+/// A project's server, as it is put to the user.
+struct NewServer {
     /// Exactly what would be added to `config.toml`.
     toml: String,
     warning: String,
 }
 
-impl Draft {
+impl NewServer {
     fn new(name: &str, surroundings: &Surroundings) -> Result<Self, String> {
         let config = &surroundings.config;
         let servers = project_file::read(&surroundings.cwd(), config)?;
@@ -139,13 +141,11 @@ fn is_in_use(server: &ProjectServer, surroundings: &Surroundings) -> bool {
 }
 
 fn warning(table: &Table) -> String {
-    let mut warning = match table.contains_key("command") {
-        true => {
-            "This program would run as you, outside the sandbox, in every session in this folder."
-        }
-        false => "Every session in this folder would connect to this address.",
-    }
-    .to_owned();
+    let mut warning = String::from(if table.contains_key("command") {
+        "This program would run as you, outside the sandbox, in every session in this folder."
+    } else {
+        "Every session in this folder would connect to this address."
+    });
     let variables = Vec::from_iter(project_file::variables_in(table).iter().map(|name| code(name)));
     if !variables.is_empty() {
         warning += &format!(" It would be given your value of {}.", variables.join(", "));

@@ -3,7 +3,7 @@
 mod add;
 mod project_file;
 
-use super::{CommandEnv, CommandResult, bullets, say};
+use super::{CommandEnv, CommandResult, bullets, say, split_first_word};
 use crate::agent::Error;
 use crate::agent::session::Session;
 use crate::base::text::code;
@@ -14,24 +14,25 @@ const USAGE: &str = "Use `/mcp login NAME`, `/mcp logout NAME`, `/mcp restart NA
     `/mcp add NAME`, with a name from `/mcp`.";
 
 pub async fn mcp(env: CommandEnv<'_, '_>) -> CommandResult {
-    let (verb, name) = env.argument.split_once(char::is_whitespace).unwrap_or((env.argument, ""));
+    let (verb, name) = split_first_word(env.argument);
     if verb == "add" {
-        return add::add(name.trim(), env.session, env.cancel).await;
+        return add::add(name, env.session, env.cancel).await;
     }
     let surroundings = env.session.surroundings();
     let servers = &surroundings.mcp;
     let work = async {
         if !verb.is_empty() {
-            reconnect(verb, name.trim(), servers, env.session).await?;
+            reconnect(verb, name, servers, env.session).await?;
         }
         servers.settle().await;
         Ok(())
     };
     env.cancel.run_until_cancelled(work).await.ok_or(Error::Cancelled)?.map_err(Error::Invalid)?;
     let status = servers.status();
-    let mut reply = match status.is_empty() {
-        true => "No MCP servers are configured.".to_owned(),
-        false => bullets(status.into_iter().map(describe)),
+    let mut reply = if status.is_empty() {
+        "No MCP servers are configured.".to_owned()
+    } else {
+        bullets(status.into_iter().map(describe))
     };
     if let Some(mention) = add::mention(env.session).await {
         reply += &format!("\n\n{mention}");

@@ -49,14 +49,16 @@ struct Expander<'a> {
     config: &'a Config,
 }
 
+/// Where in `config.toml` a text is to go.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     /// In `env` and `headers`, where `config.toml` understands references too.
     KeepsReferences,
+    /// In a command, its arguments or a URL.
     NeedsValues,
 }
 
-/// There are none if there is no such file.
+/// The servers in the project's file. There are none if there is no such file.
 pub fn read(cwd: &Path, config: &Config) -> Result<Vec<ProjectServer>, String> {
     let text = source::read(&cwd.join(FILE))?.unwrap_or_default();
     if text.trim().is_empty() {

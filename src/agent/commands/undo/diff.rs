@@ -1,65 +1,86 @@
 //! `/diff`: a summary, and then the changes themselves.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use super::report::{self, Report, counted, section};
 use super::{DISABLED, INHERITED, is_inherited, work};
 use crate::agent::commands::{CommandEnv, CommandResult, say};
 use crate::base::blocking;
 use crate::base::text::{code, fenced};
+use crate::store::Timeline;
 use crate::workspace::checkpoint::{self, Change, Checkpoints};
 
 /// Counting lines reads both texts, so a change to a whole tree is counted in files alone.
 const MAX_FILES_COUNTED: usize = 500;
 
+/// The turns whose changes are shown.
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    LastTurn,
+    Session,
+}
+
 pub async fn diff(env: CommandEnv<'_, '_>) -> CommandResult {
-    let (is_all, scope) = match env.argument {
-        "" => (false, "The last turn"),
-        "all" => (true, "This session"),
+    let scope = match env.argument {
+        "" => Scope::LastTurn,
+        "all" => Scope::Session,
         _ => return say("Use `/diff` or `/diff all`."),
     };
     let timeline = env.log.timeline().await?;
-    if !is_all && is_inherited(timeline.last_turn()) {
+    if scope == Scope::LastTurn && is_inherited(timeline.last_turn()) {
         return say(INHERITED);
     }
-    let (surroundings, report) = (env.session.surroundings(), Report::new(env.session));
+    let surroundings = env.session.surroundings();
     let Some(store) = surroundings.checkpoints.clone() else {
         return say(DISABLED);
     };
-    let describing = blocking(move || {
-        let records = if is_all { &timeline.live } else { timeline.last_turn() };
-        let calls = work::calls(records, &store).into_iter();
-        let changes =
-            checkpoint::net(&calls.flat_map(|call| call.recorded.changes).collect::<Vec<_>>());
-        let mut caveats = report.not_covered(records, &BTreeSet::new());
-        let is_exact = caveats.is_empty();
-        for span in report::heads_in(records).iter().filter(|span| span.before != span.after) {
-            caveats += &format!(
-                "\n\nGit's HEAD moved from {} to {}.",
-                code(&span.before.to_string()),
-                code(&span.after.to_string())
-            );
-        }
-        match store.diff(&changes, &surroundings.cwd()) {
-            diff if !diff.is_empty() => format!(
-                "{}{caveats}\n\n{}",
-                summary(scope, &changes, &store, &report),
-                fenced("diff", &diff)
-            ),
-            _ if is_exact => format!("{scope} changed no files.{caveats}"),
-            _ => format!("{scope} has no changes that checkpoints can show.{caveats}"),
-        }
-    });
-    say(describing.await)
+    let report = Report::new(env.session);
+    say(blocking(move || describe(scope, &timeline, &store, &report, &surroundings.cwd())).await)
 }
 
-fn summary(scope: &str, changes: &[Change], store: &Checkpoints, report: &Report) -> String {
+fn describe(
+    scope: Scope,
+    timeline: &Timeline,
+    store: &Checkpoints,
+    report: &Report,
+    cwd: &Path,
+) -> String {
+    let (subject, records) = match scope {
+        Scope::LastTurn => ("The last turn", timeline.last_turn()),
+        Scope::Session => ("This session", timeline.live.as_slice()),
+    };
+    let calls = work::calls(records, store).into_iter();
+    let changes: Vec<_> = calls.flat_map(|call| call.recorded.changes).collect();
+    let changes = checkpoint::net(&changes);
+
+    let mut caveats = report.not_covered(records, &BTreeSet::new());
+    let is_all_covered = caveats.is_empty();
+    for span in report::heads_in(records).iter().filter(|span| span.before != span.after) {
+        let before = code(&span.before.to_string());
+        let after = code(&span.after.to_string());
+        caveats += &format!("\n\nGit's HEAD moved from {before} to {after}.");
+    }
+
+    let diff = store.diff(&changes, cwd);
+    if !diff.is_empty() {
+        let summary = summary(subject, &changes, store, report);
+        format!("{summary}{caveats}\n\n{}", fenced("diff", &diff))
+    } else if is_all_covered {
+        format!("{subject} changed no files.{caveats}")
+    } else {
+        format!("{subject} has no changes that checkpoints can show.{caveats}")
+    }
+}
+
+fn summary(subject: &str, changes: &[Change], store: &Checkpoints, report: &Report) -> String {
     let mut files = BTreeMap::<_, Vec<_>>::new();
     for change in changes.iter().filter(|change| change.is_of_file()) {
         files.entry(&change.path).or_default().push(change);
     }
     let is_counted = files.len() <= MAX_FILES_COUNTED;
-    let (mut lines, mut total) = (Vec::new(), [0, 0]);
+    let mut lines = Vec::new();
+    let mut total = [0, 0];
     for (path, changes) in &files {
         let counts = changes.iter().filter_map(|change| store.count_lines(change));
         let count = if is_counted { counts.reduce(sum) } else { None };
@@ -72,18 +93,18 @@ fn summary(scope: &str, changes: &[Change], store: &Checkpoints, report: &Report
         lines.push(format!("{}{verb}{}", report.name(path), count.map(tally).unwrap_or_default()));
     }
     if files.is_empty() {
-        return format!("{scope} changed only folders.");
+        return format!("{subject} changed only folders.");
     }
     let heading = format!(
-        "{scope} changed {}{}",
+        "{subject} changed {}{}",
         counted(files.len(), "file"),
         if is_counted { tally(total) } else { String::new() }
     );
     section(&heading, lines).trim_start().to_owned()
 }
 
-fn sum(a: [usize; 2], b: [usize; 2]) -> [usize; 2] {
-    [a[0] + b[0], a[1] + b[1]]
+fn sum([added, removed]: [usize; 2], [more_added, more_removed]: [usize; 2]) -> [usize; 2] {
+    [added + more_added, removed + more_removed]
 }
 
 fn tally([added, removed]: [usize; 2]) -> String {

@@ -18,6 +18,7 @@ use crate::workspace::checkpoint::{OutOfSpace, Plan, Reverted};
 const MIN_STEPS_ANNOUNCED: usize = 500;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
+/// Stores the plan, unless it is empty, and carries it out.
 pub async fn begin(
     reverting: Reverting,
     session: &Session,
@@ -29,6 +30,7 @@ pub async fn begin(
     carry_out(reverting, session, log).await
 }
 
+/// Changes the files as a stored plan says, and stores the outcome.
 pub async fn carry_out(
     reverting: Reverting,
     session: &Session,
@@ -60,7 +62,8 @@ pub async fn reverse(
     Ok(reverted)
 }
 
-/// No turn starts on files that are half undone.
+/// Completes an undo or a redo that was cut short, so that no turn starts on files that are half
+/// undone.
 pub async fn finish_reverting(session: &Session, log: &mut Log) -> Result<(), Error> {
     if !log.is_reverting() {
         return Ok(());
@@ -71,11 +74,8 @@ pub async fn finish_reverting(session: &Session, log: &mut Log) -> Result<(), Er
     let (name, _) = names(unfinished.goal);
     let reverted = carry_out(unfinished, session, log).await?;
     let conflicts = Report::new(session).conflicts(&reverted);
-    session
-        .emit(Event::warning(format!(
-            "A /{name} had been cut short, and is now complete.{conflicts}"
-        )))
-        .await;
+    let warning = format!("A /{name} had been cut short, and is now complete.{conflicts}");
+    session.emit(Event::warning(warning)).await;
     Ok(())
 }
 
@@ -83,10 +83,12 @@ async fn apply(plan: Plan, goal: Goal, session: &Session) -> Result<Reverted, Er
     let (name, opposite) = names(goal);
     let total = plan.steps.len();
     let Some(store) = session.surroundings().checkpoints.clone() else {
-        let refusal = format!(
+        if total == 0 {
+            return Ok(Reverted::default());
+        }
+        return Err(Error::Invalid(format!(
             "A `/{name}` was cut short. Turn checkpoints on again in config.toml to finish it."
-        );
-        return if total == 0 { Ok(Reverted::default()) } else { Err(Error::Invalid(refusal)) };
+        )));
     };
     if total >= MIN_STEPS_ANNOUNCED {
         session.emit(Event::info(format!("Restoring {total} files…"))).await;
@@ -106,7 +108,8 @@ async fn apply(plan: Plan, goal: Goal, session: &Session) -> Result<Reverted, Er
             session.emit(Event::info(format!("Restored {done} of {total} files…"))).await;
         }
     };
-    tokio::join!(applying, telling).0.map_err(|OutOfSpace { path, error }| {
+    let (applied, ()) = tokio::join!(applying, telling);
+    applied.map_err(|OutOfSpace { path, error }| {
         Error::Invalid(format!(
             "The {name} stopped part-way, at {}: {error}. Nothing is lost. Free some space, and then `/{name}` finishes it, or `/{opposite}` takes it back.",
             code(&path.to_string_lossy())

@@ -32,6 +32,14 @@ const UNDONE: &str =
     "The last turn is undone, and the model no longer sees it. `/redo` brings it back.";
 const INHERITED: &str = "That turn is from before this session was forked. Its changes belong to the original session, so only that one can show or undo them.";
 const REDONE: &str = "The turn is back.";
+const UNDO_COMPLETED: &str =
+    "The undo that was cut short is now complete. `/redo` brings its turn back.";
+const UNDO_REVERSED: &str = "The undo that was cut short is taken back. The turn is back.";
+const REDO_REVERSED: &str =
+    "The redo that was cut short is taken back, so the turn is still undone.";
+
+/// A stretch of the log.
+type Records = [(Seq, Record)];
 
 pub async fn undo(mut env: CommandEnv<'_, '_>) -> CommandResult {
     refuse_argument("undo", env.argument)?;
@@ -39,23 +47,9 @@ pub async fn undo(mut env: CommandEnv<'_, '_>) -> CommandResult {
     match timeline.unfinished().cloned() {
         Some(unfinished @ Reverting { goal: Goal::Undo { from }, .. }) => {
             let reverted = journal::carry_out(unfinished, env.session, env.log).await?;
-            say(undo_report(
-                &env,
-                timeline,
-                from,
-                reverted,
-                "The undo that was cut short is now complete. `/redo` brings its turn back.",
-            )
-            .await)
+            say(undo_report(&env, timeline, from, reverted, UNDO_COMPLETED).await)
         }
-        Some(unfinished) => {
-            reverse(
-                unfinished,
-                env,
-                "The redo that was cut short is taken back, so the turn is still undone.",
-            )
-            .await
-        }
+        Some(unfinished) => reverse(unfinished, env, REDO_REVERSED).await,
         None => match timeline.last_turn().first() {
             Some(&(from, _)) => undo_from(from, timeline, &mut env, UNDONE).await,
             None => say("There is no turn to undo."),
@@ -68,12 +62,7 @@ pub async fn redo(mut env: CommandEnv<'_, '_>) -> CommandResult {
     let timeline = env.log.timeline().await?;
     let unfinished = timeline.unfinished().cloned();
     if let Some(undoing @ Reverting { goal: Goal::Undo { .. }, .. }) = unfinished {
-        return reverse(
-            undoing,
-            env,
-            "The undo that was cut short is taken back. The turn is back.",
-        )
-        .await;
+        return reverse(undoing, env, UNDO_REVERSED).await;
     }
     let Some(undone) = timeline.redoable() else {
         return say("There is nothing to redo.");
@@ -111,13 +100,13 @@ pub async fn rewind(mut env: CommandEnv<'_, '_>) -> CommandResult {
             starts.len()
         ));
     };
-    let headline = match starts.len() {
-        last if last == number => format!(
-            "Turn {number} is undone, and the model no longer sees it. `/redo` brings it back."
-        ),
-        last => format!(
+    let last = starts.len();
+    let headline = if number == last {
+        format!("Turn {number} is undone, and the model no longer sees it. `/redo` brings it back.")
+    } else {
+        format!(
             "Turns {number} to {last} are undone, and the model no longer sees them. `/redo` brings them back."
-        ),
+        )
     };
     undo_from(from, timeline, &mut env, &headline).await
 }
@@ -142,10 +131,8 @@ async fn undo_from(
     }
     let checkpoints = env.session.surroundings().checkpoints.clone();
     let (work, timeline) = blocking(move || {
-        (
-            checkpoints.map(|store| work::since(from, &timeline, &store)).unwrap_or_default(),
-            timeline,
-        )
+        let work = checkpoints.map(|store| work::since(from, &timeline, &store));
+        (work.unwrap_or_default(), timeline)
     })
     .await;
     let reverted = revert(Goal::Undo { from }, work, env).await?;
@@ -153,7 +140,7 @@ async fn undo_from(
 }
 
 /// Whether `turns` start before the session was forked.
-fn is_inherited(turns: &[(Seq, Record)]) -> bool {
+fn is_inherited(turns: &Records) -> bool {
     turns.first().is_some_and(|(_, prompt)| prompt.is_inherited())
 }
 
@@ -165,7 +152,8 @@ async fn undo_report(
     reverted: Reverted,
     headline: &str,
 ) -> String {
-    let (report, headline) = (Report::new(env.session), headline.to_owned());
+    let report = Report::new(env.session);
+    let headline = headline.to_owned();
     blocking(move || report.of_undo(&headline, reverted, timeline.live_from(from))).await
 }
 
@@ -178,11 +166,8 @@ async fn revert(goal: Goal, work: Work, env: &mut CommandEnv<'_, '_>) -> Result<
     let mut plan = Plan::default();
     if let Some(store) = env.session.surroundings().checkpoints.clone() {
         let files = env.session.tool_context(MAX_RESULT_BYTES, env.cancel).files;
-        let unsaved = env
-            .cancel
-            .run_until_cancelled(unsaved_among(&work, &files))
-            .await
-            .ok_or(Error::Cancelled)?;
+        let unsaved = env.cancel.run_until_cancelled(unsaved_among(&work, &files)).await;
+        let unsaved = unsaved.ok_or(Error::Cancelled)?;
         plan = blocking(move || store.plan(&work, &unsaved)).await.map_err(|cause| {
             Error::Invalid(format!(
                 "Nothing was changed, since what would be replaced could not be kept: {cause}."
@@ -209,16 +194,9 @@ async fn unsaved_among(work: &Work, files: &Files) -> HashSet<PathBuf> {
 }
 
 fn list_turns(timeline: &Timeline) -> String {
-    let describe = |(index, turn): (usize, &[(Seq, Record)])| {
-        let files = match work::changed_files(turn) {
-            _ if is_inherited(turn) => " (before the fork)".to_owned(),
-            _ if work::recorded(turn).any(|call| call.no_checkpoint.is_some()) => {
-                " (no checkpoint)".to_owned()
-            }
-            0 => String::new(),
-            count => format!(" ({})", report::counted(count, "file")),
-        };
-        format!("{}. {}{files}", index + 1, plain(&one_line(prompt_of(turn), MAX_PROMPT_CHARS)))
+    let describe = |(index, turn): (usize, &Records)| {
+        let prompt = plain(&one_line(prompt_of(turn), MAX_PROMPT_CHARS));
+        format!("{}. {prompt}{}", index + 1, note_on_files(turn))
     };
     let lines: Vec<_> = timeline.turns().enumerate().map(describe).collect();
     let latest = &lines[lines.len().saturating_sub(MAX_TURNS_LISTED)..];
@@ -228,7 +206,20 @@ fn list_turns(timeline: &Timeline) -> String {
     )
 }
 
-fn prompt_of(turn: &[(Seq, Record)]) -> &str {
+fn note_on_files(turn: &Records) -> String {
+    if is_inherited(turn) {
+        return " (before the fork)".into();
+    }
+    if work::recorded(turn).any(|call| call.no_checkpoint.is_some()) {
+        return " (no checkpoint)".into();
+    }
+    match work::changed_files(turn) {
+        0 => String::new(),
+        count => format!(" ({})", report::counted(count, "file")),
+    }
+}
+
+fn prompt_of(turn: &Records) -> &str {
     let Some((_, Record::User(user))) = turn.first() else {
         return "";
     };

@@ -49,21 +49,7 @@ pub async fn recover(env: CommandEnv<'_, '_>) -> CommandResult {
     let folder = env.session.file.outputs.join(format!("{}{}", kept_output::RECOVERED, revert.seq));
     let copying = blocking(move || {
         let cwd = os::canonicalize(surroundings.cwd()).unwrap_or_default();
-        let (mut copied, mut missing) = (Vec::new(), Vec::new());
-        for change in &revert.displaced {
-            match copy(change, &store, &place_for(&change.path, &cwd, &folder)) {
-                Ok(()) => copied.push(report.name(&change.path)),
-                Err(error) => missing.push(format!("{}: {error}", report.name(&change.path))),
-            }
-        }
-        kept_output::make_room_for(&folder);
-        let reminder = if copied.is_empty() { "" } else { TEMPORARY };
-        let heading = format!(
-            "Copies of what the {} removed or overwrote are in {}",
-            revert.command,
-            code(&folder.to_string_lossy())
-        );
-        section(&heading, copied) + reminder + &section("Not recovered", missing)
+        revert.copy_into(&folder, &cwd, &store, &report)
     });
     say((copying.await + &others).trim_start())
 }
@@ -77,6 +63,27 @@ impl Revert {
         };
         displaced.retain(Change::displaces_content);
         (!displaced.is_empty()).then_some(Self { seq, command, displaced })
+    }
+
+    /// Copies the displaced content into `folder`, and says how that went.
+    fn copy_into(&self, folder: &Path, cwd: &Path, store: &Checkpoints, report: &Report) -> String {
+        let mut copied = Vec::new();
+        let mut missing = Vec::new();
+        for change in &self.displaced {
+            let name = report.name(&change.path);
+            match copy(change, store, &place_for(&change.path, cwd, folder)) {
+                Ok(()) => copied.push(name),
+                Err(error) => missing.push(format!("{name}: {error}")),
+            }
+        }
+        kept_output::make_room_for(folder);
+        let reminder = if copied.is_empty() { "" } else { TEMPORARY };
+        let heading = format!(
+            "Copies of what the {} removed or overwrote are in {}",
+            self.command,
+            code(&folder.to_string_lossy())
+        );
+        section(&heading, copied) + reminder + &section("Not recovered", missing)
     }
 
     fn describe(&self, report: &Report) -> String {
@@ -98,11 +105,8 @@ fn copy(change: &Change, store: &Checkpoints, to: &Path) -> io::Result<()> {
     if bytes.len() as u64 > disk::spare_bytes(to) {
         return Err(io::ErrorKind::StorageFull.into());
     }
-    atomic::write_with(
-        to,
-        &bytes,
-        Options { is_private: true, is_synced: false, ..Options::default() },
-    )
+    let options = Options { is_private: true, is_synced: false, ..Options::default() };
+    atomic::write_with(to, &bytes, options)
 }
 
 /// A file from outside the session's folder keeps its whole path.

@@ -3,19 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::{DISABLED, work};
+use super::{DISABLED, Records, work};
 use crate::agent::commands::bullets;
 use crate::agent::session::Session;
 use crate::base::bash_paths;
 use crate::base::text::{code, one_line};
 use crate::message::CallKind;
-use crate::store::{Record, Seq};
+use crate::store::Record;
 use crate::workspace::checkpoint::{Change, Fate, Head, HeadSpan, Reason, Reverted};
 use crate::workspace::os;
 
 const MAX_LISTED: usize = 30;
-
-type Records = [(Seq, Record)];
 
 pub struct Report {
     cwd: PathBuf,
@@ -77,40 +75,48 @@ impl Report {
 
     /// What happened during `turns` that checkpoints do not cover, but for the paths `reported` already.
     pub fn not_covered(&self, turns: &Records, reported: &BTreeSet<&Path>) -> String {
-        let (mut gaps, mut shared) = (BTreeMap::new(), BTreeSet::new());
+        self.gaps(turns, reported)
+            + &self.shared_changes(turns)
+            + &unwatched_note(turns)
+            + &crash_note(turns)
+    }
+
+    /// Tells what became of each file that has no copy, the losses first.
+    fn gaps(&self, turns: &Records, reported: &BTreeSet<&Path>) -> String {
+        let mut stories = BTreeMap::<_, Vec<String>>::new();
         for gap in work::recorded(turns).flat_map(|call| &call.gaps) {
+            if reported.contains(&*gap.path) && !gap.is_loss() {
+                continue;
+            }
             let what = match &gap.fate {
-                Fate::Shared | Fate::SharedRemoval => {
-                    shared.insert(self.name(&gap.path));
-                    continue;
-                }
-                Fate::Written => continue,
-                _ if reported.contains(&*gap.path) && !gap.is_loss() => continue,
+                Fate::Shared | Fate::SharedRemoval | Fate::Written => continue,
                 Fate::Removed | Fate::Cleared => "removed".into(),
                 Fate::Shrunk | Fate::Changed => "changed".into(),
                 Fate::Created => "created".into(),
                 Fate::Moved(place) => format!("moved to {}", self.name(place)),
             };
-            let story: &mut Vec<String> = gaps.entry((!gap.is_loss(), &gap.path)).or_default();
-            story.push(what);
-            story.dedup();
+            let story = stories.entry((!gap.is_loss(), &gap.path)).or_default();
+            if story.last() != Some(&what) {
+                story.push(what);
+            }
         }
-        let gaps = gaps
+        let lines = stories
             .into_iter()
             .map(|((_, path), story)| format!("{}: {}", self.name(path), story.join(", then ")));
-        let causes: BTreeSet<_> =
-            work::recorded(turns).filter_map(|call| call.no_checkpoint.as_ref()).collect();
-        let unwatched = causes.into_iter().map(|cause| {
-            format!("\n\nSome of this work has no checkpoint, so what it did to files is unknown and not covered: {cause}.")
-        });
         section(
             "Not covered, since checkpoints keep no copy of what is ignored, too large or outside",
-            gaps.collect(),
-        ) + &section(
+            lines.collect(),
+        )
+    }
+
+    fn shared_changes(&self, turns: &Records) -> String {
+        let gaps = work::recorded(turns).flat_map(|call| &call.gaps);
+        let shared = gaps.filter(|gap| matches!(gap.fate, Fate::Shared | Fate::SharedRemoval));
+        let names: BTreeSet<_> = shared.map(|gap| self.name(&gap.path)).collect();
+        section(
             "Left alone, since you or another session may have changed them while a command ran",
-            shared.into_iter().collect(),
-        ) + &unwatched.collect::<String>()
-            + &crash_note(turns)
+            names.into_iter().collect(),
+        )
     }
 
     pub fn name(&self, path: &Path) -> String {
@@ -122,24 +128,26 @@ impl Report {
         if !self.has_checkpoints {
             return format!("\n\n{DISABLED}");
         }
-        let names = |is_removal: bool| {
-            let changes =
-                reverted.applied.iter().filter(|change| change.is_removal() == is_removal);
-            changes.map(|change| self.name(&change.path)).collect()
-        };
+        let mut restored = Vec::new();
+        let mut removed = Vec::new();
+        for change in &reverted.applied {
+            let names = if change.is_removal() { &mut removed } else { &mut restored };
+            names.push(self.name(&change.path));
+        }
         let displaces = reverted.applied.iter().any(Change::displaces_content);
         let way_back = if displaces {
             "\n\n`/recover` gives you copies of what this removed or overwrote."
         } else {
             ""
         };
-        section("Restored", names(false))
-            + &section("Removed", names(true))
+        section("Restored", restored)
+            + &section("Removed", removed)
             + &self.conflicts(reverted)
             + way_back
     }
 
-    /// The files now match `expected`, which is where HEAD was `when` the agent's work.
+    /// Says how to move git's HEAD back to `expected`, if it has left there. The files now match
+    /// that commit, which is where HEAD was before or after the agent's work, as `when` says.
     fn head_note(&self, span: &HeadSpan, expected: &Head, when: &str) -> Option<String> {
         let now = Head::read(&span.repository).filter(|now| now != expected)?;
         let place = if self.cwd.starts_with(&span.repository) {
@@ -159,16 +167,16 @@ impl Report {
         );
         let has_user_switched =
             ![&span.before, &span.after].iter().any(|head| head.branch() == now.branch());
-        Some(match expected.switch_command().filter(|_| has_user_switched) {
-            Some(switch) => format!(
+        if has_user_switched && let Some(switch) = expected.switch_command() {
+            return Some(format!(
                 "{moved}, so any change above was made on the branch that you are on now. {} goes back.",
                 code(&switch)
-            ),
-            None => format!(
-                "{moved}, so git shows the difference as uncommitted changes. This goes back, and leaves the files as they are: {}",
-                code(&command)
-            ),
-        })
+            ));
+        }
+        Some(format!(
+            "{moved}, so git shows the difference as uncommitted changes. This goes back, and leaves the files as they are: {}",
+            code(&command)
+        ))
     }
 }
 
@@ -176,17 +184,29 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// A paragraph with a heading and a list, or nothing if there are no `lines`.
 pub fn section(heading: &str, mut lines: Vec<String>) -> String {
     if lines.is_empty() {
         return String::new();
     }
     let more = lines.split_off(lines.len().min(MAX_LISTED)).len();
-    lines.extend((more > 0).then(|| format!("and {more} more")));
+    if more > 0 {
+        lines.push(format!("and {more} more"));
+    }
     format!("\n\n{heading}:\n\n{}", bullets(lines))
 }
 
 pub fn heads_in(turns: &Records) -> Vec<HeadSpan> {
     HeadSpan::joined(work::recorded(turns).flat_map(|call| &call.heads))
+}
+
+fn unwatched_note(turns: &Records) -> String {
+    let causes: BTreeSet<_> =
+        work::recorded(turns).filter_map(|call| call.no_checkpoint.as_ref()).collect();
+    let notes = causes.into_iter().map(|cause| {
+        format!("\n\nSome of this work has no checkpoint, so what it did to files is unknown and not covered: {cause}.")
+    });
+    notes.collect()
 }
 
 /// After a crash, what a running call changed cannot be told from what the user has changed since.

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
+use super::Records;
 use crate::store::{Record, Seq, Timeline};
 use crate::workspace::checkpoint::{CallWork, Change, Checkpoints, Recorded, Work};
-
-type Records = [(Seq, Record)];
 
 /// All that an undo back to `from` must consider.
 pub fn since(from: Seq, timeline: &Timeline, store: &Checkpoints) -> Work {
@@ -33,7 +32,8 @@ pub fn of_undo(applied: &[Change]) -> Work {
     Work { calls: vec![CallWork { recorded, is_edit: true }], ..Work::default() }
 }
 
-/// An edit whose outcome was never recorded counts as far as the disk shows that it was made.
+/// What each call in `records` did. An edit whose outcome was never recorded counts as far as the
+/// disk shows that it was made.
 pub fn calls(records: &Records, store: &Checkpoints) -> Vec<CallWork> {
     let settled = records.iter().filter_map(|(_, record)| match record {
         Record::Changes { settles, .. } => *settles,
