@@ -38,8 +38,8 @@ struct Row {
     facts: &'static str,
 }
 
-/// The provider's own entry, else the maker's. A release newer than the table borrows the limits
-/// of its latest forerunner, but not its price.
+/// Finds the provider's own entry for `model`, or else its maker's. A release newer than the table
+/// borrows the limits of its latest forerunner, but not its price.
 pub fn lookup(provider: &str, model: &str) -> Option<Entry> {
     let id = bare_id(model);
     let Some(makers) = ROWS.iter().find(|row| row.bare_id == id) else {
@@ -134,6 +134,7 @@ fn tier(column: &str) -> Option<Tier> {
     Some(Tier { above: above.parse().ok()?, input, output, cache_read, cache_write })
 }
 
+/// The latest model of the same family that is no newer than `id`.
 fn forerunner(id: &str) -> Option<&'static Row> {
     let (family, version) = family_and_version(id);
     let name = family.first().filter(|name| CLOSED_FAMILIES.contains(name))?;
@@ -143,5 +144,5 @@ fn forerunner(id: &str) -> Option<&'static Row> {
         (its_family == family && its_version <= version).then_some((its_version, row))
     });
     // Of equal versions the last is taken, so the order is reversed to let the maker's row win.
-    older.rev().max_by(|a, b| a.0.cmp(&b.0)).map(|(_, row)| row)
+    older.rev().max_by(|(one, _), (other, _)| one.cmp(other)).map(|(_, row)| row)
 }

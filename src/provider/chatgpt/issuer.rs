@@ -184,10 +184,11 @@ impl IssuerError {
 
 impl From<reqwest::Error> for IssuerError {
     fn from(error: reqwest::Error) -> Self {
-        Self::Unavailable(match error.is_connect() && !net::is_untrusted(&error) {
-            true => format!("cannot connect to the sign-in server: {}", net::root_cause(&error)),
-            false => net::explain(&error),
-        })
+        if error.is_connect() && !net::is_untrusted(&error) {
+            let cause = net::root_cause(&error);
+            return Self::Unavailable(format!("cannot connect to the sign-in server: {cause}"));
+        }
+        Self::Unavailable(net::explain(&error))
     }
 }
 

@@ -12,17 +12,17 @@ use crate::base::versioned::ReadError;
 use crate::config::Environment;
 use crate::config::chatgpt::Account;
 
-/// A holder makes one request to the issuer at a time.
+/// The lock's holder makes at most one request to the issuer, so this wait outlasts it.
 const PATIENCE: Duration = issuer::TIMEOUT.saturating_mul(2);
 const POLL: Duration = Duration::from_millis(20);
 
-pub struct Locked {
+pub struct LockedAccount {
     pub account: Account,
     env: Arc<Environment>,
     _lock: FileLock,
 }
 
-impl Locked {
+impl LockedAccount {
     /// A missing or damaged file reads as that of a new installation.
     pub async fn open(env: &Arc<Environment>) -> Result<Self, String> {
         let lock = lock(env).await?;

@@ -41,10 +41,10 @@ pub fn fit_request(body: Vec<u8>) -> Vec<u8> {
         }
     }
     if let Some(Value::Array(items)) = fields.get_mut("input") {
-        for item in
-            items.iter_mut().filter(|item| is_one_of(item, &["function_call", "custom_tool_call"]))
-        {
-            item["namespace"] = NAMESPACE.into();
+        for item in items {
+            if is_one_of(item, &["function_call", "custom_tool_call"]) {
+                item["namespace"] = NAMESPACE.into();
+            }
         }
     }
     Value::Object(fields).to_string().into_bytes()
@@ -53,14 +53,16 @@ pub fn fit_request(body: Vec<u8>) -> Vec<u8> {
 /// Tells the user which of their settings for `model` a plan does not take, if any.
 pub fn ignored_settings(model: &Model, config: &Config) -> Option<String> {
     model.provider.subscription()?;
-    let has_cap = config.model_table(&model.id).is_some_and(|it| it.max_output_tokens.is_some());
+    let has_cap =
+        config.model_table(&model.id).is_some_and(|table| table.max_output_tokens.is_some());
     let is_set = |field: &&str| {
-        model.extra_body.contains_key(*field) || has_cap && *field == "max_output_tokens"
+        model.extra_body.contains_key(*field) || (has_cap && *field == "max_output_tokens")
     };
     let ignored = Vec::from_iter(REFUSED_FIELDS.iter().copied().filter(is_set)).join(", ");
-    (!ignored.is_empty()).then(|| {
-        format!("A ChatGPT plan does not take these settings, so they are left out: {ignored}.")
-    })
+    if ignored.is_empty() {
+        return None;
+    }
+    Some(format!("A ChatGPT plan does not take these settings, so they are left out: {ignored}."))
 }
 
 /// The plan's list of models in the form that other servers give, without the hidden ones.

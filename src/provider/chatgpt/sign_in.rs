@@ -8,7 +8,7 @@ use url::Url;
 use super::Plan;
 use super::id_token::{self, Expected};
 use super::issuer::{IssuerError, PLAN_SCOPE, RESOURCE};
-use super::locked::{self, Locked};
+use super::locked::{self, LockedAccount};
 use super::tokens::without_tokens;
 use crate::config::chatgpt::{Registration, Tokens};
 use crate::net::redirect::{Listener, parameter};
@@ -45,9 +45,10 @@ impl Plan {
         locked::read(&self.env).await.ok()??.registration_at(&self.issuer.url).cloned()
     }
 
-    /// Keeps what the next try needs of a sign-in that failed, unless another one is in use.
+    /// Stores `registration` for the next try, in case this sign-in fails. It does not replace one
+    /// that is signed in.
     async fn remember(&self, registration: &Registration) -> Result<(), String> {
-        let mut locked = Locked::open(&self.env).await?;
+        let mut locked = LockedAccount::open(&self.env).await?;
         if locked.account.tokens.is_some() {
             return Ok(());
         }
@@ -56,7 +57,7 @@ impl Plan {
     }
 
     async fn store(&self, registration: &Registration, tokens: Tokens) -> Result<(), String> {
-        let mut locked = Locked::open(&self.env).await?;
+        let mut locked = LockedAccount::open(&self.env).await?;
         let before = locked.account.clone();
         locked.account.registration = Some(registration.clone());
         locked.account.tokens = Some(tokens);
@@ -73,9 +74,10 @@ impl Plan {
     }
 
     fn explain(&self, error: &IssuerError) -> String {
-        let advice = match error.has_code(&["invalid_grant"]) {
-            true => "That is its answer to a free account: this needs ChatGPT Plus or Pro.",
-            false => "Try again.",
+        let advice = if error.has_code(&["invalid_grant"]) {
+            "That is its answer to a free account: this needs ChatGPT Plus or Pro."
+        } else {
+            "Try again."
         };
         let cause = without_tokens(error, &self.env);
         format!("OpenAI did not complete the sign-in ({cause}). {advice}")
@@ -84,7 +86,7 @@ impl Plan {
 
 impl SignIn {
     pub async fn begin(plan: Plan, which: WhichAccount) -> Result<Self, String> {
-        let locked = Locked::open(&plan.env).await?;
+        let locked = LockedAccount::open(&plan.env).await?;
         // The host's id must be on the disk before the issuer hears it.
         locked.save().await?;
         let account = &locked.account;
@@ -121,7 +123,8 @@ impl SignIn {
         }
     }
 
-    /// Reads that address as the user copied it, from a browser that cannot reach this machine.
+    /// Reads the address that the browser came back to, as the user copied it from a browser that
+    /// cannot reach this machine.
     pub fn pasted_answer(&self, text: &str) -> Option<Url> {
         let answer = Url::parse(text.trim().trim_matches(['"', '\'', '<', '>'])).ok()?;
         // The sign-in page's own address has the state too.

@@ -8,7 +8,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Plan;
 use super::issuer::{Issuer, IssuerError};
-use super::locked::{self, Locked};
+use super::locked::{self, LockedAccount};
 use crate::base::secrets::Secrets;
 use crate::config::chatgpt::Tokens;
 use crate::config::{Environment, Subscription};
@@ -56,7 +56,7 @@ impl Plan {
     }
 
     async fn renew(self, stale: String) -> Result<String, ModelError> {
-        let mut locked = Locked::open(&self.env).await.map_err(fatal)?;
+        let mut locked = LockedAccount::open(&self.env).await.map_err(fatal)?;
         let (registration, tokens) =
             locked.account.signed_in_at(&self.issuer.url).ok_or_else(signed_out)?;
         if tokens.access != stale {
@@ -104,7 +104,7 @@ pub async fn sign_out(
     if !env.home.chatgpt_file().exists() {
         return Ok(None);
     }
-    let mut locked = Locked::open(env).await?;
+    let mut locked = LockedAccount::open(env).await?;
     let tokens = locked.account.tokens.take();
     let saved = locked.save().await;
     let registration = locked.account.registration.clone();

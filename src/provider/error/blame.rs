@@ -1,8 +1,8 @@
-//! Which part of a request a server's words point at, in lower case. Words that point nowhere only
-//! cost more tries.
+//! Finds the part of a request that a server's error points at. All phrases are in lower case. An
+//! error that points nowhere only costs more tries.
 
 use super::Blame;
-use super::classify::{OUTPUT_CAP, number_after};
+use super::classify::{OUTPUT_CAP, mentions, number_after};
 use crate::config::Effort;
 use crate::provider::wire::Extra;
 
@@ -67,7 +67,7 @@ const MOST_IMAGES: &[&str] =
     &["maximum allowed of", "maximum of", "maximum is", "at most", "up to", "limit of", "limit is"];
 
 pub fn find(status: Option<u16>, text: &str) -> Option<Blame> {
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    let says = |phrases: &[&str]| mentions(text, phrases);
     if text.contains("thinking.type.enabled") {
         return Some(Blame::ThinkingBudget);
     }
@@ -96,7 +96,7 @@ fn names_a_level(text: &str) -> bool {
 }
 
 fn most_images(text: &str) -> Option<usize> {
-    let is_about_size = ["pixel", "dimension", "byte", " mb"].iter().any(|it| text.contains(it));
+    let is_about_size = mentions(text, &["pixel", "dimension", "byte", " mb"]);
     if !text.contains("image") || is_about_size {
         return None;
     }

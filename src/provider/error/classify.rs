@@ -131,8 +131,10 @@ const HOPELESS: &[&str] = &[
     "model not exist",
 ];
 
+/// Classifies an error by its status and its `text` in lower case. The order of the arms matters,
+/// since one error may have the words of several kinds.
 pub fn kind(status: Option<u16>, text: &str) -> ErrorKind {
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    let says = |phrases: &[&str]| mentions(text, phrases);
     let is_passing = matches!(status, Some(408 | 409 | 425 | 499 | 502..));
     match status {
         // OpenRouter reserves the price of the whole output cap, and says how much it could cover.
@@ -175,11 +177,16 @@ pub fn advice(text: &str) -> Option<&'static str> {
     }
 }
 
+pub fn mentions(text: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| text.contains(phrase))
+}
+
 /// What follows the first of `markers` that `text` holds.
 pub fn after<'a>(text: &'a str, markers: &[&str]) -> Option<&'a str> {
     markers.iter().find_map(|marker| Some(text.split_once(marker)?.1))
 }
 
+/// By how many tokens one request exceeds a whole period's allowance, if `text` says that it does.
 fn over_allowance(text: &str) -> Option<u64> {
     let limit = number_after(text, &[": limit"])?;
     let requested = number_after(text, &[", requested"])?;
@@ -190,6 +197,7 @@ fn overflow(text: &str) -> ErrorKind {
     ErrorKind::Overflow { limit: number_after(text, WINDOW).filter(|&limit| limit > 0) }
 }
 
+/// The kind of error, if `text` puts it down to the output cap.
 fn output_cap(text: &str) -> Option<ErrorKind> {
     let fit = |window: u64, input: u64| match window.saturating_sub(input) {
         room @ MIN_OUTPUT.. => ErrorKind::OutputCap { limit: Some(room) },
@@ -227,9 +235,10 @@ pub fn number_after(text: &str, markers: &[&str]) -> Option<u64> {
 }
 
 fn number_before(text: &str, markers: &[&str]) -> Option<u64> {
-    markers
-        .iter()
-        .find_map(|marker| number(text.split_once(marker)?.0.rsplit(|c| !in_number(c)).next()?))
+    markers.iter().find_map(|marker| {
+        let (before, _) = text.split_once(marker)?;
+        number(before.rsplit(|c| !in_number(c)).next()?)
+    })
 }
 
 fn in_number(c: char) -> bool {

@@ -69,7 +69,7 @@ pub enum Blame {
     OutputCap,
     /// The level of effort that was asked for.
     Effort,
-    /// The asking for any level of effort.
+    /// That a level of effort was asked for at all.
     AnyEffort,
     /// A thinking budget, where the model takes only adaptive thinking.
     ThinkingBudget,
@@ -137,34 +137,22 @@ impl ModelError {
             let message = format!("{} ({advice})", one_line(&words, 300));
             return Self { status, ..Self::with_advice(kind, message) };
         }
-        let labels =
-            ["type", "code", "status", "param"].map(|key| error[key].as_str().unwrap_or(""));
-        let detail = error["details"]["error_code"].as_str().unwrap_or("");
-        let text = format!("{words} {} {detail}", labels.join(" "));
-        let text = head(text.trim(), MAX_WORDS_BYTES).to_lowercase();
-
-        let code = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok());
-        let code_as_status =
-            code.and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code));
-        let kind = match classify::kind(status.or(code_as_status), &text) {
-            ErrorKind::Overflow { limit } => {
-                ErrorKind::Overflow { limit: error["n_ctx"].as_u64().filter(|&n| n > 0).or(limit) }
-            }
-            kind => kind,
-        };
+        let text = searchable_text(&words, error);
+        let mut kind = classify::kind(status.or_else(|| status_in(error)), &text);
+        // llama.cpp states its window in a field.
+        if let ErrorKind::Overflow { limit } = &mut kind
+            && let Some(window @ 1..) = error["n_ctx"].as_u64()
+        {
+            *limit = Some(window);
+        }
 
         let source =
             status.map_or("The server reported an error".into(), |status| format!("HTTP {status}"));
         let words = if words.is_empty() { "no reason given".into() } else { one_line(&words, 450) };
         let advice = classify::advice(&text).map_or(String::new(), |advice| format!(" ({advice})"));
-        let details = error["details"].as_array().into_iter().flatten();
-        let mut delays = details.filter_map(|detail| detail["retryDelay"].as_str());
-        let hint = delays
-            .next()
-            .or_else(|| classify::after(&text, &["try again in ", "retry in ", "retry after "]));
         Self {
             status,
-            retry_after: hint.and_then(spoken_wait),
+            retry_after: suggested_wait(error, &text),
             ..Self::new(kind, format!("{source}: {words}{advice}"))
         }
     }
@@ -186,6 +174,28 @@ fn words(error: &Value) -> String {
     }
 }
 
+/// The server's `words` and its labels for `error`, in lower case.
+fn searchable_text(words: &str, error: &Value) -> String {
+    let labels = ["type", "code", "status", "param"].map(|key| error[key].as_str().unwrap_or(""));
+    let detail = error["details"]["error_code"].as_str().unwrap_or("");
+    let text = format!("{words} {} {detail}", labels.join(" "));
+    head(text.trim(), MAX_WORDS_BYTES).to_lowercase()
+}
+
+/// An error inside a stream may have an HTTP status as its code.
+fn status_in(error: &Value) -> Option<u16> {
+    let code = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok())?;
+    u16::try_from(code).ok().filter(|code| (400..600).contains(code))
+}
+
+/// The wait that `error` asks for, in a field or else in its `text`.
+fn suggested_wait(error: &Value, text: &str) -> Option<Duration> {
+    let mut details = error["details"].as_array().into_iter().flatten();
+    let stated = details.find_map(|detail| detail["retryDelay"].as_str());
+    let in_words = || classify::after(text, &["try again in ", "retry in ", "retry after "]);
+    spoken_wait(stated.or_else(in_words)?)
+}
+
 /// The text of a proxy's HTML error page; any other text as it is.
 fn without_tags(body: &str) -> String {
     let body = head(body.trim(), MAX_WORDS_BYTES);
@@ -196,7 +206,8 @@ fn without_tags(body: &str) -> String {
     texts.collect::<Vec<_>>().join(" ")
 }
 
-/// Seconds or a date. The server's own clock measures a date, since ours may differ.
+/// Reads `Retry-After`, which is seconds or a date. A date is measured from `now`, the server's own
+/// clock, since ours may differ.
 fn retry_after(value: &str, now: Option<&str>) -> Option<Duration> {
     if let Ok(seconds) = value.parse() {
         return wait(seconds);

@@ -34,13 +34,13 @@ type LatestKey = Arc<tokio::sync::Mutex<Option<PrintedKey>>>;
 pub struct KeyCommands {
     processes: Processes,
     shell: OnceLock<Shell>,
-    /// By the command's text.
+    /// The latest key of each command, by the command's text.
     latest: Mutex<HashMap<String, LatestKey>>,
 }
 
 struct PrintedKey {
     key: String,
-    /// By the wall clock, which goes on while a laptop sleeps.
+    /// This goes by the wall clock, which runs on while a laptop sleeps.
     stale_at: SystemTime,
 }
 
@@ -96,11 +96,12 @@ impl KeyCommands {
     async fn output_of(&self, mut command: Command) -> io::Result<Output> {
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, _group) = self.processes.spawn(command)?;
-        let pipes = (child.stdout.take(), child.stderr.take());
+        let stdout_pipe = child.stdout.take();
+        let stderr_pipe = child.stderr.take();
         let mut stdout = Vec::new();
         let mut stderr = Vec::new();
         let read_both =
-            async { tokio::join!(read(pipes.0, &mut stdout), read(pipes.1, &mut stderr)) };
+            async { tokio::join!(read(stdout_pipe, &mut stdout), read(stderr_pipe, &mut stderr)) };
         let wait_and_drain = async {
             let _ = child.wait().await;
             tokio::time::sleep(DRAIN).await;

@@ -9,7 +9,7 @@ pub fn store(env: &Environment, variable: &str, key: &str) -> Result<(), String>
     rewrite(env, |text| dotenv::without(text, &[variable]) + &dotenv::line(variable, key))
 }
 
-/// Other lines of the file stay.
+/// Removes every model key from the file, and keeps its other lines.
 pub fn forget_all(env: &Arc<Environment>) -> Result<(), String> {
     let config = Config::load(env)?;
     let names: Vec<_> = config.key_vars.iter().map(String::as_str).collect();
@@ -19,9 +19,10 @@ pub fn forget_all(env: &Arc<Environment>) -> Result<(), String> {
 fn rewrite(env: &Environment, change: impl FnOnce(&str) -> String) -> Result<(), String> {
     let path = env.home.env_file();
     let old = source::read(&path)?.unwrap_or_default();
-    match change(&old) {
-        new if new.is_empty() && old.is_empty() => Ok(()),
-        new => atomic::write_private(&path, new.as_bytes())
-            .map_err(|error| format!("{} cannot be written: {error}", path.display())),
+    let new = change(&old);
+    if new.is_empty() && old.is_empty() {
+        return Ok(());
     }
+    atomic::write_private(&path, new.as_bytes())
+        .map_err(|error| format!("{} cannot be written: {error}", path.display()))
 }

@@ -15,7 +15,7 @@ const MAX_REASON_CHARS: usize = 600;
 
 #[derive(Default)]
 pub struct Anthropic {
-    /// By the server's index. Blocks may stay open side by side.
+    /// Each block with the server's index for it, since blocks may stay open side by side.
     blocks: Vec<(Option<u64>, Block)>,
     uncached_input: u64,
 }
@@ -50,61 +50,64 @@ struct Change {
 }
 
 impl Anthropic {
-    pub fn event(&mut self, event: Event, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
+    pub fn event(&mut self, event: Event, reply: &mut ReplyBuilder) -> Result<(), ModelError> {
         let change = event.delta.unwrap_or_default();
+        if is_error(&event.error) {
+            return Err(ModelError::from_stream(&event.error));
+        }
         match event.r#type.as_str() {
-            _ if is_error(&event.error) => return Err(ModelError::from_stream(&event.error)),
             "error" => return Err(ModelError::from_stream(&event.message)),
-            "message_start" => self.usage(&event.message["usage"], draft),
-            "content_block_start" => self.start(event.index, &event.content_block, draft)?,
-            "content_block_delta" => self.extend(event.index, &change, draft),
+            "message_start" => self.usage(&event.message["usage"], reply),
+            "content_block_start" => self.start(event.index, &event.content_block, reply)?,
+            "content_block_delta" => self.extend(event.index, &change, reply),
             "message_delta" => {
-                self.usage(&event.usage, draft);
-                draft.refusal = refusal(&change.stop_details);
-                draft.stop(text(&change.stop_reason))?;
+                self.usage(&event.usage, reply);
+                reply.refusal = refusal(&change.stop_details);
+                reply.stop(text(&change.stop_reason))?;
             }
             "message_stop" => {
-                draft.is_done = true;
-                draft.finish.get_or_insert(Finish::Stop);
+                reply.is_done = true;
+                reply.finish.get_or_insert(Finish::Stop);
             }
             _ => {}
         }
         Ok(())
     }
 
-    /// A reply that came whole.
-    pub fn message(&mut self, message: &Value, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
+    /// Takes a reply that came whole, and not as a stream.
+    pub fn message(&mut self, message: &Value, reply: &mut ReplyBuilder) -> Result<(), ModelError> {
         for block in list(&message["content"]) {
-            self.start(None, block, draft)?;
+            self.start(None, block, reply)?;
         }
-        self.usage(&message["usage"], draft);
-        draft.refusal = refusal(&message["stop_details"]);
-        draft.stop(message["stop_reason"].as_str().unwrap_or("end_turn"))
+        self.usage(&message["usage"], reply);
+        reply.refusal = refusal(&message["stop_details"]);
+        reply.stop(message["stop_reason"].as_str().unwrap_or("end_turn"))
     }
 
     fn start(
         &mut self,
         index: Option<u64>,
         block: &Value,
-        draft: &mut ReplyBuilder,
+        reply: &mut ReplyBuilder,
     ) -> Result<(), ModelError> {
         let opened = match text(&block["type"]) {
             "text" => {
-                draft.open(Slot::Text { len: 0, id: None, phase: None });
-                draft.text(text(&block["text"]));
+                reply.open_slot(Slot::Text { len: 0, id: None, phase: None });
+                reply.push_text(text(&block["text"]));
                 Block::Other
             }
             "thinking" => {
-                let (thinking, signature) = (text(&block["thinking"]), text(&block["signature"]));
-                draft.progress += 1;
-                draft.paragraph();
-                draft.thought(thinking);
+                let thinking = text(&block["thinking"]);
+                let signature = text(&block["signature"]);
+                reply.progress += 1;
+                reply.start_paragraph();
+                reply.push_thought(thinking);
                 let item =
                     json!({ "type": "thinking", "thinking": thinking, "signature": signature });
-                Block::Thinking { slot: draft.open(Slot::Sealed { item }) }
+                Block::Thinking { slot: reply.open_slot(Slot::Sealed { item }) }
             }
             "redacted_thinking" => {
-                draft.open(Slot::Sealed { item: block.clone() });
+                reply.open_slot(Slot::Sealed { item: block.clone() });
                 Block::Other
             }
             "tool_use" => {
@@ -116,7 +119,7 @@ impl Anthropic {
                     arguments: if input == "{}" { String::new() } else { input.into() },
                     extra: None,
                 };
-                Block::Call { position: draft.open_call(call, None), is_streaming: false }
+                Block::Call { position: reply.open_call(call, None), is_streaming: false }
             }
             _ => Block::Other,
         };
@@ -124,13 +127,13 @@ impl Anthropic {
         check_block_count(self.blocks.len())
     }
 
-    fn extend(&mut self, index: Option<u64>, change: &Change, draft: &mut ReplyBuilder) {
-        draft.text(text(&change.text));
-        draft.thought(text(&change.thinking));
+    fn extend(&mut self, index: Option<u64>, change: &Change, reply: &mut ReplyBuilder) {
+        reply.push_text(text(&change.text));
+        reply.push_thought(text(&change.thinking));
         let mut blocks = self.blocks.iter_mut().rev();
         match blocks.find(|(at, _)| index.is_none() || *at == index) {
             Some((_, Block::Thinking { slot })) => {
-                let Some(Slot::Sealed { item }) = draft.slots.get_mut(*slot) else {
+                let Some(Slot::Sealed { item }) = reply.slots.get_mut(*slot) else {
                     return;
                 };
                 for (key, piece) in
@@ -143,22 +146,27 @@ impl Anthropic {
             }
             Some((_, Block::Call { position, is_streaming })) => {
                 let piece = arguments(&change.partial_json);
-                let Some(call) = draft.message.tool_calls.get_mut(*position) else {
+                let Some(call) = reply.message.tool_calls.get_mut(*position) else {
                     return;
                 };
-                if !piece.is_empty() && !std::mem::replace(is_streaming, true) {
+                if piece.is_empty() {
+                    return;
+                }
+                if !*is_streaming {
+                    // The streamed input takes the place of any that came with the block's start.
                     call.arguments.clear();
+                    *is_streaming = true;
                 }
                 call.arguments.push_str(&piece);
-                draft.progress += u64::from(!piece.is_empty());
+                reply.progress += 1;
             }
             _ => {}
         }
     }
 
     /// Counts are running totals, and a gateway may fill those it lacks with zero.
-    fn usage(&mut self, counts: &Value, draft: &mut ReplyBuilder) {
-        let usage = &mut draft.usage;
+    fn usage(&mut self, counts: &Value, reply: &mut ReplyBuilder) {
+        let usage = &mut reply.usage;
         for (key, total) in [
             ("input_tokens", &mut self.uncached_input),
             ("output_tokens", &mut usage.output),

@@ -8,14 +8,16 @@ use serde_json::{Value, json};
 
 use super::fragments::{Calls, Fragment};
 use super::reply_builder::ReplyBuilder;
-use super::{arguments, check_block_count, is_error, is_json, list, openai_usage, text};
+use super::{
+    ReasoningTokens, arguments, check_block_count, is_error, is_json, list, openai_usage, text,
+};
 use crate::config::presets::Quirks;
 use crate::provider::error::ModelError;
 use crate::provider::wire::Finish;
 
 #[derive(Default)]
 pub struct Chat {
-    reasoning_counted_apart: bool,
+    reasoning_tokens: ReasoningTokens,
     has_deltas: bool,
     calls: Calls,
     /// The name that reasoning came under, and must go back under.
@@ -28,12 +30,12 @@ pub struct Chat {
     signature: Option<String>,
 }
 
-/// A leaf of any type, because servers disagree. Most are absent, and boxing them keeps the chunk
-/// that comes with every token small.
+/// A field of any type, because servers disagree. Most such fields are absent, and boxing them
+/// keeps small the chunk that comes with every token.
 #[derive(Default, Deserialize)]
-struct Loose(Option<Box<Value>>);
+struct AnyValue(Option<Box<Value>>);
 
-impl Deref for Loose {
+impl Deref for AnyValue {
     type Target = Value;
 
     fn deref(&self) -> &Value {
@@ -45,13 +47,13 @@ impl Deref for Loose {
 #[serde(default)]
 pub struct Chunk {
     choices: Option<Vec<Choice>>,
-    usage: Loose,
-    error: Loose,
-    x_groq: Loose,
-    base_resp: Loose,
+    usage: AnyValue,
+    error: AnyValue,
+    x_groq: AnyValue,
+    base_resp: AnyValue,
     /// With `code`, an error that has no wrapper.
-    message: Loose,
-    code: Loose,
+    message: AnyValue,
+    code: AnyValue,
 }
 
 #[derive(Default, Deserialize)]
@@ -60,20 +62,20 @@ struct Choice {
     delta: Option<Change>,
     /// In place of `delta` when the reply comes whole.
     message: Option<Change>,
-    finish_reason: Loose,
-    usage: Loose,
-    error: Loose,
+    finish_reason: AnyValue,
+    usage: AnyValue,
+    error: AnyValue,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Change {
-    content: Loose,
-    refusal: Loose,
-    reasoning_content: Loose,
-    reasoning: Loose,
-    reasoning_details: Loose,
-    thinking_blocks: Loose,
+    content: AnyValue,
+    refusal: AnyValue,
+    reasoning_content: AnyValue,
+    reasoning: AnyValue,
+    reasoning_details: AnyValue,
+    thinking_blocks: AnyValue,
     tool_calls: Option<Vec<CallChange>>,
     function_call: Option<Function>,
 }
@@ -81,38 +83,50 @@ struct Change {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct CallChange {
-    index: Loose,
-    id: Loose,
+    index: AnyValue,
+    id: AnyValue,
     function: Option<Function>,
-    extra_content: Loose,
+    extra_content: AnyValue,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Function {
-    name: Loose,
-    arguments: Loose,
+    name: AnyValue,
+    arguments: AnyValue,
+}
+
+impl Chunk {
+    /// Each server has its own place for an error.
+    fn check_for_error(&self) -> Result<(), ModelError> {
+        for error in [&*self.error, &self.x_groq["error"]] {
+            if is_error(error) {
+                return Err(ModelError::from_stream(error));
+            }
+        }
+        if self.base_resp["status_code"].as_u64().is_some_and(|code| code != 0) {
+            return Err(ModelError::from_stream(&self.base_resp));
+        }
+        if self.choices.is_none() && is_error(&self.message) {
+            let error = json!({ "message": *self.message, "code": *self.code });
+            return Err(ModelError::from_stream(&error));
+        }
+        Ok(())
+    }
 }
 
 impl Chat {
     pub fn new(quirks: &Quirks) -> Self {
-        Self { reasoning_counted_apart: quirks.reasoning_counted_apart, ..Self::default() }
+        let reasoning_tokens = if quirks.reasoning_counted_apart {
+            ReasoningTokens::Apart
+        } else {
+            ReasoningTokens::InOutput
+        };
+        Self { reasoning_tokens, ..Self::default() }
     }
 
-    pub fn chunk(&mut self, chunk: Chunk, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
-        if let Some(error) =
-            [&*chunk.error, &chunk.x_groq["error"]].into_iter().find(|error| is_error(error))
-        {
-            return Err(ModelError::from_stream(error));
-        }
-        if chunk.base_resp["status_code"].as_u64().is_some_and(|code| code != 0) {
-            return Err(ModelError::from_stream(&chunk.base_resp));
-        }
-        if chunk.choices.is_none() && is_error(&chunk.message) {
-            return Err(ModelError::from_stream(
-                &json!({ "message": *chunk.message, "code": *chunk.code }),
-            ));
-        }
+    pub fn chunk(&mut self, chunk: Chunk, reply: &mut ReplyBuilder) -> Result<(), ModelError> {
+        chunk.check_for_error()?;
         // Only one reply is asked for, but some gateways spread it over several choices.
         for choice in chunk.choices.into_iter().flatten() {
             if is_error(&choice.error) {
@@ -120,26 +134,27 @@ impl Chat {
             }
             // After deltas, a whole message is only a copy of them.
             self.has_deltas |= choice.delta.is_some();
-            if let Some(change) = choice.delta.or(choice.message.filter(|_| !self.has_deltas)) {
-                self.reasoning(&change, draft);
-                self.content(&change, draft);
-                self.calls(change, draft)?;
+            let change = if self.has_deltas { choice.delta } else { choice.message };
+            if let Some(change) = change {
+                self.reasoning(&change, reply);
+                self.content(&change, reply);
+                self.calls(change, reply)?;
             }
-            self.usage(&choice.usage, draft);
-            draft.stop(text(&choice.finish_reason))?;
+            self.usage(&choice.usage, reply);
+            reply.stop(text(&choice.finish_reason))?;
         }
-        self.usage(&chunk.x_groq["usage"], draft);
-        self.usage(&chunk.usage, draft);
+        self.usage(&chunk.x_groq["usage"], reply);
+        self.usage(&chunk.usage, reply);
         Ok(())
     }
 
-    pub fn close(&mut self, draft: &mut ReplyBuilder) {
+    pub fn close(&mut self, reply: &mut ReplyBuilder) {
         let calls = take(&mut self.calls).finish();
         // The end marker may stand in for a finish reason only where the JSON shows nothing was cut.
-        if draft.is_done && !calls.is_empty() && calls.iter().all(|call| is_json(&call.arguments)) {
-            draft.finish.get_or_insert(Finish::Stop);
+        if reply.is_done && !calls.is_empty() && calls.iter().all(|call| is_json(&call.arguments)) {
+            reply.finish.get_or_insert(Finish::Stop);
         }
-        draft.message.tool_calls = calls;
+        reply.message.tool_calls = calls;
         // Anthropic takes back no block that lacks its signature.
         self.blocks.retain(is_sealed);
         if self.reasoning_field.is_none() && self.details.is_empty() && self.blocks.is_empty() {
@@ -152,30 +167,30 @@ impl Chat {
         if let Some(signature) = self.signature.take() {
             opaque["signature"] = signature.into();
         }
-        draft.message.opaque = Some(opaque);
+        reply.message.opaque = Some(opaque);
     }
 
-    fn usage(&self, counts: &Value, draft: &mut ReplyBuilder) {
+    fn usage(&self, counts: &Value, reply: &mut ReplyBuilder) {
         if counts.is_object() {
-            let usage = openai_usage(counts, self.reasoning_counted_apart);
+            let usage = openai_usage(counts, self.reasoning_tokens);
             if usage.input > 0 || usage.output > 0 {
-                draft.usage = usage;
+                reply.usage = usage;
             }
         }
     }
 
-    fn reasoning(&mut self, change: &Change, draft: &mut ReplyBuilder) {
+    fn reasoning(&mut self, change: &Change, reply: &mut ReplyBuilder) {
         // Some servers fill both with the same text.
         let fields =
             [("reasoning_content", &change.reasoning_content), ("reasoning", &change.reasoning)];
         let filled = fields.into_iter().find(|(_, value)| !text(value).is_empty());
         if let Some((field, thought)) = filled {
             self.reasoning_field.get_or_insert(field);
-            draft.thought(text(thought));
+            reply.push_thought(text(thought));
         }
         for detail in list(&change.reasoning_details) {
             if filled.is_none() {
-                draft.thought(text(detail.get("text").unwrap_or(&detail["summary"])));
+                reply.push_thought(text(detail.get("text").unwrap_or(&detail["summary"])));
             }
             self.detail(detail);
         }
@@ -187,7 +202,8 @@ impl Chat {
     /// A block's text comes in pieces, and its signature last. Some gateways repeat the text with it.
     fn thinking_block(&mut self, piece: &Value) {
         if piece["type"] == "redacted_thinking" {
-            return self.blocks.push(json!({ "type": "redacted_thinking", "data": piece["data"] }));
+            self.blocks.push(json!({ "type": "redacted_thinking", "data": piece["data"] }));
+            return;
         }
         let mut block = match self.blocks.pop_if(|last| !is_sealed(last)) {
             Some(open) => open,
@@ -216,7 +232,8 @@ impl Chat {
                 && text(&last["signature"]).is_empty()
         });
         let Some(Value::Object(last)) = continued else {
-            return self.details.push(detail.clone());
+            self.details.push(detail.clone());
+            return;
         };
         for (key, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
             match (key.as_str(), last.entry(key).or_insert(Value::Null)) {
@@ -226,26 +243,26 @@ impl Chat {
         }
     }
 
-    fn content(&mut self, change: &Change, draft: &mut ReplyBuilder) {
-        draft.text(text(&change.content));
+    fn content(&mut self, change: &Change, reply: &mut ReplyBuilder) {
+        reply.push_text(text(&change.content));
         for part in list(&change.content) {
-            draft.text(text(&part["text"]));
+            reply.push_text(text(&part["text"]));
             if part["type"] == "thinking" {
                 self.reasoning_field.get_or_insert("thinking");
                 if let Some(signature) = part["signature"].as_str() {
                     self.signature = Some(signature.to_owned());
                 }
-                draft.thought(text(&part["thinking"]));
+                reply.push_thought(text(&part["thinking"]));
                 for inner in list(&part["thinking"]) {
-                    draft.thought(text(&inner["text"]));
+                    reply.push_thought(text(&inner["text"]));
                 }
             }
         }
-        draft.is_refusal |= !text(&change.refusal).is_empty();
-        draft.text(text(&change.refusal));
+        reply.is_refusal |= !text(&change.refusal).is_empty();
+        reply.push_text(text(&change.refusal));
     }
 
-    fn calls(&mut self, change: Change, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
+    fn calls(&mut self, change: Change, reply: &mut ReplyBuilder) -> Result<(), ModelError> {
         let mut calls = change.tool_calls.unwrap_or_default();
         if calls.is_empty() && change.function_call.is_some() {
             calls.push(CallChange { function: change.function_call, ..CallChange::default() });
@@ -259,15 +276,17 @@ impl Chat {
                 arguments: &arguments(&function.arguments),
                 extra: &call.extra_content,
             };
-            draft.progress +=
-                u64::from(!fragment.name.is_empty() || !fragment.arguments.is_empty());
-            self.calls.push(&fragment, |name| draft.offers(name));
+            if !fragment.name.is_empty() || !fragment.arguments.is_empty() {
+                reply.progress += 1;
+            }
+            self.calls.push(&fragment, |name| reply.offers(name));
             check_block_count(self.calls.count())?;
         }
         Ok(())
     }
 }
 
+/// Whether a thinking block is complete, and so can go back to the server.
 fn is_sealed(block: &Value) -> bool {
     block["type"] == "redacted_thinking" || !text(&block["signature"]).is_empty()
 }

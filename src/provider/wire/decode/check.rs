@@ -31,7 +31,8 @@ fn decode_with<'a>(
         decoder.push(chunk, &mut deltas).map_err(|error| error.kind)?;
     }
     let reply = decoder.finish(&mut deltas).map_err(|error| error.kind)?;
-    let (mut content, mut reasoning) = (String::new(), String::new());
+    let mut content = String::new();
+    let mut reasoning = String::new();
     for delta in deltas {
         match delta {
             Delta::Text(text) => content += &text,

@@ -2,30 +2,54 @@
 
 /// Follows Markdown code spans and fences, a character at a time.
 #[derive(Default)]
-pub struct Code {
-    /// The latest mark, and how often it has come in a row.
-    run: Option<(char, usize)>,
-    opened_by: Option<(char, usize)>,
+pub struct CodeTracker {
+    /// The run that the latest character belongs to, if any.
+    run: Option<Run>,
+    /// The run that opened the span or fence which is open now.
+    opened_by: Option<Run>,
 }
 
-impl Code {
-    /// Whether `c` is in code.
+/// Backticks or tildes in a row.
+#[derive(Clone, Copy)]
+struct Run {
+    mark: char,
+    length: usize,
+}
+
+impl CodeTracker {
+    /// Takes the next character, and returns whether it is in code.
     pub fn advance(&mut self, c: char) -> bool {
-        match &mut self.run {
-            Some((mark, length)) if *mark == c => *length += 1,
-            run => {
-                let ended = std::mem::replace(run, matches!(c, '`' | '~').then_some((c, 1)));
-                match (ended, self.opened_by) {
-                    (Some(('`', _) | ('~', 3..)), None) => self.opened_by = ended,
-                    (Some(run), Some(open)) if run.0 == open.0 && run.1 >= open.1 => {
-                        self.opened_by = None
-                    }
-                    _ => {}
-                }
+        if let Some(run) = &mut self.run
+            && run.mark == c
+        {
+            run.length += 1;
+        } else {
+            self.end_run();
+            if matches!(c, '`' | '~') {
+                self.run = Some(Run { mark: c, length: 1 });
             }
         }
-        // A stray backtick should not hide every later call.
-        self.opened_by.take_if(|(_, length)| c == '\n' && *length < 3);
+        // A span ends with its line, so that a stray backtick does not hide every later call.
+        if c == '\n' && self.opened_by.is_some_and(|open| !open.is_fence()) {
+            self.opened_by = None;
+        }
         self.opened_by.is_some()
+    }
+
+    fn end_run(&mut self) {
+        let Some(run) = self.run.take() else { return };
+        match self.opened_by {
+            None if run.mark == '`' || run.is_fence() => self.opened_by = Some(run),
+            Some(open) if run.mark == open.mark && run.length >= open.length => {
+                self.opened_by = None
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Run {
+    fn is_fence(self) -> bool {
+        self.length >= 3
     }
 }

@@ -17,15 +17,16 @@ pub struct Fragment<'a> {
 }
 
 #[derive(Default)]
-pub struct Calls(Vec<Partial>);
+pub struct Calls(Vec<PartialCall>);
 
 #[derive(Default)]
-struct Partial {
+struct PartialCall {
     index: Option<u64>,
     call: ToolCall,
     /// Where the latest piece of the arguments starts.
     latest: usize,
-    /// Some piece did not repeat the one before it, so they are not snapshots.
+    /// Some piece did not start with the one before it. Otherwise each piece is all the arguments
+    /// so far.
     is_incremental: bool,
 }
 
@@ -39,7 +40,7 @@ impl Calls {
         match owner.filter(|partial| !partial.is_other_tool(fragment.name, &is_offered)) {
             Some(partial) => partial.extend(fragment),
             None => {
-                let mut partial = Partial { index: fragment.index, ..Partial::default() };
+                let mut partial = PartialCall { index: fragment.index, ..PartialCall::default() };
                 partial.extend(fragment);
                 self.0.push(partial);
             }
@@ -47,7 +48,7 @@ impl Calls {
     }
 
     pub fn finish(self) -> Vec<ToolCall> {
-        let calls = self.0.into_iter().flat_map(Partial::finish);
+        let calls = self.0.into_iter().flat_map(PartialCall::finish);
         // Proxies may close with a copy of each call.
         let mut seen = HashSet::new();
         calls
@@ -62,9 +63,9 @@ impl Calls {
     /// The call that `fragment` continues, going by its id and index.
     fn owner(&self, fragment: &Fragment) -> Option<usize> {
         let Fragment { index, id, name, arguments, .. } = *fragment;
-        let find = |test: &dyn Fn(&Partial) -> bool| self.0.iter().rposition(test);
-        let at_index = |partial: &Partial| index.is_none() || partial.index == index;
-        let has_id = |partial: &Partial| !id.is_empty() && partial.call.id == id;
+        let find = |test: &dyn Fn(&PartialCall) -> bool| self.0.iter().rposition(test);
+        let at_index = |partial: &PartialCall| index.is_none() || partial.index == index;
+        let has_id = |partial: &PartialCall| !id.is_empty() && partial.call.id == id;
         if let Some(position) = find(&|partial| has_id(partial) && at_index(partial)) {
             return Some(position);
         }
@@ -76,20 +77,21 @@ impl Calls {
         }
         let Some(position) = find(&at_index) else {
             // Some servers count chunks and not calls.
-            let last = self.0.last().filter(|_| id.is_empty() && name.is_empty())?;
-            return (!last.is_whole()).then(|| self.0.len() - 1);
+            let continues_last = id.is_empty() && name.is_empty() && !self.0.last()?.is_whole();
+            return continues_last.then(|| self.0.len() - 1);
         };
         let partial = self.0.get(position)?;
-        let continues = id.is_empty()
-            || partial.call.id.is_empty() && !partial.is_whole()
-            // Others make up an id for every chunk.
-            || is_midway && !partial.is_whole()
-            || name.is_empty() && index.is_some() && !partial.is_whole();
-        continues.then_some(position)
+        if id.is_empty() {
+            return Some(position);
+        }
+        // The id is new. It may only be late, or the server may make one up for every chunk.
+        let may_continue =
+            partial.call.id.is_empty() || is_midway || (name.is_empty() && index.is_some());
+        (may_continue && !partial.is_whole()).then_some(position)
     }
 }
 
-impl Partial {
+impl PartialCall {
     fn is_whole(&self) -> bool {
         self.call.arguments.trim_end().ends_with('}') && is_json(&self.call.arguments)
     }
@@ -98,7 +100,7 @@ impl Partial {
     fn is_other_tool(&self, name: &str, is_offered: impl Fn(&str) -> bool) -> bool {
         let own = &self.call.name;
         let differs = !name.is_empty() && !own.is_empty() && name != own;
-        differs && (!self.call.arguments.is_empty() || is_offered(own) && is_offered(name))
+        differs && (!self.call.arguments.is_empty() || (is_offered(own) && is_offered(name)))
     }
 
     fn extend(&mut self, fragment: &Fragment) {
@@ -155,7 +157,7 @@ fn objects(text: &str) -> Option<Vec<String>> {
     (values.next().is_none() && !objects.is_empty()).then_some(objects)
 }
 
-/// Arguments apart from their spelling.
+/// The arguments as a value, so that two spellings of them compare equal.
 fn meaning(arguments: &str) -> Value {
     let parsed = parse_arguments(arguments).ok().and_then(|text| serde_json::from_str(&text).ok());
     parsed.unwrap_or_else(|| arguments.into())

@@ -17,7 +17,6 @@ mod usage;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use usage::openai_usage;
 
 use super::{Delta, Reply, guided};
 use crate::base::text::one_line;
@@ -26,6 +25,7 @@ use crate::config::presets::Quirks;
 use crate::message::ToolSpec;
 use crate::provider::error::{ErrorKind, ModelError};
 use reply_builder::ReplyBuilder;
+use usage::{ReasoningTokens, openai_usage};
 
 /// Calls and blocks are found by search, so their number is bounded.
 const MAX_BLOCKS: usize = 1024;
@@ -33,7 +33,7 @@ const MAX_BLOCKS: usize = 1024;
 pub struct Decoder {
     events: sse::Events,
     format: Format,
-    draft: ReplyBuilder,
+    reply: ReplyBuilder,
 }
 
 enum Format {
@@ -43,42 +43,42 @@ enum Format {
 }
 
 impl Decoder {
-    /// Calls written out as text are recovered for `tools` alone.
+    /// Calls that the model writes out as text are recovered only if there are `tools`.
     pub fn new(mode: ApiMode, quirks: &Quirks, tools: &[ToolSpec]) -> Self {
         let format = match mode {
             ApiMode::ChatCompletions => Format::Chat(chat::Chat::new(quirks)),
             ApiMode::Responses => Format::Responses(Default::default()),
             ApiMode::AnthropicMessages => Format::Anthropic(Default::default()),
         };
-        Self { events: sse::Events::default(), format, draft: ReplyBuilder::new(tools) }
+        Self { events: sse::Events::default(), format, reply: ReplyBuilder::new(tools) }
     }
 
-    /// Has the text read as a guided reply, made with `tools`.
+    /// Makes the decoder read the text as a guided reply to a request with `tools`.
     pub fn expect_guided(&mut self, tools: &[ToolSpec]) {
-        self.draft.guided = Some(guided::Reader::new(tools));
+        self.reply.guided = Some(guided::Reader::new(tools));
     }
 
-    /// Has the text read as thought until a closing tag comes.
+    /// Makes the decoder read the text as thought, until a closing tag comes.
     pub fn expect_thought(&mut self) {
-        self.draft.think = think::Think::opened_by_template();
+        self.reply.think = think::ThinkSplitter::opened_by_template();
     }
 
     /// Whether the model is writing the same text over and over.
     pub fn is_looping(&self) -> bool {
-        self.draft.is_looping()
+        self.reply.is_looping()
     }
 
     /// Ends the reply here, as the output limit would.
     pub fn cut_off(&mut self) {
-        self.draft.finish = Some(super::Finish::Length);
-        self.draft.is_done = true;
+        self.reply.finish = Some(super::Finish::Length);
+        self.reply.is_done = true;
     }
 
     /// Appends what `bytes` complete to `deltas`, merging neighbours of one kind.
     pub fn push(&mut self, bytes: &[u8], deltas: &mut Vec<Delta>) -> Result<(), ModelError> {
-        std::mem::swap(&mut self.draft.deltas, deltas);
-        let result = self.events.push(bytes, |data| self.format.event(data, &mut self.draft));
-        std::mem::swap(&mut self.draft.deltas, deltas);
+        std::mem::swap(&mut self.reply.deltas, deltas);
+        let result = self.events.push(bytes, |data| self.format.event(data, &mut self.reply));
+        std::mem::swap(&mut self.reply.deltas, deltas);
         result
     }
 
@@ -89,67 +89,68 @@ impl Decoder {
 
     /// A number that grows whenever the model produces more.
     pub fn progress(&self) -> u64 {
-        self.draft.progress
+        self.reply.progress
     }
 
     /// Whether the end marker has come, so that nothing more need be read.
     pub fn is_done(&self) -> bool {
-        self.draft.is_done
+        self.reply.is_done
     }
 
     /// Call at the end of the body. A reply that the server did not finish is an error.
     pub fn finish(self, deltas: &mut Vec<Delta>) -> Result<Reply, ModelError> {
-        let Self { events, mut format, mut draft } = self;
-        std::mem::swap(&mut draft.deltas, deltas);
-        let result = format.close(events.finish(), &mut draft).and_then(|()| draft.reply());
-        std::mem::swap(&mut draft.deltas, deltas);
+        let Self { events, mut format, mut reply } = self;
+        std::mem::swap(&mut reply.deltas, deltas);
+        let result = format.close(events.finish(), &mut reply).and_then(|()| reply.build());
+        std::mem::swap(&mut reply.deltas, deltas);
         result
     }
 }
 
 impl Format {
-    fn event(&mut self, data: &str, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
+    fn event(&mut self, data: &str, reply: &mut ReplyBuilder) -> Result<(), ModelError> {
         let data = data.trim();
         // Some servers leave out the blank line between events.
         let has_lines = memchr::memchr(b'\n', data.as_bytes()).is_some();
         if has_lines && data.lines().next().is_some_and(is_json) {
-            return data.lines().try_for_each(|line| self.event(line, draft));
+            return data.lines().try_for_each(|line| self.event(line, reply));
         }
-        if draft.served_by.is_none() && draft.progress == 0 {
-            draft.served_by = served_by(data);
+        if reply.served_by.is_none() && reply.progress == 0 {
+            reply.served_by = served_by(data);
+        }
+        reply.is_done |= data == "[DONE]";
+        // What is no JSON object is a keep-alive, and those come in many shapes.
+        if reply.is_done || !data.starts_with('{') {
+            return Ok(());
         }
         match self {
-            _ if draft.is_done => {}
-            _ if data == "[DONE]" => draft.is_done = true,
-            // Keep-alives come in many shapes.
-            _ if !data.starts_with('{') => {}
-            Self::Chat(chat) => chat.chunk(parse(data)?, draft)?,
-            Self::Responses(responses) => responses.event(parse(data)?, draft)?,
-            Self::Anthropic(anthropic) => anthropic.event(parse(data)?, draft)?,
+            Self::Chat(chat) => chat.chunk(parse(data)?, reply),
+            Self::Responses(responses) => responses.event(parse(data)?, reply),
+            Self::Anthropic(anthropic) => anthropic.event(parse(data)?, reply),
         }
-        Ok(())
     }
 
-    fn close(&mut self, rest: sse::Rest, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
+    fn close(&mut self, rest: sse::Rest, reply: &mut ReplyBuilder) -> Result<(), ModelError> {
         match rest {
             sse::Rest::Event(data) => {
-                // An event cut short is no news: the missing finish reason tells of it.
-                for line in if is_json(&data) { vec![&*data] } else { data.lines().collect() } {
+                let lines = if is_json(&data) { vec![&*data] } else { data.lines().collect() };
+                for line in lines {
+                    // A cut event is skipped, and the missing finish reason then fails the reply.
                     if is_json(line) || line.trim() == "[DONE]" {
-                        self.event(line, draft)?;
+                        self.event(line, reply)?;
                     }
                 }
             }
-            sse::Rest::Document(body) => self.document(&body, draft)?,
+            sse::Rest::Document(body) => self.document(&body, reply)?,
         }
         if let Self::Chat(chat) = self {
-            chat.close(draft);
+            chat.close(reply);
         }
-        check_block_count(draft.message.tool_calls.len())
+        check_block_count(reply.message.tool_calls.len())
     }
 
     /// A body that is not a stream: a whole reply, an error or a web page.
-    fn document(&mut self, body: &str, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
+    fn document(&mut self, body: &str, reply: &mut ReplyBuilder) -> Result<(), ModelError> {
         let foreign = || {
             let start = one_line(body, 200);
             let message = format!(
@@ -164,19 +165,13 @@ impl Format {
         let has = |key: &str| value[key].is_array();
         match self {
             Self::Chat(chat) if has("choices") => {
-                chat.chunk(parse(body)?, draft)?;
-                draft.finish.get_or_insert(super::Finish::Stop);
+                chat.chunk(parse(body)?, reply)?;
+                reply.finish.get_or_insert(super::Finish::Stop);
                 Ok(())
             }
-            Self::Responses(responses) if has("output") => responses.end(&value, "", draft),
-            Self::Anthropic(anthropic) if has("content") => anthropic.message(&value, draft),
-            _ if ["/error", "/0/error", "/base_resp", "/detail"]
-                .iter()
-                .any(|at| value.pointer(at).is_some_and(is_error))
-                || value["message"].is_string() =>
-            {
-                Err(ModelError::from_stream(&value))
-            }
+            Self::Responses(responses) if has("output") => responses.end(&value, "", reply),
+            Self::Anthropic(anthropic) if has("content") => anthropic.message(&value, reply),
+            _ if is_error_body(&value) => Err(ModelError::from_stream(&value)),
             _ => Err(foreign()),
         }
     }
@@ -208,6 +203,12 @@ fn is_error(error: &Value) -> bool {
         Value::Object(fields) => fields.values().any(|field| !field.is_null() && field != ""),
         _ => false,
     }
+}
+
+fn is_error_body(body: &Value) -> bool {
+    let places = ["/error", "/0/error", "/base_resp", "/detail"];
+    body["message"].is_string()
+        || places.iter().any(|place| body.pointer(place).is_some_and(is_error))
 }
 
 /// The string in `value`, or an empty one.

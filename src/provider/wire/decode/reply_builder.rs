@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use super::markup::Markup;
-use super::think::{Split, Think};
+use super::think::{Split, ThinkSplitter};
 use crate::message::{Assistant, ToolCall, ToolSpec, Usage};
 use crate::provider::error::{ErrorKind, ModelError};
 use crate::provider::wire::guided::{self, Ending};
@@ -26,7 +26,7 @@ pub struct ReplyBuilder {
     pub served_by: Option<String>,
     pub guided: Option<guided::Reader>,
     has_guided_thought: bool,
-    pub think: Think,
+    pub think: ThinkSplitter,
     think_tags: Option<ThinkTags>,
     markup: Markup,
 }
@@ -40,8 +40,8 @@ impl ReplyBuilder {
         self.markup.tool(tool).is_some()
     }
 
-    /// Content, which may turn out to hold thoughts or calls.
-    pub fn text(&mut self, text: &str) {
+    /// Adds content, which may turn out to hold thoughts or calls.
+    pub fn push_text(&mut self, text: &str) {
         if text.is_empty() {
             return;
         }
@@ -60,31 +60,32 @@ impl ReplyBuilder {
 
     fn take_split(&mut self, split: Split) {
         if let Some(thought) = split.before_lone_close {
-            self.answer(&thought);
+            self.push_answer(&thought);
             let held = self.markup.start_over();
             self.show(&held);
             let thought_bytes = self.message.content.len();
             self.think_tags = Some(ThinkTags::OpenedByTemplate { thought_bytes });
         }
-        self.thought(&split.thought);
-        self.answer(&split.answer);
+        self.push_thought(&split.thought);
+        self.push_answer(&split.answer);
     }
 
-    fn answer(&mut self, text: &str) {
+    fn push_answer(&mut self, text: &str) {
         let Some(reader) = &mut self.guided else {
             let shown = self.markup.push(text);
             return self.show(&shown);
         };
         let pieces = reader.push(text);
-        if !pieces.thought.is_empty() && !std::mem::replace(&mut self.has_guided_thought, true) {
-            self.paragraph();
+        if !pieces.thought.is_empty() && !self.has_guided_thought {
+            self.has_guided_thought = true;
+            self.start_paragraph();
         }
-        self.thought(&pieces.thought);
+        self.push_thought(&pieces.thought);
         let shown = pieces.answer + &self.markup.push(&pieces.plain);
         self.show(&shown);
     }
 
-    pub fn thought(&mut self, thought: &str) {
+    pub fn push_thought(&mut self, thought: &str) {
         if thought.is_empty() {
             return;
         }
@@ -96,15 +97,15 @@ impl ReplyBuilder {
         }
     }
 
-    /// Parts the thoughts to come from any before them.
-    pub fn paragraph(&mut self) {
+    /// Separates the thoughts to come from any before them.
+    pub fn start_paragraph(&mut self) {
         if !self.message.reasoning.is_empty() && !self.message.reasoning.ends_with('\n') {
-            self.thought("\n\n");
+            self.push_thought("\n\n");
         }
     }
 
     /// Adds a block and returns its position among the slots.
-    pub fn open(&mut self, slot: Slot) -> usize {
+    pub fn open_slot(&mut self, slot: Slot) -> usize {
         self.slots.push(slot);
         self.slots.len() - 1
     }
@@ -112,7 +113,7 @@ impl ReplyBuilder {
     /// Adds a call and returns its position among the calls.
     pub fn open_call(&mut self, call: ToolCall, item_id: Option<String>) -> usize {
         self.progress += 1;
-        self.open(Slot::Call { id: item_id });
+        self.open_slot(Slot::Call { id: item_id });
         self.message.tool_calls.push(call);
         self.message.tool_calls.len() - 1
     }
@@ -158,7 +159,7 @@ impl ReplyBuilder {
         Ok(())
     }
 
-    pub fn reply(&mut self) -> Result<Reply, ModelError> {
+    pub fn build(&mut self) -> Result<Reply, ModelError> {
         let finish = match self.finish {
             None => {
                 return Err(ModelError::new(
@@ -182,11 +183,11 @@ impl ReplyBuilder {
         let text_calls = self.flush_calls(finish);
         let mut message = take(&mut self.message);
         message.opaque = message.opaque.or_else(|| layout::store(&self.slots));
-        let usage = Some(self.usage).filter(|usage| usage.input > 0 || usage.output > 0);
+        let is_counted = self.usage.input > 0 || self.usage.output > 0;
         Ok(Reply {
             message,
             finish,
-            usage,
+            usage: is_counted.then_some(self.usage),
             text_calls,
             think_tags: self.think_tags,
             refusal: self.refusal.take(),
@@ -201,7 +202,7 @@ impl ReplyBuilder {
         if self.think.was_mistaken() && finish == Finish::Stop {
             self.think_tags = Some(ThinkTags::Absent);
             if self.message.content.is_empty() && self.markup.held().is_empty() {
-                self.answer(&self.message.reasoning.clone());
+                self.push_answer(&self.message.reasoning.clone());
             }
         }
     }
@@ -234,10 +235,8 @@ impl ReplyBuilder {
             return Some(TextCalls::Recovered);
         }
         let answer = match self.think_tags {
-            Some(ThinkTags::OpenedByTemplate { thought_bytes }) => {
-                content.split_at(thought_bytes).1
-            }
-            _ => content,
+            Some(ThinkTags::OpenedByTemplate { thought_bytes }) => &content[thought_bytes..],
+            _ => content.as_str(),
         };
         self.markup.is_call_in(answer).then_some(TextCalls::AmidProse)
     }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::reply_builder::ReplyBuilder;
-use super::{arguments, check_block_count, is_error, list, openai_usage, text};
+use super::{ReasoningTokens, arguments, check_block_count, is_error, list, openai_usage, text};
 use crate::message::ToolCall;
 use crate::provider::error::ModelError;
 use crate::provider::wire::layout::Slot;
@@ -25,7 +25,7 @@ struct Item {
     kind: Kind,
     id: String,
     index: Option<u64>,
-    /// Among the calls for a call, else among the slots.
+    /// Its position among the reply's calls if it is a call, and otherwise among its slots.
     position: usize,
     has_streamed: bool,
     is_done: bool,
@@ -47,41 +47,42 @@ pub struct Event {
 }
 
 impl Responses {
-    pub fn event(&mut self, event: Event, draft: &mut ReplyBuilder) -> Result<(), ModelError> {
+    pub fn event(&mut self, event: Event, reply: &mut ReplyBuilder) -> Result<(), ModelError> {
+        if is_error(&event.error) {
+            return Err(ModelError::from_stream(&event.error));
+        }
         let delta = text(&event.delta);
         match event.r#type.strip_prefix("response.").unwrap_or(&event.r#type) {
-            _ if is_error(&event.error) => return Err(ModelError::from_stream(&event.error)),
             "error" => {
-                return Err(ModelError::from_stream(
-                    &json!({ "code": event.code, "message": event.message }),
-                ));
+                let error = json!({ "code": event.code, "message": event.message });
+                return Err(ModelError::from_stream(&error));
             }
             "output_item.added" => {
                 if let Some(kind) = kind(&event.item) {
-                    self.open(kind, id(&event.item), event.output_index, &event.item, draft);
+                    self.open(kind, id(&event.item), event.output_index, &event.item, reply);
                 }
             }
-            "output_item.done" => self.complete(&event.item, event.output_index, draft),
+            "output_item.done" => self.complete(&event.item, event.output_index, reply),
             name @ ("output_text.delta" | "refusal.delta") => {
-                self.streaming(Kind::Message, &event, draft);
-                draft.is_refusal |= name == "refusal.delta";
-                draft.text(delta);
+                self.streaming(Kind::Message, &event, reply);
+                reply.is_refusal |= name == "refusal.delta";
+                reply.push_text(delta);
             }
-            "reasoning_summary_part.added" => draft.paragraph(),
+            "reasoning_summary_part.added" => reply.start_paragraph(),
             "reasoning_summary_text.delta" | "reasoning_text.delta" | "reasoning.delta" => {
-                self.streaming(Kind::Reasoning, &event, draft);
-                draft.thought(delta);
+                self.streaming(Kind::Reasoning, &event, reply);
+                reply.push_thought(delta);
             }
             "function_call_arguments.delta" | "function_call_arguments.done" => {
-                let position = self.streaming(Kind::Call, &event, draft);
-                if let Some(call) = position.and_then(|at| draft.message.tool_calls.get_mut(at)) {
-                    draft.progress += 1;
+                let position = self.streaming(Kind::Call, &event, reply);
+                if let Some(call) = position.and_then(|at| reply.message.tool_calls.get_mut(at)) {
+                    reply.progress += 1;
                     call.arguments.push_str(delta);
                     overwrite(&mut call.arguments, &arguments(&event.arguments));
                 }
             }
             status @ ("completed" | "incomplete" | "failed" | "cancelled") => {
-                self.end(&event.response, status, draft)?
+                self.end(&event.response, status, reply)?
             }
             _ => {}
         }
@@ -93,7 +94,7 @@ impl Responses {
         &mut self,
         response: &Value,
         status: &str,
-        draft: &mut ReplyBuilder,
+        reply: &mut ReplyBuilder,
     ) -> Result<(), ModelError> {
         let status = response["status"].as_str().unwrap_or(status);
         if status == "failed" || is_error(&response["error"]) {
@@ -109,18 +110,18 @@ impl Responses {
             match items.find(|(item, matched)| Some(item.kind) == kind(value) && !**matched) {
                 Some((item, matched)) => {
                     *matched = true;
-                    item.complete(value, draft);
+                    item.complete(value, reply);
                 }
-                None => self.complete(value, None, draft),
+                None => self.complete(value, None, reply),
             }
         }
-        draft.usage = openai_usage(&response["usage"], false);
-        draft.is_done = true;
+        reply.usage = openai_usage(&response["usage"], ReasoningTokens::InOutput);
+        reply.is_done = true;
         // Ollama calls a reply complete even when it hit the cap.
         let is_capped = response["max_output_tokens"]
             .as_u64()
-            .is_some_and(|cap| cap > 0 && draft.usage.output >= cap);
-        draft.stop(match (status, text(&response["incomplete_details"]["reason"])) {
+            .is_some_and(|cap| cap > 0 && reply.usage.output >= cap);
+        reply.stop(match (status, text(&response["incomplete_details"]["reason"])) {
             (_, "content_filter") => "content_filter",
             _ if is_capped => "length",
             ("", _) => "completed",
@@ -134,21 +135,21 @@ impl Responses {
         id: &str,
         index: Option<u64>,
         value: &Value,
-        draft: &mut ReplyBuilder,
+        reply: &mut ReplyBuilder,
     ) -> usize {
         let item_id = owned(&value["id"]);
         let position = match kind {
             Kind::Message => {
-                draft.open(Slot::Text { len: 0, id: item_id, phase: owned(&value["phase"]) })
+                reply.open_slot(Slot::Text { len: 0, id: item_id, phase: owned(&value["phase"]) })
             }
             Kind::Reasoning => {
-                draft.progress += 1;
-                draft.open(Slot::Sealed { item: Value::Null })
+                reply.progress += 1;
+                reply.open_slot(Slot::Sealed { item: Value::Null })
             }
             Kind::Call => {
                 let mut call = ToolCall::default();
                 fill(&mut call, value);
-                draft.open_call(call, item_id)
+                reply.open_call(call, item_id)
             }
         };
         self.items.push(Item {
@@ -169,7 +170,7 @@ impl Responses {
         id: &str,
         index: Option<u64>,
         value: &Value,
-        draft: &mut ReplyBuilder,
+        reply: &mut ReplyBuilder,
     ) -> Option<&mut Item> {
         let has_id = |item: &Item| !id.is_empty() && item.id == id;
         let at_index = |item: &Item| index.is_some() && item.index == index;
@@ -180,52 +181,46 @@ impl Responses {
             .or_else(|| find(&has_id))
             .or_else(|| find(&|item| !item.is_done && at_index(item)))
             .or_else(|| find(&|item| !item.is_done));
-        let position = found.unwrap_or_else(|| self.open(kind, id, index, value, draft));
+        let position = found.unwrap_or_else(|| self.open(kind, id, index, value, reply));
         self.items.get_mut(position)
     }
 
     /// Notes that an item's content is coming as deltas, and returns its position.
-    fn streaming(&mut self, kind: Kind, event: &Event, draft: &mut ReplyBuilder) -> Option<usize> {
+    fn streaming(&mut self, kind: Kind, event: &Event, reply: &mut ReplyBuilder) -> Option<usize> {
         let item =
-            self.item(kind, text(&event.item_id), event.output_index, &Value::Null, draft)?;
+            self.item(kind, text(&event.item_id), event.output_index, &Value::Null, reply)?;
         item.has_streamed = true;
         Some(item.position)
     }
 
-    fn complete(&mut self, value: &Value, index: Option<u64>, draft: &mut ReplyBuilder) {
+    fn complete(&mut self, value: &Value, index: Option<u64>, reply: &mut ReplyBuilder) {
         if let Some(item) =
-            kind(value).and_then(|kind| self.item(kind, id(value), index, value, draft))
+            kind(value).and_then(|kind| self.item(kind, id(value), index, value, reply))
         {
-            item.complete(value, draft);
+            item.complete(value, reply);
         }
     }
 }
 
 impl Item {
-    fn complete(&mut self, value: &Value, draft: &mut ReplyBuilder) {
+    fn complete(&mut self, value: &Value, reply: &mut ReplyBuilder) {
         // LiteLLM puts the signature only in the final response, after the item is done.
-        if let Some(Slot::Sealed { item }) = draft.slots.get_mut(self.position)
+        if let Some(Slot::Sealed { item }) = reply.slots.get_mut(self.position)
             && self.kind == Kind::Reasoning
-            && (item.is_null() || is_encrypted(value) && !is_encrypted(item))
+            && (item.is_null() || (is_encrypted(value) && !is_encrypted(item)))
         {
             *item = replayable(value);
         }
-        if std::mem::replace(&mut self.is_done, true) {
+        if self.is_done {
             return;
         }
-        let parts = list(&value["summary"]).iter().chain(list(&value["content"]));
-        for part in parts.filter(|_| !self.has_streamed) {
-            if self.kind == Kind::Reasoning {
-                draft.paragraph();
-                draft.thought(text(&part["text"]));
-            } else {
-                draft.is_refusal |= part["type"] == "refusal";
-                draft.text(text(part.get("text").unwrap_or(&part["refusal"])));
-            }
+        self.is_done = true;
+        if !self.has_streamed {
+            self.push_parts(value, reply);
         }
-        match (self.kind, draft.slots.get_mut(self.position)) {
+        match (self.kind, reply.slots.get_mut(self.position)) {
             (Kind::Call, _) => {
-                if let Some(call) = draft.message.tool_calls.get_mut(self.position) {
+                if let Some(call) = reply.message.tool_calls.get_mut(self.position) {
                     fill(call, value);
                 }
             }
@@ -234,6 +229,19 @@ impl Item {
                 *phase = owned(&value["phase"]).or(phase.take());
             }
             _ => {}
+        }
+    }
+
+    /// Adds the text of an item that came whole.
+    fn push_parts(&self, value: &Value, reply: &mut ReplyBuilder) {
+        for part in list(&value["summary"]).iter().chain(list(&value["content"])) {
+            if self.kind == Kind::Reasoning {
+                reply.start_paragraph();
+                reply.push_thought(text(&part["text"]));
+            } else {
+                reply.is_refusal |= part["type"] == "refusal";
+                reply.push_text(text(part.get("text").unwrap_or(&part["refusal"])));
+            }
         }
     }
 }

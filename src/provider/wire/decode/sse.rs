@@ -7,7 +7,7 @@ const MAX_BODY_MIB: usize = 64;
 
 #[derive(Default)]
 pub struct Events {
-    /// Known from the first byte of substance.
+    /// Whether the body is a stream, which its first byte after any padding shows.
     is_stream: Option<bool>,
     /// The unfinished line, or the whole body if it is no stream.
     pending: Vec<u8>,
@@ -36,7 +36,8 @@ impl Events {
         if self.is_stream.is_none() {
             let is_padding =
                 |byte: &u8| byte.is_ascii_whitespace() || "\u{feff}".as_bytes().contains(byte);
-            bytes = bytes.split_at(bytes.iter().take_while(|byte| is_padding(byte)).count()).1;
+            let padding = bytes.iter().take_while(|byte| is_padding(byte)).count();
+            bytes = &bytes[padding..];
             self.is_stream = bytes.first().map(|byte| !b"{[<".contains(byte));
         }
         while self.is_stream == Some(true)
@@ -44,12 +45,13 @@ impl Events {
             && let (line, [ending, rest @ ..]) = bytes.split_at(end)
         {
             bytes = rest;
-            let follows_return =
-                std::mem::replace(&mut self.after_carriage_return, *ending == b'\r');
+            let completes_crlf = self.after_carriage_return && *ending == b'\n';
+            self.after_carriage_return = *ending == b'\r';
             if !line.is_empty() || !self.pending.is_empty() {
                 self.buffer(line)?;
                 self.end_line();
-            } else if !(self.data.is_empty() || follows_return && *ending == b'\n') {
+            } else if !completes_crlf && !self.data.is_empty() {
+                // A blank line ends the event.
                 match str::from_utf8(&self.data) {
                     Ok(data) => on_event(data)?,
                     Err(_) => on_event(&String::from_utf8_lossy(&self.data))?,

@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use super::code::Code;
+use super::code::CodeTracker;
 
 const CLOSE: &str = "</think>";
 const TAGS: [(&str, &str); 8] = [
@@ -22,14 +22,14 @@ const HEADERS: [&str; 2] =
 const MAX_LEAD_BYTES: usize = 64;
 
 #[derive(Default)]
-pub struct Think {
+pub struct ThinkSplitter {
     state: State,
     /// Text that may be the start of a tag.
     held: String,
     /// The chat template has opened the block, so the reply has only its closing tag.
     is_opened_by_template: bool,
     has_closed: bool,
-    code: Code,
+    code: CodeTracker,
     /// The answer's last few characters.
     recent: String,
 }
@@ -46,7 +46,7 @@ enum State {
     Answer,
 }
 
-/// What a piece of text settles, in this order.
+/// What a piece of text turned out to be. Its parts come in the order of these fields.
 #[derive(Default)]
 pub struct Split {
     /// Text that ended with a lone closing tag. It and all the answer before it were thought.
@@ -55,7 +55,7 @@ pub struct Split {
     pub answer: String,
 }
 
-impl Think {
+impl ThinkSplitter {
     pub fn opened_by_template() -> Self {
         Self { is_opened_by_template: true, ..Self::default() }
     }
@@ -70,7 +70,9 @@ impl Think {
         if self.state == State::Answer {
             split.answer = text.into();
         } else {
-            text.chars().for_each(|c| self.advance(c, &mut split));
+            for c in text.chars() {
+                self.advance(c, &mut split);
+            }
         }
         split
     }
@@ -118,18 +120,22 @@ impl Think {
             } else {
                 State::Doubtful
             };
-            take(&mut self.held).chars().for_each(|c| self.advance(c, split));
+            for c in take(&mut self.held).chars() {
+                self.advance(c, split);
+            }
         }
     }
 
-    /// A tag in code, after a space or after its opening tag is one that the answer speaks of.
+    /// Looks for a `</think>` that no tag opened. One that stands in code, after a space or a
+    /// quote, or after a `<think>` is only being mentioned.
     fn watch_for_lone_close(&mut self, c: char, split: &mut Split) {
         let is_quoted = self.code.advance(c) || self.recent.ends_with([' ', '"', '\'']);
         if self.held.is_empty() && is_quoted {
             split.answer.push(c);
         } else if self.completes(CLOSE, c, &mut split.answer) {
             split.before_lone_close = Some(take(&mut split.answer));
-            return self.close();
+            self.close();
+            return;
         }
         self.recent.push(c);
         if self.recent.ends_with("<think>") {

@@ -4,7 +4,15 @@ use serde_json::Value;
 
 use crate::message::Usage;
 
-pub fn openai_usage(usage: &Value, reasoning_counted_apart: bool) -> Usage {
+/// How a server counts the tokens of reasoning.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum ReasoningTokens {
+    #[default]
+    InOutput,
+    Apart,
+}
+
+pub fn openai_usage(usage: &Value, reasoning: ReasoningTokens) -> Usage {
     let count = |paths: &[&str]| {
         let counts = paths.iter().filter_map(|path| usage.pointer(path)?.as_u64());
         counts.max().unwrap_or(0)
@@ -24,7 +32,7 @@ pub fn openai_usage(usage: &Value, reasoning_counted_apart: bool) -> Usage {
         "/prompt_tokens_details/cache_creation_tokens",
         "/cache_creation_input_tokens",
     ]);
-    if reasoning_counted_apart {
+    if reasoning == ReasoningTokens::Apart {
         output = output.saturating_add(count(&["/completion_tokens_details/reasoning_tokens"]));
     }
     // Some gateways count input as Anthropic does, without what was cached.

@@ -64,7 +64,7 @@ impl Reader {
             }
             self.raw.push(c);
             if !self.in_string {
-                self.structure(c);
+                self.follow_structure(c);
             } else if let Some(c) = self.unescape(c) {
                 self.deliver(c, &mut pieces);
             }
@@ -86,14 +86,15 @@ impl Reader {
             (Some(reply), _) => reply["arguments"].to_string(),
             // The call path tells the model what is wrong with arguments that do not parse.
             (None, Some(at)) if !self.name.is_empty() && self.name != self.answer_name => {
-                self.raw.split_at(at).1.to_owned()
+                self.raw[at..].to_owned()
             }
             (None, _) => return Ending::Text(String::new()),
         };
         Ending::Call(ToolCall { name: self.name, arguments, ..ToolCall::default() })
     }
 
-    fn structure(&mut self, c: char) {
+    /// Follows a character outside any string, to know which key the next string belongs to.
+    fn follow_structure(&mut self, c: char) {
         match c {
             '{' | '[' => {
                 self.keys.push(String::new());
@@ -144,6 +145,7 @@ impl Reader {
         Some(char::REPLACEMENT_CHARACTER)
     }
 
+    /// Sends a character of a string to where its key says that it belongs.
     fn deliver(&mut self, c: char, pieces: &mut Pieces) {
         if !self.expects_value {
             if let Some(key) = self.keys.last_mut() {

@@ -82,7 +82,7 @@ fn json_call<'a>(text: &'a str, names: Names) -> Option<(ToolCall, &'a str)> {
     let call = value.get("function").filter(|inner| inner.is_object()).unwrap_or(&value);
     let given = call.get("arguments").or(call.get("parameters"));
     // A tool's definition has a name and parameters too, and other data may have a name alone.
-    if call.get("description").is_some() || given.is_none() && call.as_object()?.len() > 1 {
+    if call.get("description").is_some() || (given.is_none() && call.as_object()?.len() > 1) {
         return None;
     }
     let given = arguments(given.unwrap_or(&Value::Null));

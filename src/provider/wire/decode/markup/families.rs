@@ -140,9 +140,10 @@ impl Parser<'_> {
             let (key, argument) = argument.split_once("</arg_key>")?;
             let argument = argument.trim_start().strip_prefix("<arg_value>")?;
             let (value, after) = argument.split_once("</arg_value>")?;
-            // Here the line ends around a value are its own.
-            arguments
-                .insert(key.trim().into(), typed(&format!("\n{value}\n"), self.schema(name, key)));
+            // `typed` strips a line end from each side, but in this markup those belong to the
+            // value.
+            let value = typed(&format!("\n{value}\n"), self.schema(name, key));
+            arguments.insert(key.trim().into(), value);
             rest = after.trim_start();
         }
         self.closed(name, arguments, rest, TOOL_CALL_END)

@@ -8,7 +8,7 @@ mod families;
 
 use std::mem::take;
 
-use super::code::Code;
+use super::code::CodeTracker;
 use crate::base::text;
 use crate::message::{ToolCall, ToolSpec};
 use families::Parser;
@@ -22,7 +22,7 @@ const MAX_SEARCHED_BYTES: usize = 256 << 10;
 #[derive(Default)]
 pub struct Markup {
     tools: Vec<ToolSpec>,
-    code: Code,
+    code: CodeTracker,
     held: String,
     state: State,
     has_shown_prose: bool,
@@ -68,7 +68,7 @@ impl Markup {
         &self.held
     }
 
-    /// The text that can be shown now.
+    /// Takes more of the reply, and returns the text that can be shown now.
     pub fn push(&mut self, text: &str) -> String {
         if self.tools.is_empty() {
             return text.into();
@@ -102,8 +102,8 @@ impl Markup {
                 rest = "";
                 break;
             };
-            if let Some((mut found, after)) = (Parser { tools: &self.tools, is_cut }).calls(opening)
-            {
+            let parser = Parser { tools: &self.tools, is_cut };
+            if let Some((mut found, after)) = parser.calls(opening) {
                 has_prose_before |= calls.is_empty() && !between.trim().is_empty();
                 calls.append(&mut found);
                 last_call_end = between.len();
@@ -117,8 +117,8 @@ impl Markup {
         between.push_str(rest);
         // A model that means a call stops to wait for its result. One that talks on is quoting it.
         let is_unlisted = calls.iter().any(|call| self.tool(&call.name).is_none());
-        if (has_prose_before || is_unlisted) && !between.split_at(last_call_end).1.trim().is_empty()
-        {
+        let has_prose_after = !between[last_call_end..].trim().is_empty();
+        if has_prose_after && (has_prose_before || is_unlisted) {
             shown.push_str(&held);
             return Vec::new();
         }
@@ -126,6 +126,7 @@ impl Markup {
         calls
     }
 
+    /// Gives up the text that is held.
     pub fn release(&mut self) -> String {
         self.state = State::Scanning;
         take(&mut self.held)
@@ -152,7 +153,7 @@ impl Markup {
     fn calls_in<'a>(&self, text: &'a str) -> impl Iterator<Item = (Vec<ToolCall>, &'a str)> {
         let text = if self.tools.is_empty() { "" } else { text::tail(text, MAX_SEARCHED_BYTES) };
         let parser = Parser { tools: &self.tools, is_cut: false };
-        let starts = text.match_indices(['<', '[', '{']).map(|(at, _)| text.split_at(at).1);
+        let starts = text.match_indices(['<', '[', '{']).map(|(at, _)| &text[at..]);
         let openings = starts.filter(|start| {
             families::opening(start, &self.tools) == Opening::Whole
                 || bare::opening(start, &self.tools) == Opening::Whole
@@ -190,7 +191,10 @@ impl Markup {
         if !self.held.is_empty() {
             self.held.push(c);
             match families::opening(&self.held, &self.tools) {
-                Opening::Whole => return self.state = State::HoldingMarkup,
+                Opening::Whole => {
+                    self.state = State::HoldingMarkup;
+                    return;
+                }
                 Opening::Part if self.held.len() < MAX_OPENING_BYTES => return,
                 _ => {
                     self.held.pop();

@@ -129,6 +129,6 @@ fn usage_is_found_wherever_it_is_put() {
         assert_eq!(counts(chunk), Some((9, 2, 5)));
     }
     let xai = json!({ "completion_tokens": 2, "completion_tokens_details": { "reasoning_tokens": 5 }, "cost": 0.5 });
-    let usage = openai_usage(&xai, true);
+    let usage = openai_usage(&xai, ReasoningTokens::Apart);
     assert_eq!((usage.output, usage.cost), (7, Some(0.5)));
 }
