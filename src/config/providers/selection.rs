@@ -17,7 +17,7 @@ pub(in crate::config) fn resolve(
     vars: &Variables,
 ) -> Result<(Vec<Arc<Provider>>, Selection), String> {
     let mut providers = all_providers(file, vars)?;
-    // Only the first so many providers can claim a base URL as their own.
+    // Bystanders come last, and only the providers before them can claim a base URL.
     let claimants = providers.iter().take_while(|provider| !is_bystander(provider, file)).count();
 
     // What the file says of its provider does not carry over to one that a variable names.
@@ -66,11 +66,8 @@ pub(in crate::config) fn resolve(
     }
 
     if let Some(name) = &mut selection.provider {
-        let Some(chosen) =
-            providers.iter_mut().find(|provider| provider.name.eq_ignore_ascii_case(name))
-        else {
-            return Err(unknown(name, providers.iter().map(|provider| provider.name.as_str())));
-        };
+        let position = position_of(name, &providers)?;
+        let chosen = &mut providers[position];
         name.clone_from(&chosen.name);
         if let Some(url) = base_url {
             let has_address =
@@ -102,6 +99,17 @@ fn all_providers(file: &File, vars: &Variables) -> Result<Vec<Provider>, String>
     }
     providers.sort_by_key(|provider| is_bystander(provider, file));
     Ok(providers)
+}
+
+/// Finds the provider called `name`, in any case. A server of the user's own under exactly that
+/// name comes first, so that `[providers.OpenAI]` is not taken for the preset `openai`.
+fn position_of(name: &str, providers: &[Provider]) -> Result<usize, String> {
+    let exact = providers
+        .iter()
+        .position(|provider| provider.name == name && !provider.base_url.is_empty());
+    let alike = providers.iter().position(|provider| provider.name.eq_ignore_ascii_case(name));
+    let names = providers.iter().map(|provider| provider.name.as_str());
+    exact.or(alike).ok_or_else(|| unknown(name, names))
 }
 
 fn override_key_and_format(
@@ -157,4 +165,36 @@ fn take_provider_from_model(selection: &mut Selection, providers: &[Provider]) {
 /// A bystander is a preset that gives way, and for which the user has written no table.
 fn is_bystander(provider: &Provider, file: &File) -> bool {
     provider.preset.is_some_and(Preset::gives_way) && !file.providers.contains_key(&provider.name)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+    use std::path::Path;
+
+    use super::*;
+    use crate::config::Environment;
+
+    fn chosen(settings: &str) -> String {
+        let file = toml_edit::de::from_str(settings).unwrap();
+        let env = Environment::in_folder(Path::new("no-such-folder"));
+        let vars = Variables { env: &env, dotenv: BTreeMap::new() };
+        let (_, selection) = resolve(&file, &vars).unwrap();
+        selection.provider.unwrap()
+    }
+
+    #[test]
+    fn a_preset_is_found_in_any_case() {
+        assert_eq!(chosen("provider = 'OpenAI'"), "openai");
+    }
+
+    #[test]
+    fn a_server_named_like_a_preset_is_not_taken_for_it() {
+        let table = "[providers.OpenAI]\nbase_url = 'http://localhost:9/v1'";
+        for choice in
+            ["provider = 'OpenAI'", "model = 'OpenAI:a'", "base_url = 'http://localhost:9'"]
+        {
+            assert_eq!(chosen(&format!("{choice}\n{table}")), "OpenAI", "{choice}");
+        }
+    }
 }
