@@ -1,7 +1,8 @@
-//! Subagents' sessions. They are not listed, and go when their parent does.
+//! Subagents' sessions. They are not listed, and are deleted with their parent.
 
 use std::path::PathBuf;
 
+use super::index::names_in;
 use super::{Reservation, SessionFile, StoreError};
 
 impl SessionFile {
@@ -13,10 +14,9 @@ impl SessionFile {
 
     /// The ids of the children that have a note, oldest first.
     pub fn child_ids(&self) -> Vec<String> {
-        let entries = std::fs::read_dir(self.children()).into_iter().flatten().flatten();
-        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-        let mut ids: Vec<_> =
-            names.filter_map(|name| name.strip_suffix(".json").map(String::from)).collect();
+        let mut ids: Vec<_> = names_in(&self.children())
+            .filter_map(|name| name.strip_suffix(".json").map(String::from))
+            .collect();
         ids.sort();
         ids
     }

@@ -3,16 +3,17 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 use serde_json::{Map, Value};
 use tempfile::TempDir;
 
+use super::side_file;
 use crate::base::private;
 
-/// The shared-memory file is not among them: SQLite rebuilds it from the write-ahead log.
+/// The files of a database that are copied. SQLite rebuilds `-shm` from the write-ahead log.
 const SUFFIXES: [&str; 3] = ["", "-wal", "-journal"];
 const ATTEMPTS: usize = 5;
 
@@ -22,15 +23,16 @@ pub struct Foreign {
 }
 
 impl Foreign {
-    /// The copy is made under `scratch`, for the owner alone, and removed with this value.
+    /// Opens a private copy under `scratch`, which is removed when this value is dropped.
     pub fn open(path: &Path, scratch: &Path) -> io::Result<Self> {
         // SQLite looks for the log beside the file itself, not beside a link to it.
         let path = &path.canonicalize()?;
         for _ in 0..ATTEMPTS {
             let folder = tempfile::tempdir_in(scratch)?;
-            let (copy, before) = (folder.path().join("copy.db"), stamps(path));
+            let copy = folder.path().join("copy.db");
+            let before = stamps(path);
             for suffix in SUFFIXES {
-                copy_if_present(&with_suffix(path, suffix), &with_suffix(&copy, suffix))?;
+                copy_if_present(&side_file(path, suffix), &side_file(&copy, suffix))?;
             }
             if stamps(path) == before {
                 return Ok(Self {
@@ -42,18 +44,20 @@ impl Foreign {
         Err(io::Error::other("it keeps changing; stop the program that is writing it"))
     }
 
-    /// Each row as an object by column name, so that the caller can do without a missing column.
+    /// Returns each row as an object by column name, so that the caller can cope with a missing
+    /// column.
     pub fn rows(&self, sql: &str, parameters: &[&str]) -> io::Result<Vec<Value>> {
         let read = || -> rusqlite::Result<_> {
             let mut statement = self.connection.prepare_cached(sql)?;
-            let names = statement.column_names().map(String::from);
-            let names: Vec<_> = names.collect();
+            let names: Vec<_> = statement.column_names().map(String::from).collect();
             let rows = statement.query_map(rusqlite::params_from_iter(parameters), |row| {
-                let cells = names.iter().enumerate();
-                let cells = cells.map(|(at, name)| Ok((name.clone(), json(row.get_ref(at)?))));
-                cells.collect::<rusqlite::Result<Map<_, _>>>()
+                let mut cells = Map::new();
+                for (column, name) in names.iter().enumerate() {
+                    cells.insert(name.clone(), json(row.get_ref(column)?));
+                }
+                Ok(Value::Object(cells))
             })?;
-            rows.map(|row| row.map(Value::Object)).collect()
+            rows.collect()
         };
         read().map_err(io::Error::other)
     }
@@ -77,15 +81,10 @@ fn copy_if_present(from: &Path, to: &Path) -> io::Result<()> {
     io::copy(&mut File::open(from)?, &mut copy).map(drop)
 }
 
+/// The size and time of each file, which show whether the database changed during the copy.
 fn stamps(path: &Path) -> impl PartialEq {
     SUFFIXES.map(|suffix| {
-        let metadata = fs::metadata(with_suffix(path, suffix)).ok()?;
+        let metadata = fs::metadata(side_file(path, suffix)).ok()?;
         Some((metadata.len(), metadata.modified().ok()))
     })
-}
-
-fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
 }

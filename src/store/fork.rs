@@ -11,8 +11,9 @@ use crate::message::Part;
 type Moves = Vec<(String, String)>;
 
 impl SessionFile {
-    /// Stores the conversation as it stood at the record `until` as the new session `fork`. Records
-    /// keep their places, since some name others by them. Returns the ids of the calls that it has.
+    /// Stores the conversation, up to the record `until`, as the new session `fork`. Records keep
+    /// their sequence numbers, since some refer to others by them. Returns the ids of the calls
+    /// that were copied.
     pub fn fork(
         &self,
         fork: &Self,
@@ -27,7 +28,8 @@ impl SessionFile {
         let places: Vec<_> = records.iter().map(|(seq, _)| *seq).collect();
         let mut records = inherited(records);
         let Some(&(last, _)) = records.last() else {
-            return fork.reservation.write(settings).map(|()| HashSet::new());
+            fork.reservation.write(settings)?;
+            return Ok(HashSet::new());
         };
         let mut times: HashMap<_, _> = places.into_iter().zip(self.times()?).collect();
         // The list of sessions, and their pruning, go by the last record's time.
@@ -49,7 +51,8 @@ impl SessionFile {
         Ok(calls)
     }
 
-    /// A session can read only its own kept output, which also goes when the session does.
+    /// Gives the fork its own copies of the kept output. A session cannot read another's, and it is
+    /// deleted with its session.
     fn copy_outputs(&self, fork: &Self) -> Moves {
         let mut moves = Moves::new();
         for entry in fs::read_dir(&self.outputs).into_iter().flatten().flatten() {
@@ -66,8 +69,8 @@ impl SessionFile {
     }
 }
 
-/// The records that count, without those of changes to files: only the session that made a change
-/// may take it back.
+/// The records that a fork starts with. Those of changes to files are left out, since only the
+/// session that made a change may undo it.
 fn inherited(records: Vec<(Seq, Record)>) -> Vec<(Seq, Record)> {
     let mut records = Timeline::new(records).live;
     records
@@ -98,6 +101,7 @@ fn unfinished_step(records: &[(Seq, Record)]) -> Option<usize> {
     None
 }
 
+/// Makes the paths of kept output in a record's text lead to the fork's copies.
 fn follow_moves(record: &mut Record, moves: &Moves) {
     let parts = match record {
         Record::Tool(tool) => &mut tool.result.content,

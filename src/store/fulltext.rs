@@ -12,10 +12,10 @@ use super::{Record, Seq, Store, StoreError, Timeline, words};
 use crate::base::text;
 use crate::message::{Block, text_of};
 
-/// Its calls and results only repeat other sessions, so they are not indexed.
+/// This tool's calls and results only repeat other sessions, so they are not indexed.
 pub const SEARCH_TOOL: &str = "session_search";
 const RECORDS_AT_ONCE: i64 = 100;
-/// From this many on, one rewrite of the whole index is quicker than removing word after word.
+/// To erase this many messages, one rewrite of the index is quicker than removing each word.
 const BULK_MESSAGES: usize = 200;
 const MAX_PROSE_BYTES: usize = 1 << 20;
 const MAX_DATA_BYTES: usize = 16 << 10;
@@ -30,8 +30,8 @@ pub enum Role {
     ToolResult,
 }
 
-/// A message's row id, which packs its session's number, its record's place and its role. Matches
-/// can so be grouped and weighed without reading a row.
+/// A message's row id, which packs its session's number, its record's place and its role. That lets
+/// a search group and weigh matches without reading a row.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Key(pub i64);
 
@@ -42,6 +42,13 @@ struct Progress {
     title: Option<String>,
     /// A title is made from the first prompt, and so is undone with it.
     title_undone: bool,
+}
+
+/// Records to index in one go.
+struct Batch {
+    records: Vec<(Seq, Record)>,
+    /// The batch is the whole log, since a new record changes which earlier ones count.
+    is_whole_log: bool,
 }
 
 impl Key {
@@ -89,18 +96,18 @@ pub fn advance(
     for (id, mut progress) in behind.collect::<Result<Vec<_>>>()? {
         let mut is_behind = !unreadable.contains(&id);
         while is_behind {
-            match progress.unindexed(store, &id) {
-                Ok((records, is_whole)) => {
-                    let has_more = !is_whole && records.len() as i64 == RECORDS_AT_ONCE;
-                    is_behind = !progress.take_in(index, &records, is_whole, deadline)? || has_more;
-                    progress.save(index, is_behind)?;
-                }
+            let batch = match progress.next_batch(store, &id) {
+                Ok(batch) => batch,
                 Err(error) => {
                     tracing::warn!("not searchable: {error}");
                     unreadable.insert(id);
                     break;
                 }
-            }
+            };
+            let has_more = !batch.is_whole_log && batch.records.len() as i64 == RECORDS_AT_ONCE;
+            let is_batch_done = progress.index_batch(index, &batch, deadline)?;
+            is_behind = has_more || !is_batch_done;
+            progress.save(index, is_behind)?;
             if Instant::now() > deadline {
                 return Ok(false);
             }
@@ -128,31 +135,31 @@ pub fn erase(index: &Connection, sessions: impl IntoIterator<Item = i64>) -> Res
 }
 
 impl Progress {
-    /// The next few records or, if they change which earlier ones count, the whole log and true.
-    fn unindexed(&self, store: &Store, id: &str) -> Result<(Vec<(Seq, Record)>, bool), StoreError> {
+    fn next_batch(&self, store: &Store, id: &str) -> Result<Batch, StoreError> {
         let file = store.session(id)?;
         let records = file.records_after(self.indexed, RECORDS_AT_ONCE)?;
-        match records.iter().any(|(_, record)| record.rewinds()) {
-            true => Ok((file.records()?, true)),
-            false => Ok((records, false)),
+        if records.iter().any(|(_, record)| record.rewinds()) {
+            return Ok(Batch { records: file.records()?, is_whole_log: true });
         }
+        Ok(Batch { records, is_whole_log: false })
     }
 
-    /// Returns false if it stopped at `deadline`, which it does only after a new record.
-    fn take_in(
+    /// Returns false if it stopped at `deadline`. It stops only after a new record, so that every
+    /// call makes progress.
+    fn index_batch(
         &mut self,
         index: &Connection,
-        records: &[(Seq, Record)],
-        is_whole: bool,
+        batch: &Batch,
         deadline: Instant,
     ) -> Result<bool> {
+        let records = &batch.records;
         let live = Timeline::live_places(records);
         let is_undone = |seq: Seq| !live.contains(&seq);
-        if is_whole {
+        if batch.is_whole_log {
             let first = records.iter().find(|(_, record)| record.starts_turn());
             self.title_undone = first.is_some_and(|(seq, _)| is_undone(*seq));
         }
-        let title = self.title.as_deref().filter(|_| !self.title_undone);
+        let title = if self.title_undone { None } else { self.title.as_deref() };
         let title_key = Key::new(self.number, 0, Role::Title);
         put(index, title_key, title.unwrap_or_default())?;
         for (seq, record) in records {
@@ -177,7 +184,7 @@ impl Progress {
     }
 }
 
-/// Makes `text` the text of a message. An empty one is removed.
+/// Sets the text of a message. An empty text removes the message.
 fn put(index: &Connection, Key(key): Key, text: &str) -> Result<()> {
     let old = text_at(index, Key(key))?;
     let run = |sql: &str, text: &str| index.prepare_cached(sql)?.execute((key, text));
@@ -197,7 +204,7 @@ fn put(index: &Connection, Key(key): Key, text: &str) -> Result<()> {
     Ok(())
 }
 
-/// Empty if there is no such message.
+/// The text of a message, which is empty if there is no such message.
 pub fn text_at(index: &Connection, Key(key): Key) -> Result<String> {
     let sql = "SELECT ifnull((SELECT text FROM messages WHERE key = ?), '')";
     index.prepare_cached(sql)?.query_row([key], |row| row.get(0))
@@ -210,7 +217,7 @@ pub fn keys_of(index: &Connection, session: i64) -> Result<Vec<Key>> {
         .collect()
 }
 
-/// What can be found in a record. A summary is left out, since the history behind it is all here.
+/// The searchable texts of a record. A summary is left out, since the history behind it is indexed.
 fn messages(record: &Record) -> Vec<(Role, String)> {
     match record {
         Record::User(user) => {
@@ -228,7 +235,7 @@ fn messages(record: &Record) -> Vec<(Role, String)> {
             let calls = message.tool_calls.iter();
             let calls = calls.filter(|call| call.name != SEARCH_TOOL).map(|call| {
                 let arguments = serde_json::from_str(&call.arguments).unwrap_or_default();
-                let arguments = ends(&values(&arguments), MAX_DATA_BYTES);
+                let arguments = ends(&flatten(&arguments, Names::Dropped), MAX_DATA_BYTES);
                 format!("{} {arguments}\n", call.name)
             });
             vec![
@@ -239,35 +246,40 @@ fn messages(record: &Record) -> Vec<(Role, String)> {
         Record::Tool(tool) if tool.call.name != SEARCH_TOOL => {
             let output = text_of(&tool.result.content);
             // In JSON text, the `n` of an escaped line break would join the next word.
-            let output = serde_json::from_str(&output)
-                .ok()
-                .filter(|json: &Value| json.is_object() || json.is_array())
-                .map_or(output, |json| flatten(&json, true));
+            let output = match serde_json::from_str::<Value>(&output) {
+                Ok(json) if json.is_object() || json.is_array() => flatten(&json, Names::Kept),
+                _ => output,
+            };
             vec![(Role::ToolResult, ends(&output, MAX_DATA_BYTES))]
         }
         _ => Vec::new(),
     }
 }
 
-fn values(json: &Value) -> String {
-    flatten(json, false)
+/// Whether the names of an object's fields are searchable.
+#[derive(Clone, Copy)]
+enum Names {
+    Kept,
+    Dropped,
 }
 
-/// The parser bounds the depth of `json`.
-fn flatten(json: &Value, with_names: bool) -> String {
+/// JSON as plain words. The recursion is safe, since the parser bounds the depth of `json`.
+fn flatten(json: &Value, names: Names) -> String {
+    let field = |(name, value): (&String, &Value)| match names {
+        Names::Kept => format!("{name}: {}", flatten(value, names)),
+        Names::Dropped => flatten(value, names),
+    };
     let pieces: Vec<_> = match json {
         Value::String(text) => return text.clone(),
-        Value::Array(items) => items.iter().map(|item| flatten(item, with_names)).collect(),
-        Value::Object(fields) if with_names => {
-            fields.iter().map(|(name, field)| format!("{name}: {}", flatten(field, true))).collect()
-        }
-        Value::Object(fields) => fields.values().map(values).collect(),
+        Value::Array(items) => items.iter().map(|item| flatten(item, names)).collect(),
+        Value::Object(fields) => fields.iter().map(field).collect(),
         scalar => return scalar.to_string(),
     };
     pieces.join(" ")
 }
 
-/// Unlike `text::clip`, this adds no words that a search could find.
+/// The start and end of a long text. Unlike `text::clip`, this adds no words that a search could
+/// find.
 fn ends(text: &str, max: usize) -> String {
     if text.len() <= max {
         return text.to_owned();

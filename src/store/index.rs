@@ -13,8 +13,9 @@ use rusqlite::{Connection, OptionalExtension};
 use super::{OnFile, Seq, Store, StoreError, fulltext, marker};
 use crate::base::any_path::Spelling;
 
-/// How long an exit spends on text, and how long a search does before it lets others have a turn.
+/// How long an exiting process spends on indexing text.
 const EXIT_SHARE: Duration = Duration::from_millis(10);
+/// How long a search indexes text before it lets other processes have the index.
 const SEARCH_SHARE: Duration = Duration::from_millis(250);
 /// With more sessions than this to catch up on, an exit leaves them all to the next reader.
 const EXIT_SESSIONS: usize = 64;
@@ -43,17 +44,13 @@ impl Store {
         if lock.try_lock().is_err() {
             return Ok(());
         }
-        let unlisted = match path.metadata().is_ok_and(|file| file.len() > 0) {
-            true => self.markers(),
-            false => self.sessions(),
-        };
+        let has_index = path.metadata().is_ok_and(|file| file.len() > 0);
+        let backlog = if has_index { self.markers() } else { self.sessions() };
         let deadline = Instant::now() + EXIT_SHARE;
         let advance =
             |index: &Connection| fulltext::advance(self, index, deadline, &mut HashSet::new());
-        let result = match names_in(&unlisted).nth(EXIT_SESSIONS) {
-            None => self.catch_up_and(&path, advance).map(drop),
-            Some(_) => Ok(()),
-        };
+        let is_too_many = names_in(&backlog).nth(EXIT_SESSIONS).is_some();
+        let result = if is_too_many { Ok(()) } else { self.catch_up_and(&path, advance).map(drop) };
         let _ = lock.unlock();
         result
     }
@@ -68,6 +65,7 @@ impl Store {
         self.with_whole_index(|_| Ok(()))
     }
 
+    /// Runs `read` once the text of every readable session is indexed.
     pub(super) fn with_whole_index<T>(
         &self,
         read: impl Fn(&Connection) -> rusqlite::Result<T>,
@@ -77,19 +75,18 @@ impl Store {
             let mut attempt = || {
                 let deadline = Instant::now() + SEARCH_SHARE;
                 let is_whole = fulltext::advance(self, index, deadline, &mut unreadable)?;
-                is_whole.then(|| read(index)).transpose()
+                if is_whole { read(index).map(Some) } else { Ok(None) }
             };
-            // A large folder is slow to list and seldom holds news, so the reading does not wait.
+            // Listing a large folder is slow and seldom finds a change, so it runs beside the
+            // reading. If it does find one, the reading is repeated.
             let (value, stored) = thread::scope(|scope| {
                 let listing = thread::Builder::new().spawn_scoped(scope, || self.stored_ids());
-                (attempt(), listing.ok().and_then(|it| it.join().ok()))
+                (attempt(), listing.ok().and_then(|handle| handle.join().ok()))
             });
-            let (value, changes) = (value?, index.total_changes());
+            let value = value?;
+            let changes_before = index.total_changes();
             self.match_folder(index, stored.unwrap_or_else(|| self.stored_ids()))?;
-            match index.total_changes() == changes {
-                true => Ok(value),
-                false => attempt(),
-            }
+            if index.total_changes() == changes_before { Ok(value) } else { attempt() }
         })
     }
 
@@ -143,11 +140,12 @@ impl Store {
         let path = self.index_path();
         let mut may_rebuild = true;
         loop {
-            // With this held nobody else has the index open, so it is safe to remove.
+            // While this lock is held nobody else has the index open, so it is safe to remove.
             let lock = marker::mark(&path.with_extension("lock"))?;
             lock.lock().on(&path)?;
             let result = match self.catch_up_and(&path, &mut work) {
-                Err(error) if std::mem::take(&mut may_rebuild) => {
+                Err(error) if may_rebuild => {
+                    may_rebuild = false;
                     tracing::warn!("rebuilding the index: {error}");
                     super::remove_database(&path).map(|()| None)
                 }
@@ -166,6 +164,7 @@ impl Store {
         self.home.data.join("index.db")
     }
 
+    /// Brings the list up to date and runs `work`, in one transaction.
     fn catch_up_and<T>(
         &self,
         path: &Path,
@@ -194,7 +193,7 @@ impl Store {
         let value = work(&transaction).on(path)?;
         transaction.commit().on(path)?;
         for marker in claimed {
-            // One left behind only repeats this work.
+            // A marker that is left behind only makes the next reader repeat this work.
             let _ = std::fs::remove_file(marker);
         }
         Ok(value)
@@ -207,14 +206,14 @@ impl Store {
     ) -> rusqlite::Result<()> {
         let exists = |id: &String| self.session(id).is_ok_and(|file| file.exists());
         let (present, gone): (Vec<_>, Vec<_>) = ids.into_iter().partition(exists);
-        forget_if_past(index, &gone, -1)?;
+        forget(index, &gone)?;
         present.iter().try_for_each(|id| self.refresh(index, id))
     }
 
     fn refresh(&self, index: &Connection, id: &str) -> rusqlite::Result<()> {
         let (settings, last, updated) = match self.session(id).and_then(|file| file.summary()) {
             Ok(summary) => summary,
-            Err(StoreError::NotFound) => return forget_if_past(index, &[id], -1),
+            Err(StoreError::NotFound) => return forget(index, &[id]),
             Err(error) => {
                 tracing::warn!("not indexed: {error}");
                 return Ok(());
@@ -245,6 +244,12 @@ impl Store {
     }
 }
 
+/// Removes all trace of these sessions.
+fn forget(index: &Connection, ids: &[impl AsRef<str>]) -> rusqlite::Result<()> {
+    // Even a session with no text yet is indexed up to 0.
+    forget_if_past(index, ids, -1)
+}
+
 /// Removes all trace of those sessions that are indexed beyond the record `last`.
 fn forget_if_past(index: &Connection, ids: &[impl AsRef<str>], last: Seq) -> rusqlite::Result<()> {
     let sql = "DELETE FROM sessions WHERE id = ? AND indexed > ? RETURNING number";
@@ -257,12 +262,12 @@ fn forget_if_past(index: &Connection, ids: &[impl AsRef<str>], last: Seq) -> rus
     fulltext::erase(index, numbers)
 }
 
-/// The same for a folder with or without a trailing slash.
+/// A folder as the index stores it, which is the same with or without a trailing slash.
 pub(super) fn folder_key(folder: &Path) -> String {
     folder.components().collect::<PathBuf>().to_string_lossy().into_owned()
 }
 
-fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
+pub(super) fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().into_string().ok())
 }

@@ -13,7 +13,6 @@ use crate::base::any_path;
 const PAGE_SIZE: usize = 50;
 
 pub struct Page {
-    /// Newest first.
     pub sessions: Vec<Listing>,
     pub next: Option<Cursor>,
 }
@@ -26,7 +25,7 @@ pub struct Listing {
     pub updated: i64,
 }
 
-/// A place in the list, which stays true while sessions come and go.
+/// A place in the list, which stays valid while sessions come and go.
 pub struct Cursor {
     updated: i64,
     id: String,
@@ -34,24 +33,24 @@ pub struct Cursor {
 
 impl Store {
     pub fn list(&self, cwd: Option<&Path>, after: Option<&Cursor>) -> Result<Page, StoreError> {
-        let mut sessions = match self.sessions().exists() {
-            true => {
-                self.with_index(|index| read(index, cwd, after, PAGE_SIZE as i64 + 1).map(Some))?
-            }
-            false => Vec::new(),
-        };
-        let has_more = sessions.len() > PAGE_SIZE;
-        sessions.truncate(PAGE_SIZE);
-        let next = sessions
-            .last()
-            .filter(|_| has_more)
-            .map(|last| Cursor { updated: last.updated, id: last.id.clone() });
+        if !self.sessions().exists() {
+            return Ok(Page { sessions: Vec::new(), next: None });
+        }
+        // One more than a page is read, to learn whether another page follows.
+        let mut sessions =
+            self.with_index(|index| read(index, cwd, after, PAGE_SIZE as i64 + 1).map(Some))?;
+        let mut next = None;
+        if sessions.len() > PAGE_SIZE {
+            sessions.truncate(PAGE_SIZE);
+            next =
+                sessions.last().map(|last| Cursor { updated: last.updated, id: last.id.clone() });
+        }
         // A file removed by hand leaves no marker.
         sessions.retain(|listing| self.session(&listing.id).is_ok_and(|file| file.exists()));
         Ok(Page { sessions, next })
     }
 
-    /// Slower than a page, since it also looks for files that were added by hand.
+    /// Lists every session. It also looks for files that were added by hand, which a page does not.
     pub fn list_all(&self) -> Result<Vec<Listing>, StoreError> {
         if !self.sessions().exists() {
             return Ok(Vec::new());
@@ -78,7 +77,7 @@ impl FromStr for Cursor {
         let mut pieces = text.split('.');
         let updated = pieces.next().and_then(|time| time.parse().ok()).ok_or(())?;
         let cursor = Self { updated, id: pieces.next().ok_or(())?.to_owned() };
-        (cursor.to_string() == text).then_some(cursor).ok_or(())
+        if cursor.to_string() == text { Ok(cursor) } else { Err(()) }
     }
 }
 
@@ -100,12 +99,10 @@ fn read(
     ))?;
     let (updated, id) = after.map_or((i64::MAX, ""), |cursor| (cursor.updated, &cursor.id));
     let rows = statement.query_map((cwd.map(folder_key), updated, id, limit), |row| {
+        let mut folders = serde_json::Deserializer::from_str(row.get_ref(1)?.as_str()?);
         Ok(Listing {
             id: row.get(0)?,
-            folders: any_path::list::deserialize(&mut serde_json::Deserializer::from_str(
-                row.get_ref(1)?.as_str()?,
-            ))
-            .unwrap_or_default(),
+            folders: any_path::list::deserialize(&mut folders).unwrap_or_default(),
             title: row.get(2)?,
             updated: row.get(3)?,
         })

@@ -23,7 +23,7 @@ pub type Seq = i64;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Record {
-    /// Written once, so that every request starts with the same bytes.
+    /// The system prompt. It is written once, so that every request starts with the same bytes.
     System {
         content: String,
         briefing: Briefing,
@@ -71,7 +71,7 @@ pub enum Record {
     /// What an undo or a redo is about to do to files. If no `Undone`, `Redone` or `Reversed`
     /// follows, it was cut short.
     Reverting(Reverting),
-    /// What a `Reverting` that was cut short had done is taken back.
+    /// The changes of a `Reverting` that was cut short have been taken back.
     Reversed,
     /// The turns from the one that starts at `from` are taken back. `applied` is what that did to files.
     Undone {
@@ -98,31 +98,32 @@ pub enum Record {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct User {
-    /// Sent ahead of `content`.
+    /// Text from Talaria, which is sent ahead of `content`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reminder: Option<String>,
     pub content: Vec<Part>,
     /// What the user sent. Empty if this is a reminder alone.
     pub shown: Vec<Block>,
-    /// It is a prompt, rather than something added to a running turn.
+    /// The message is a prompt, rather than something added to a running turn.
     pub starts_turn: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub briefing: Option<Briefing>,
-    /// The files that it mentions.
+    /// What the model was shown of the files that the message mentions.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub seen: Vec<Sighting>,
-    /// Sent ahead of all else.
+    /// The model's surroundings, which are sent ahead of all else.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub opening: Option<Opening>,
-    /// The files of which `reminder` says that they have changed.
+    /// The files that `reminder` reports as changed.
     #[serde(skip_serializing_if = "Vec::is_empty", with = "any_path::list")]
     pub changed: Vec<PathBuf>,
-    /// It was said in the session that this one is a fork of.
+    /// The message was copied from the session that this one is a fork of.
     #[serde(rename = "inherited", skip_serializing_if = "is_default")]
     pub is_inherited: bool,
 }
 
-/// Where the model is, as it was told on one day and in one folder.
+/// The description of its surroundings that the model was given, with the day and folder that it
+/// holds for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Opening {
     pub date: String,
@@ -165,15 +166,15 @@ pub struct Tool {
 /// The lines of a file that the model was shown, or wrote itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sighting {
-    /// It has its symlinks resolved.
+    /// The file's path, with symlinks resolved.
     #[serde(with = "any_path")]
     pub path: PathBuf,
     /// The digest of the file's whole text at the time.
     pub digest: String,
-    /// Counted from 0.
+    /// Line numbers count from 0.
     #[serde(default)]
     pub lines: Range<usize>,
-    /// The lines that the file had. Version 1 did not keep this, nor `lines`.
+    /// How many lines the file had. Version 1 kept neither this nor `lines`.
     #[serde(default)]
     pub total_lines: Option<usize>,
 }
@@ -236,7 +237,7 @@ impl Record {
         }
     }
 
-    /// It changes which earlier records count.
+    /// Whether this record changes which earlier records count.
     pub fn rewinds(&self) -> bool {
         matches!(self, Self::Refused { .. } | Self::Undone { .. } | Self::Redone { .. })
     }

@@ -40,7 +40,7 @@ impl Reservation {
         }
     }
 
-    /// Removes those of other sessions that nobody has come back to.
+    /// Removes the reservations that nobody has come back to within their lifetime.
     pub fn sweep_others(&self) {
         let entries = self.0.parent().and_then(|folder| fs::read_dir(folder).ok());
         for entry in entries.into_iter().flatten().flatten() {

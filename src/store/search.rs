@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use rusqlite::{Connection, OptionalExtension, Result};
@@ -16,6 +17,9 @@ const HITS_PER_SESSION: usize = 3;
 const LEAD_BYTES: usize = 100;
 const SNIPPET_CHARS: usize = 320;
 const NEIGHBOUR_CHARS: usize = 160;
+const ALL_KEYS: RangeInclusive<i64> = 0..=i64::MAX;
+/// SQLite takes a negative `LIMIT` for none.
+const NO_LIMIT: i64 = -1;
 
 /// A session that holds every word of a query.
 #[derive(Serialize)]
@@ -23,7 +27,7 @@ pub struct Found {
     pub id: String,
     pub title: Option<String>,
     pub folder: PathBuf,
-    /// In RFC 3339.
+    /// The time of the last record, in RFC 3339.
     pub updated: String,
     /// The best matches with the messages around them, in the order of the conversation.
     pub messages: Vec<Excerpt>,
@@ -32,7 +36,7 @@ pub struct Found {
 #[derive(Serialize)]
 pub struct Excerpt {
     pub role: Role,
-    /// One line.
+    /// The excerpt, on one line.
     pub text: String,
     pub matches: bool,
 }
@@ -45,8 +49,8 @@ struct Search<'a> {
 }
 
 impl Store {
-    /// The best `limit` sessions, after indexing whatever is new. Any text is a valid query.
-    /// `asking` is the session whose running turn wants to know.
+    /// Returns the best `limit` sessions, after indexing whatever is new. Any text is a valid
+    /// query. `asking` is the session that searches, whose own question is left out of the results.
     pub fn search(
         &self,
         query: &str,
@@ -58,9 +62,11 @@ impl Store {
             return Ok(Vec::new());
         }
         self.with_whole_index(|index| {
-            let hidden = asking.map(|id| question(index, id)).transpose()?;
-            let search = Search { index, query, hidden: hidden.unwrap_or_default() };
-            search.run(limit)
+            let hidden = match asking {
+                Some(id) => question(index, id)?,
+                None => HashSet::new(),
+            };
+            Search { index, query, hidden }.run(limit)
         })
     }
 }
@@ -88,16 +94,22 @@ impl Found {
 }
 
 impl Search<'_> {
-    /// Sessions with all the terms in one message, then those that have them spread over several.
+    /// Sessions with all the terms in one message come first, then those that have them spread over
+    /// several.
     fn run(&self, limit: usize) -> Result<Vec<Found>> {
         let terms = &self.query.terms;
-        let together = self.ranked(&terms.join(" AND "))?;
-        let mut chosen: Vec<_> = together.into_iter().take(limit).collect();
+        let mut chosen = self.ranked(&terms.join(" AND "))?;
+        chosen.truncate(limit);
         if chosen.len() < limit && terms.len() > 1 {
             let known: HashSet<_> = chosen.iter().map(|(session, _)| *session).collect();
             for (session, _) in self.ranked(self.rarest()?)? {
-                if chosen.len() < limit && !known.contains(&session) {
-                    chosen.extend(self.spread_hits(session)?.map(|hits| (session, hits)));
+                if chosen.len() == limit {
+                    break;
+                }
+                if !known.contains(&session)
+                    && let Some(hits) = self.spread_hits(session)?
+                {
+                    chosen.push((session, hits));
                 }
             }
         }
@@ -105,10 +117,10 @@ impl Search<'_> {
         chosen.into_iter().map(describe).collect()
     }
 
-    /// Each matching session and its best hits. BM25 would cost too much on common words, so
-    /// sessions go by the order of magnitude of their hits' weight, then by date.
+    /// Returns each matching session with its hits, best first. BM25 would cost too much on common
+    /// words, so sessions go by the order of magnitude of their hits' weight, then by date.
     fn ranked(&self, expression: &str) -> Result<Vec<(i64, Vec<Key>)>> {
-        let hits = self.hits(expression, (0, i64::MAX), -1)?;
+        let hits = self.hits(expression, ALL_KEYS, NO_LIMIT)?;
         let groups: Vec<_> = hits
             .chunk_by(|a, b| a.session() == b.session())
             .filter_map(|hits| Some((hits.first()?.session(), hits)))
@@ -117,9 +129,10 @@ impl Search<'_> {
         let mut latest_first = self.index.prepare_cached(sql)?;
         let mut sessions = Vec::new();
         for number in latest_first.query_map([], |row| row.get(0))? {
-            let place = groups.binary_search_by_key(&number?, |(session, _)| *session);
-            let group = place.ok().and_then(|place| groups.get(place));
-            sessions.extend(group.map(|(session, hits)| (*session, hits.to_vec())));
+            if let Ok(place) = groups.binary_search_by_key(&number?, |(session, _)| *session) {
+                let (session, hits) = groups[place];
+                sessions.push((session, hits.to_vec()));
+            }
         }
         // The sort is stable, so equals stay in order of date.
         sessions.sort_by_cached_key(|(_, hits)| {
@@ -132,7 +145,7 @@ impl Search<'_> {
     fn spread_hits(&self, session: i64) -> Result<Option<Vec<Key>>> {
         let mut best = Vec::new();
         for term in &self.query.terms {
-            let hits = self.hits(term, Key::all_of(session).into_inner(), -1)?;
+            let hits = self.hits(term, Key::all_of(session), NO_LIMIT)?;
             match hits.into_iter().max_by_key(weight) {
                 Some(hit) if best.contains(&hit) => {}
                 Some(hit) => best.push(hit),
@@ -142,16 +155,18 @@ impl Search<'_> {
         Ok(Some(best))
     }
 
+    /// The term with the fewest hits, which leaves the fewest sessions to check for the others.
     fn rarest(&self) -> Result<&str> {
         const COMMON: i64 = 2_000;
-        let count = |term| Ok((self.hits(term, (0, i64::MAX), COMMON)?.len(), term));
+        let count = |term| Ok((self.hits(term, ALL_KEYS, COMMON)?.len(), term));
         let terms = self.query.terms.iter().map(String::as_str);
         let counts = terms.map(count).collect::<Result<Vec<_>>>()?;
         Ok(counts.into_iter().min().map_or("", |(_, term)| term))
     }
 
-    /// In key order. A `limit` of -1 is none.
-    fn hits(&self, expression: &str, (first, last): (i64, i64), limit: i64) -> Result<Vec<Key>> {
+    /// The messages among `keys` that match, in the order of their keys.
+    fn hits(&self, expression: &str, keys: RangeInclusive<i64>, limit: i64) -> Result<Vec<Key>> {
+        let (first, last) = keys.into_inner();
         let sql = "SELECT rowid FROM words WHERE words MATCH ? AND rowid BETWEEN ? AND ?
                    ORDER BY rowid LIMIT ?";
         self.index
@@ -217,21 +232,27 @@ impl Search<'_> {
     }
 }
 
-/// A session's title, its last prompt and what the model has said since.
+/// The messages that pose a session's question: its title, its last prompt and what the model has
+/// said since.
 fn question(index: &Connection, id: &str) -> Result<HashSet<Key>> {
     let sql = "SELECT number FROM sessions WHERE id = ?";
     let Some(session) = index.query_row(sql, [id], |row| row.get(0)).optional()? else {
         return Ok(HashSet::new());
     };
     let keys = fulltext::keys_of(index, session)?;
-    let prompt = keys.iter().rposition(|key| key.role() == Role::User);
-    let asks = |(place, key): &(usize, Key)| match key.role() {
-        Role::Title => true,
-        Role::User | Role::Assistant => Some(*place) >= prompt,
-        Role::ToolCall | Role::ToolResult => false,
-    };
-    let question = keys.into_iter().enumerate().filter(asks);
-    Ok(question.map(|(_, key)| key).collect())
+    let last_prompt = keys.iter().rposition(|key| key.role() == Role::User).unwrap_or(0);
+    let mut question = HashSet::new();
+    for (place, key) in keys.into_iter().enumerate() {
+        let is_part = match key.role() {
+            Role::Title => true,
+            Role::User | Role::Assistant => place >= last_prompt,
+            Role::ToolCall | Role::ToolResult => false,
+        };
+        if is_part {
+            question.insert(key);
+        }
+    }
+    Ok(question)
 }
 
 /// What people said counts for more than what passed through tools.

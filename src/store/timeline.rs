@@ -10,24 +10,31 @@ pub struct Timeline {
     pub live: Vec<(Seq, Record)>,
     /// The others, in order: the undone turns, and the records of undoing and redoing.
     pub taken: Vec<(Seq, Record)>,
-    /// The place of the `Undone` that `/redo` would take back, and those of the records that it took.
-    redoable: Option<(Seq, Vec<Seq>)>,
+    /// The undo that `/redo` would take back.
+    last_undo: Option<Undo>,
 }
 
 pub struct Redoable<'a> {
     /// The place of the undo's own record.
     pub undo: Seq,
-
     /// What the undo did to files.
     pub applied: &'a [Change],
+}
+
+/// An undo that can still be redone.
+struct Undo {
+    /// The place of its `Undone` record.
+    seq: Seq,
+    /// The places of the records that it took, in order.
+    taken: Vec<Seq>,
 }
 
 /// Which records count, by their places alone.
 #[derive(Default)]
 struct Fold {
     live: Vec<Seq>,
-    /// Each undo that can be redone and the records that it took, the latest last.
-    undos: Vec<(Seq, Vec<Seq>)>,
+    /// The latest undo is last.
+    undos: Vec<Undo>,
     /// Records that no undo takes: a slash command stays in view, and money stays spent.
     lasting: Vec<Seq>,
 }
@@ -35,24 +42,26 @@ struct Fold {
 impl Timeline {
     pub fn new(records: Vec<(Seq, Record)>) -> Self {
         let mut fold = Fold::of(&records);
-        let redoable = fold.undos.pop();
+        let last_undo = fold.undos.pop();
         let counted = fold.counted();
         let (live, taken) = records.into_iter().partition(|(seq, _)| counted.contains(seq));
-        Self { live, taken, redoable }
+        Self { live, taken, last_undo }
     }
 
     pub fn redoable(&self) -> Option<Redoable<'_>> {
-        let (undo, _) = self.redoable.as_ref()?;
+        let undo = self.last_undo.as_ref()?.seq;
         self.taken.iter().find_map(|(seq, record)| match record {
-            Record::Undone { applied, .. } if seq == undo => Some(Redoable { undo: *seq, applied }),
+            Record::Undone { applied, .. } if *seq == undo => Some(Redoable { undo, applied }),
             _ => None,
         })
     }
 
     /// The records that a redo brings back, in order.
     pub fn into_redone(mut self) -> Vec<(Seq, Record)> {
-        let (_, places) = self.redoable.unwrap_or_default();
-        self.taken.retain(|(seq, _)| places.binary_search(seq).is_ok());
+        let Some(undo) = self.last_undo else {
+            return Vec::new();
+        };
+        self.taken.retain(|(seq, _)| undo.taken.binary_search(seq).is_ok());
         self.taken
     }
 
@@ -99,11 +108,11 @@ impl Fold {
         match record {
             Record::Undone { from, .. } => {
                 let taken = self.live.split_off(self.live.partition_point(|live| live < from));
-                self.undos.push((seq, taken));
+                self.undos.push(Undo { seq, taken });
             }
             Record::Redone { undo, .. } => {
-                if let Some((_, taken)) = self.undos.pop_if(|(last, _)| last == undo) {
-                    self.live.extend(taken);
+                if let Some(redone) = self.undos.pop_if(|last| last.seq == *undo) {
+                    self.live.extend(redone.taken);
                 }
             }
             Record::Reverting(_) | Record::Reversed => {}

@@ -50,7 +50,7 @@ pub fn upgrade(body: &[u8]) -> Option<Record> {
     Some(Record::Tool(Box::new(Tool { result, call, outcome, detail, crashed, plan, seen })))
 }
 
-/// An edit's one diff was the call's detail.
+/// Version 1 kept an edit's one diff as the call's detail.
 fn upgrade_call(mut call: Value) -> Option<Call> {
     let mut diffs = Vec::new();
     if call["detail"]["type"] == "diff" {

@@ -16,7 +16,8 @@ const MAX_TERM_WORDS: usize = 32;
 pub struct Query {
     /// An FTS5 expression for each thing that must be found.
     pub terms: Vec<String>,
-    words: Vec<Vec<String>>,
+    /// Each term's words, folded and run together.
+    joined: Vec<String>,
 }
 
 impl Query {
@@ -26,30 +27,32 @@ impl Query {
             let is_quoted = number % 2 == 1;
             piece.split(move |c: char| !is_quoted && (c.is_whitespace() || "，、；".contains(c)))
         });
-        let (mut terms, mut sought) = (Vec::new(), Vec::new());
+        let mut terms = Vec::new();
+        let mut joined = Vec::new();
         for piece in pieces {
             let found = || words(piece).take(MAX_TERM_WORDS).map(|(_, word)| word);
             let whole: Vec<_> = found().map(fold).collect();
             let split: Vec<_> = found().flat_map(humps).map(fold).collect();
-            let term = match whole == split {
-                true => format!("\"{}\"", whole.join(" ")),
-                false => format!("(\"{}\" OR \"{}\")", whole.join(" "), split.join(" ")),
+            let term = if whole == split {
+                format!("\"{}\"", whole.join(" "))
+            } else {
+                format!("(\"{}\" OR \"{}\")", whole.join(" "), split.join(" "))
             };
             if !whole.is_empty() && !terms.contains(&term) {
                 terms.push(term);
-                sought.push(split);
+                joined.push(split.concat());
             }
             if terms.len() == MAX_TERMS {
                 break;
             }
         }
-        Self { terms, words: sought }
+        Self { terms, joined }
     }
 
-    /// The byte at which `text` most resembles a term. Only a start need agree, as stems do.
+    /// The offset at which `text` most resembles a term. The index matches stems, so a word that
+    /// only starts like a term counts too.
     pub fn place_in(&self, text: &str) -> usize {
         let found: Vec<_> = words(text).map(|(at, word)| (at, fold(word))).collect();
-        let terms: Vec<_> = self.words.iter().map(|words| words.concat()).collect();
         let likeness = |start: usize| {
             let ahead = found.iter().skip(start).map(|(_, word)| word);
             let of_term = |term: &String| {
@@ -59,7 +62,7 @@ impl Query {
                 let pairs = iter::zip(ahead.clone().flat_map(|word| word.bytes()), term.bytes());
                 pairs.take_while(|(a, b)| a == b).count()
             };
-            terms.iter().map(of_term).max()
+            self.joined.iter().map(of_term).max()
         };
         let best = (0..found.len()).rev().max_by_key(|start| likeness(*start));
         best.and_then(|start| found.get(start)).map_or(0, |(at, _)| *at)
@@ -71,7 +74,12 @@ impl Query {
 pub fn indexed(text: &str) -> String {
     let whole = words(text).map(|(_, word)| word);
     let camels = whole.clone().filter(|word| humps(word).nth(1).is_some());
-    whole.chain(camels.flat_map(humps)).fold(String::new(), |all, word| all + &fold(word) + " ")
+    let mut all = String::new();
+    for word in whole.chain(camels.flat_map(humps)) {
+        all.push_str(&fold(word));
+        all.push(' ');
+    }
+    all
 }
 
 /// Runs of letters and digits with their offsets. In a script without spaces each character is a
@@ -92,18 +100,30 @@ fn words(text: &str) -> impl Iterator<Item = (usize, &str)> + Clone {
 /// `parseHTTPLine` gives `parse`, `HTTP` and `Line`.
 fn humps(mut word: &str) -> impl Iterator<Item = &str> {
     iter::from_fn(move || {
-        let after = word.chars().skip(2).map(Some).chain([None]);
-        let mut windows = word.chars().zip(word.char_indices().skip(1)).zip(after);
-        let next = windows.find(|((before, (_, c)), after)| {
-            c.is_uppercase() && (!before.is_uppercase() || after.is_some_and(char::is_lowercase))
-        });
-        let hump;
-        (hump, word) = word.split_at_checked(next.map_or(word.len(), |((_, (at, _)), _)| at))?;
-        Some(hump).filter(|hump| !hump.is_empty())
+        if word.is_empty() {
+            return None;
+        }
+        let (hump, rest) = word.split_at(first_hump_len(word));
+        word = rest;
+        Some(hump)
     })
 }
 
-/// Lower case, without accents, and with nothing that FTS5 could take for syntax.
+/// A capital starts a new hump, unless it only continues a run of capitals.
+fn first_hump_len(word: &str) -> usize {
+    let mut chars = word.char_indices().peekable();
+    let mut follows_capital = chars.next().is_some_and(|(_, first)| first.is_uppercase());
+    while let Some((at, c)) = chars.next() {
+        let precedes_lower_case = chars.peek().is_some_and(|(_, next)| next.is_lowercase());
+        if c.is_uppercase() && (!follows_capital || precedes_lower_case) {
+            return at;
+        }
+        follows_capital = c.is_uppercase();
+    }
+    word.len()
+}
+
+/// `word` in lower case, without accents, and with nothing that FTS5 could take for syntax.
 fn fold(word: &str) -> String {
     if word.is_ascii() {
         return word.to_ascii_lowercase();
@@ -131,7 +151,8 @@ fn is_in_word(c: char) -> bool {
     c.is_alphanumeric() || is_emoji(c)
 }
 
-/// Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean, whose particles join their words.
+/// Whether `c` is a word by itself: an emoji, or a character of Thai, Lao, Burmese, Khmer,
+/// Japanese, Chinese or Korean. Korean has spaces, but its particles join their words.
 fn stands_alone(c: char) -> bool {
     is_emoji(c)
         || matches!(c as u32, 0xe00..=0xeff | 0x1000..=0x109f | 0x1100..=0x11ff | 0x1780..=0x17ff
@@ -142,12 +163,13 @@ fn is_emoji(c: char) -> bool {
     matches!(c as u32, 0x2600..=0x27bf | 0x1f300..=0x1faff)
 }
 
-/// Part of the character before it: an accent, the rest of a Hangul syllable or a voicing mark.
+/// Whether `c` is part of the character before it: an accent, the rest of a Hangul syllable or a
+/// voicing mark.
 fn is_attached(c: char) -> bool {
     is_accent(c) || matches!(c as u32, 0x1160..=0x11ff | 0x3099 | 0x309a | 0xff9e | 0xff9f)
 }
 
-/// With the optional vowels of Hebrew and Arabic.
+/// The optional vowels of Hebrew and Arabic count as accents.
 fn is_accent(c: char) -> bool {
     matches!(c as u32, 0x300..=0x36f | 0x591..=0x5bd | 0x64b..=0x65f | 0x1dc0..=0x1dff)
 }
