@@ -28,7 +28,8 @@ pub fn as_text(path: &Path) -> PathBuf {
     path.to_string_lossy().into_owned().into()
 }
 
-/// The path that was shown as `shown`, as far as just one entry of each folder reads that way.
+/// Finds the real path behind one that was shown [`as_text`]. A name is restored only if just one
+/// entry of its folder reads that way.
 pub fn recover(shown: PathBuf) -> PathBuf {
     let is_lossy = |name: &str| name.contains(char::REPLACEMENT_CHARACTER);
     if !is_lossy(&shown.to_string_lossy()) {
@@ -39,7 +40,8 @@ pub fn recover(shown: PathBuf) -> PathBuf {
         let text = name.to_string_lossy();
         let mut real_names = Vec::new();
         if is_lossy(&text) && path.join(name).symlink_metadata().is_err() {
-            let names = path.read_dir().into_iter().flatten().flatten().map(|it| it.file_name());
+            let entries = path.read_dir().into_iter().flatten().flatten();
+            let names = entries.map(|entry| entry.file_name());
             real_names.extend(names.filter(|real| real.to_string_lossy() == text));
         }
         path.push(if let [only] = &real_names[..] { only } else { name });
@@ -49,7 +51,10 @@ pub fn recover(shown: PathBuf) -> PathBuf {
 
 impl Spelling {
     pub fn of(path: &Path) -> Self {
-        path.to_str().map_or_else(|| Self::Raw(path.into()), |text| Self::Text(text.into()))
+        match path.to_str() {
+            Some(text) => Self::Text(text.into()),
+            None => Self::Raw(path.into()),
+        }
     }
 
     pub fn of_all(paths: &[PathBuf]) -> Vec<Self> {
@@ -66,7 +71,8 @@ impl From<Spelling> for PathBuf {
     }
 }
 
-/// For a format that has only ever held text, so that older releases can still read it.
+/// Stores a path as text alone, so that older releases can still read a format that never held
+/// more.
 pub mod by_text {
     use super::*;
 

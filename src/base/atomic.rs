@@ -148,6 +148,7 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
     Err(io::Error::other("its symbolic links form a loop"))
 }
 
+/// Writes a draft in `folder`, lets `prepare` set its properties, and moves it to `path`.
 fn swap_in(
     folder: &Path,
     path: &Path,
@@ -155,7 +156,7 @@ fn swap_in(
     options: Options,
     prepare: impl FnOnce(&File) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut draft = Draft::create(folder, options.is_private)?;
+    let mut draft = Draft::create(folder, options)?;
     draft.file.write_all(bytes)?;
     prepare(&draft.file)?;
     if options.is_synced {
@@ -169,7 +170,8 @@ fn swap_in(
     Ok(())
 }
 
-/// The folder is closed to us, the file is a mount point, or its properties cannot be copied.
+/// Whether `error` says that the file can only be written in place: its folder is closed to us, it
+/// is a mount point, or its properties cannot be copied.
 fn forbids_swapping(error: &io::Error) -> bool {
     matches!(
         error.kind(),
@@ -182,7 +184,8 @@ fn forbids_swapping(error: &io::Error) -> bool {
     )
 }
 
-/// Grows the file first, so that a full disk shows before any old byte is lost.
+/// Writes a file in place. It grows the file first, so that a full disk shows before any old byte
+/// is lost, and puts the old content back after a failure.
 fn overwrite(file: &mut File, old: &[u8], new: &[u8]) -> io::Result<()> {
     let mut put = |offset: usize, bytes: &[u8], len: usize| {
         file.seek(SeekFrom::Start(offset as u64))?;
@@ -227,7 +230,8 @@ mod platform {
     fn copy_attributes(original: &File, copy: &File) -> io::Result<()> {
         use rustix::fs::{XattrFlags, fremovexattr, fsetxattr};
 
-        let (wanted, inherited) = (attributes(original)?, attributes(copy)?);
+        let wanted = attributes(original)?;
+        let inherited = attributes(copy)?;
         // A folder's default access list must not open the file to more people.
         for name in inherited.keys().filter(|name| !wanted.contains_key(*name)) {
             fremovexattr(copy, name.as_slice())?;

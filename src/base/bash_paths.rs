@@ -4,8 +4,12 @@ use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 /// `path` as the system names it. Off Windows it stays as it is.
 pub fn native(path: PathBuf) -> PathBuf {
-    let translated = if cfg!(windows) { path.to_str().and_then(on_drive) } else { None };
-    translated.map_or(path, PathBuf::from)
+    if cfg!(windows)
+        && let Some(translated) = path.to_str().and_then(on_drive)
+    {
+        return translated.into();
+    }
+    path
 }
 
 /// Like [`native`], and bash's `/tmp` is the user's `temp_dir`.
@@ -16,7 +20,8 @@ pub fn native_with_temp(path: PathBuf, temp_dir: &Path) -> PathBuf {
     }
 }
 
-/// With forward slashes on every system, since bash would drop a backslash that is copied into a command.
+/// `path` with forward slashes on every system, since bash would drop a backslash that is copied
+/// into a command.
 pub fn with_slashes(path: &Path) -> String {
     path.to_string_lossy().replace(MAIN_SEPARATOR, "/")
 }

@@ -19,7 +19,8 @@ impl Space {
         path.ancestors().find_map(system::space).filter(|space| space.total > 0)
     }
 
-    /// What copies and kept output may take. The rest is left to sessions and the user's own files.
+    /// The bytes that copies and kept output may take. The rest is left to sessions and the user's
+    /// own files.
     pub fn spare(self) -> u64 {
         self.free.saturating_sub((self.total / 50).clamp(MIN_RESERVE, MAX_RESERVE))
     }

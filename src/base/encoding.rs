@@ -9,12 +9,13 @@ const GUESS_BYTES: usize = 64 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Encoding {
-    /// Possibly with stray invalid bytes.
+    /// The file may have stray invalid bytes.
     Utf8,
     Utf16 {
         big_endian: bool,
     },
-    /// Stateless, and chosen only if the whole file is valid in it.
+    /// Any other encoding. It has no shift states, and is chosen only if the whole file is valid in
+    /// it.
     Legacy(&'static encoding_rs::Encoding),
 }
 
@@ -145,7 +146,8 @@ fn is_rich_in_hiragana(bytes: &[u8]) -> bool {
 fn utf8_source_len(bytes: &[u8], text: &str) -> usize {
     // No character is shorter than its source, so there is no need to look further.
     let mut chunks = bytes.get(..text.len()).unwrap_or(bytes).utf8_chunks();
-    let (mut len, mut left) = (0, text.len());
+    let mut len = 0;
+    let mut left = text.len();
     while let Some(chunk) = chunks.next().filter(|chunk| chunk.valid().len() < left) {
         len += chunk.valid().len() + chunk.invalid().len();
         left = left.saturating_sub(chunk.valid().len() + char::REPLACEMENT_CHARACTER.len_utf8());
@@ -159,9 +161,12 @@ fn multibyte_source_len(codec: &'static encoding_rs::Encoding, bytes: &[u8], len
     let mut scratch = [0; 1024];
     let (mut read, mut written) = (0, 0);
     while written < len && read < bytes.len() {
-        // A byte yields at most four, so a step of this size cannot overshoot.
+        // One byte decodes to at most four, so a step of this size cannot overshoot.
         let step = ((len - written) / 4).clamp(1, 128).min(bytes.len() - read);
-        written += decoder.decode_to_utf8(&bytes[read..read + step], &mut scratch, false).2;
+        let is_last = false;
+        let (_, _, decoded, _) =
+            decoder.decode_to_utf8(&bytes[read..read + step], &mut scratch, is_last);
+        written += decoded;
         read += step;
     }
     read

@@ -14,8 +14,8 @@ const POLL: Duration = Duration::from_millis(1);
 pub struct FileLock(File);
 
 impl FileLock {
-    /// The right, among Talaria's processes, to check and then change the files of a folder. It is
-    /// `None` where the folder is missing or cannot be locked.
+    /// Keeps Talaria's other processes from changing a folder's files between a check and a write.
+    /// Returns `None` if the folder is missing or cannot be locked.
     pub fn on_folder(folder: &Path) -> io::Result<Option<Self>> {
         let Ok(file) = open_folder(folder) else {
             return Ok(None);

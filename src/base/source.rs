@@ -17,7 +17,7 @@ pub fn read(path: &Path) -> Result<Option<String>, String> {
     }
 }
 
-/// Decodes as `read_file` does. Bytes that are no text keep their NULs, by which callers know them.
+/// Decodes as `read_file` does. Binary data keeps its NULs, so that callers can recognise it.
 pub fn decode(bytes: &[u8]) -> String {
     let (encoding, mark_length) = Encoding::detect(bytes).unwrap_or((Encoding::Utf8, 0));
     let text = encoding.decode(&bytes[mark_length..]);

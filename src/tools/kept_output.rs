@@ -31,7 +31,7 @@ impl KeptOutput {
         if max_bytes == 0 {
             return Err(io::Error::other("the disk is nearly full"));
         }
-        Ok(Self { draft: Draft::create(folder, true)?, digest: blake3::Hasher::new(), max_bytes })
+        Ok(Self { draft: Draft::create_private(folder)?, digest: blake3::Hasher::new(), max_bytes })
     }
 
     pub fn push(&mut self, text: &str) -> io::Result<()> {

@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::{Expected, changed_meanwhile};
+use super::{Expected, Options, changed_meanwhile};
 use crate::base::private;
 
 const PREFIX: &str = ".talaria-";
@@ -17,21 +17,27 @@ const ID_DIGITS: usize = 16;
 
 pub struct Draft {
     pub file: File,
-    /// It does not include the file's own name, which may be as long as a name can be.
+    /// The draft's name does not include the target's, which may be as long as a name can be.
     path: PathBuf,
     /// Where the system allows it, a draft gets its name only once it is complete.
     is_named: bool,
 }
 
 impl Draft {
-    pub fn create(folder: &Path, is_private: bool) -> io::Result<Self> {
+    /// Starts a draft for its owner alone.
+    pub fn create_private(folder: &Path) -> io::Result<Self> {
+        Self::create(folder, Options { is_private: true, ..Options::default() })
+    }
+
+    pub(super) fn create(folder: &Path, options: Options) -> io::Result<Self> {
+        let is_private = options.is_private;
         let id = uuid::Uuid::new_v4().as_u64_pair().1;
         let path = folder.join(format!("{PREFIX}{id:0ID_DIGITS$x}{SUFFIX}"));
         let draft = match system::create_unnamed(folder, is_private) {
             Some(file) => Self { file, path, is_named: false },
             None => {
-                let mut options = if is_private { private::file() } else { File::options() };
-                let file = options.write(true).create_new(true).open(&path)?;
+                let mut opener = if is_private { private::file() } else { File::options() };
+                let file = opener.write(true).create_new(true).open(&path)?;
                 Self { file, path, is_named: true }
             }
         };
@@ -39,7 +45,7 @@ impl Draft {
         Ok(draft)
     }
 
-    /// Takes the place of `target`, if that is as expected.
+    /// Moves the draft to `target`, provided that what is there is as `expected`.
     pub fn put(mut self, target: &Path, expected: Expected) -> io::Result<()> {
         if !self.is_named {
             system::give_name(&self.file, &self.path)?;
@@ -57,14 +63,20 @@ impl Draft {
         }
     }
 
-    /// Looks at the old file once more after it is out of other programs' way, and puts it back if
-    /// one of them got in first.
+    /// Swaps the draft with `target`, and checks the old file again once other programs can no
+    /// longer open it. If one of them changed it first, the two are swapped back. Returns `None`
+    /// where the system cannot swap files.
     fn exchange_with(&self, target: &Path, expected: Expected) -> Option<io::Result<()>> {
         // The old file is about to bear the draft's name, and must not be swept.
         let _old = File::open(target).inspect(|old| drop(old.try_lock_shared()));
-        Some(system::exchange(&self.path, target)?.and_then(|()| {
-            expected.check(&self.path).inspect_err(|_| drop(system::exchange(&self.path, target)))
-        }))
+        if let Err(error) = system::exchange(&self.path, target)? {
+            return Some(Err(error));
+        }
+        let checked = expected.check(&self.path);
+        if checked.is_err() {
+            let _ = system::exchange(&self.path, target);
+        }
+        Some(checked)
     }
 }
 

@@ -19,10 +19,17 @@ const MAX_BYTES: usize = 32 << 10;
 const MAX_NODES: usize = 2000;
 const MAX_CHOICES: usize = 500;
 const MAX_NOTE: usize = 200;
-/// Depths and description lengths, tried in turn until the schema fits.
-const DETAIL: [(usize, usize); 6] = [(12, 1024), (8, 512), (5, 256), (3, 256), (2, 128), (1, 64)];
-const SIMPLE: (usize, usize) = (3, 256);
-/// Keywords that become words.
+/// These are tried in turn until the schema fits.
+const DETAILS: [Detail; 6] = [
+    Detail { depth: 12, max_description: 1024 },
+    Detail { depth: 8, max_description: 512 },
+    Detail { depth: 5, max_description: 256 },
+    Detail { depth: 3, max_description: 256 },
+    Detail { depth: 2, max_description: 128 },
+    Detail { depth: 1, max_description: 64 },
+];
+const SIMPLE: Detail = Detail { depth: 3, max_description: 256 };
+/// Keywords that are moved into the description.
 const NOTED: [&str; 15] = [
     "default",
     "format",
@@ -41,9 +48,17 @@ const NOTED: [&str; 15] = [
     "deprecated",
 ];
 
+/// How much of a schema is written out.
+#[derive(Clone, Copy)]
+struct Detail {
+    /// Objects that are nested deeper are left open.
+    depth: usize,
+    max_description: usize,
+}
+
 /// Returns the schema in the most detail that fits, and the properties that had to be renamed.
 pub fn normalise(root: &Value) -> Result<(Value, Renames), String> {
-    let fitting = DETAIL.into_iter().find_map(|detail| write(root, detail));
+    let fitting = DETAILS.into_iter().find_map(|detail| write(root, detail));
     fitting.ok_or_else(|| format!("its schema does not fit in {} KiB", MAX_BYTES >> 10))
 }
 
@@ -52,7 +67,8 @@ pub fn simplify(normal: &Value) -> Value {
     write(normal, SIMPLE).map_or_else(open_object, |(schema, _)| schema)
 }
 
-fn write(root: &Value, (depth, max_description): (usize, usize)) -> Option<(Value, Renames)> {
+fn write(root: &Value, detail: Detail) -> Option<(Value, Renames)> {
+    let Detail { depth, max_description } = detail;
     let mut writer = Writer { root, ancestors: Vec::new(), nodes: 0, max_description };
     let mut renames = Renames::default();
     let node = Node::new(&[root], root);
@@ -71,7 +87,8 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    /// The plain schemas, one to a type, of the values that fit all of `schemas`.
+    /// Describes the values that fit all of `schemas` as a list of shapes. A shape is a schema with
+    /// a single type.
     fn shapes(&mut self, schemas: &[&'a Value], depth: usize, renames: &mut Renames) -> Vec<Value> {
         self.nodes += 1;
         if self.nodes > MAX_NODES {
@@ -86,11 +103,13 @@ impl<'a> Writer<'a> {
         let mut shapes = Vec::new();
         let is_union =
             depth > 0 && node.properties().next().is_none() && node.get("items").is_none();
-        for alternative in node.alternatives().iter().filter(|_| is_union) {
-            // An alternative without a type only adds limits to this schema's own.
-            let alternative = self.shapes(&[alternative], depth - 1, renames);
-            if types.is_empty() || !is_anything(&alternative) {
-                shapes.extend(alternative);
+        if is_union {
+            for alternative in node.alternatives() {
+                // An alternative without a type only adds limits to this schema's own.
+                let alternative = self.shapes(&[alternative], depth - 1, renames);
+                if types.is_empty() || !is_anything(&alternative) {
+                    shapes.extend(alternative);
+                }
             }
         }
         if shapes.is_empty() {
@@ -124,13 +143,15 @@ impl<'a> Writer<'a> {
 
     /// A tuple becomes an array of any of its members.
     fn items(&mut self, node: &Node<'a>, depth: usize, renames: &mut Renames) -> Value {
+        if depth == 0 {
+            return any_value();
+        }
         let items = match node.get("prefixItems").or(node.get("items")) {
             Some(Value::Array(members)) => members.as_slice(),
             Some(items) => std::slice::from_ref(items),
             None => &[],
         };
-        let items = items.iter().filter(|_| depth > 0);
-        union(items.flat_map(|item| self.shapes(&[item], depth - 1, renames)).collect())
+        union(items.iter().flat_map(|item| self.shapes(&[item], depth - 1, renames)).collect())
     }
 
     /// An object with the properties of `node` and of all its alternatives.
@@ -144,7 +165,8 @@ impl<'a> Writer<'a> {
             }
         }
 
-        let (mut properties, mut required) = (Map::new(), Vec::new());
+        let mut properties = Map::new();
+        let mut required = Vec::new();
         for name in &names {
             if self.nodes > MAX_NODES {
                 break;
@@ -163,9 +185,9 @@ impl<'a> Writer<'a> {
                     }
                 }
             }
-            let by_all =
+            let all_require =
                 !alternatives.is_empty() && alternatives.iter().all(|node| node.requires(name));
-            if by_all || node.requires(name) {
+            if all_require || node.requires(name) {
                 required.push(shown.clone());
             }
             properties.insert(shown, union(shapes));
@@ -251,13 +273,17 @@ fn union(shapes: Vec<Value>) -> Value {
         }
     }
     match kept.len() {
-        0 => json!({"anyOf": anything()}),
+        0 => any_value(),
         1 => kept.swap_remove(0),
         _ => json!({"anyOf": kept}),
     }
 }
 
-/// As near to "any value" as schemas with types get.
+fn any_value() -> Value {
+    json!({"anyOf": anything()})
+}
+
+/// The shapes that together come nearest to allowing any value.
 fn anything() -> Vec<Value> {
     vec![
         json!({"type": "string"}),
@@ -269,7 +295,7 @@ fn anything() -> Vec<Value> {
 }
 
 fn is_anything(shapes: &[Value]) -> bool {
-    // The first may have been given a description.
+    // The first shape may have been given a description, so it is not compared.
     shapes.get(1..) == anything().get(1..)
 }
 

@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 
 use serde_json::Value;
 
-/// Bounds chains of `$ref` and `allOf`.
+/// This bounds chains of `$ref` and `allOf`.
 const MAX_LAYERS: usize = 32;
 const MAX_CASES: usize = 200;
 
@@ -32,7 +32,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Whether one of `schemas` is a layer: the very one, not an equal one.
+    /// Whether one of `schemas` is a layer of this node. They are compared by address.
     pub fn shares(&self, schemas: &[&Value]) -> bool {
         let is_layer = |schema: &&Value| self.layers.iter().any(|own| std::ptr::eq(*own, *schema));
         schemas.iter().any(is_layer)
@@ -51,7 +51,7 @@ impl<'a> Node<'a> {
     pub fn requires(&self, name: &str) -> bool {
         self.layers.iter().any(|layer| {
             let mut listed = layer["required"].as_array().into_iter().flatten();
-            // The second is how draft 3 said it.
+            // Draft 3 put `required: true` on the property itself.
             listed.any(|listed| listed == name) || layer["properties"][name]["required"] == true
         })
     }
@@ -61,7 +61,7 @@ impl<'a> Node<'a> {
         listed.and_then(Value::as_array).map_or(&[], Vec::as_slice)
     }
 
-    /// The alternatives, and theirs in turn, that are not merely unions themselves.
+    /// The alternatives, with nested unions flattened.
     pub fn cases(&self, root: &'a Value) -> Vec<Self> {
         let mut pending = VecDeque::from_iter(self.alternatives());
         let mut cases = Vec::new();
@@ -87,7 +87,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The types that are declared, or else implied. None means any.
+    /// The types that are declared, or else implied. An empty list allows any type.
     pub fn types(&self) -> Vec<&'static str> {
         // A bare string stands for the type that it names.
         let bare = self.layers.iter().copied().find(|layer| layer.is_string());
@@ -99,8 +99,8 @@ impl<'a> Node<'a> {
             types.extend(self.choices().iter().map(type_of));
         }
         if types.is_empty() {
-            let sign = SIGNS.iter().find(|(key, _)| self.get(key).is_some());
-            types.extend(sign.map(|(_, implied)| implied));
+            let found = IMPLIED_TYPES.iter().find(|(key, _)| self.get(key).is_some());
+            types.extend(found.map(|(_, implied)| implied));
         }
         let mut seen = HashSet::new();
         types.retain(|name| seen.insert(*name));
@@ -108,7 +108,8 @@ impl<'a> Node<'a> {
     }
 }
 
-const SIGNS: [(&str, &str); 9] = [
+/// Keywords that make sense for only one type.
+const IMPLIED_TYPES: [(&str, &str); 9] = [
     ("properties", "object"),
     ("additionalProperties", "object"),
     ("items", "array"),
@@ -124,6 +125,7 @@ const SIGNS: [(&str, &str); 9] = [
 fn resolve<'a>(reference: &str, root: &'a Value) -> Option<&'a Value> {
     let pointer = reference.strip_prefix('#')?;
     root.pointer(pointer).or_else(|| {
+        // The pointer may be percent-encoded, which the parser of forms undoes.
         let pair = format!("={pointer}");
         let (_, decoded) = url::form_urlencoded::parse(pair.as_bytes()).next()?;
         root.pointer(&decoded)

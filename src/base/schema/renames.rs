@@ -11,10 +11,17 @@ const MAX_NAME: usize = 64;
 /// The names at one place in the arguments, and below it. The alternatives of a union share one.
 #[derive(Default, PartialEq)]
 pub struct Renames {
-    /// By the name that the model sees: the server's name, and what is below it.
-    properties: BTreeMap<String, (String, Renames)>,
+    /// The key is the name that the model sees.
+    properties: BTreeMap<String, Property>,
     /// What is below an array's items or a map's values.
     elements: Option<Box<Renames>>,
+}
+
+#[derive(PartialEq)]
+struct Property {
+    /// The server's name for the property.
+    original: String,
+    below: Renames,
 }
 
 impl Renames {
@@ -25,7 +32,7 @@ impl Renames {
             None => value,
         };
         let property = |(name, value)| match self.properties.get(&name) {
-            Some((original, below)) => (original.clone(), below.restore(value)),
+            Some(Property { original, below }) => (original.clone(), below.restore(value)),
             None => (name, element(value)),
         };
         match arguments {
@@ -35,15 +42,17 @@ impl Renames {
         }
     }
 
-    /// The name to show for `original`, which takes no name from its `siblings`.
+    /// Returns the name to show for `original`, and the renames below it. The name is never one
+    /// that belongs to one of its `siblings`.
     pub(super) fn property(&mut self, original: &str, siblings: &[&str]) -> (String, &mut Self) {
         let name = numbered(&legal(original), |name| match self.properties.get(name) {
-            Some((owner, _)) => owner == original,
+            Some(known) => known.original == original,
             None => name == original || !siblings.contains(&name),
         });
         let entry = self.properties.entry(name.clone());
-        let (_, below) = entry.or_insert_with(|| (original.to_owned(), Self::default()));
-        (name, below)
+        let property = entry
+            .or_insert_with(|| Property { original: original.to_owned(), below: Self::default() });
+        (name, &mut property.below)
     }
 
     pub(super) fn elements(&mut self) -> &mut Self {

@@ -17,7 +17,7 @@ const SCHEMES: [&str; 4] = ["bearer", "basic", "token", "bot"];
 
 #[derive(Clone)]
 pub struct Secrets {
-    /// Longest first, so that a secret which contains another goes whole.
+    /// The longest come first, so that a secret which contains another is masked whole.
     values: Vec<String>,
     issued: IssuedKeys,
     mask: &'static str,
@@ -84,12 +84,16 @@ impl Secrets {
     }
 
     pub fn add_from_url(&mut self, url: &str) {
-        let Some(url) = url.contains(['@', '?']).then(|| url::Url::parse(url).ok()).flatten()
-        else {
+        // A URL holds credentials only before an `@` or in its query.
+        if !url.contains(['@', '?']) {
+            return;
+        }
+        let Ok(url) = url::Url::parse(url) else {
             return;
         };
         let password = url.password().unwrap_or_default();
         self.add(password);
+        // The parser of forms undoes percent-encoding, once its own special characters are escaped.
         let escaped = password.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
         form_urlencoded::parse(escaped.as_bytes()).for_each(|(decoded, _)| self.add(&decoded));
         for (name, value) in url.query_pairs() {
@@ -99,10 +103,14 @@ impl Secrets {
 
     /// Adds what a program is given as `--token X`, `--token=X`, `TOKEN=X` or `Authorization: X`.
     pub fn add_from_arguments(&mut self, arguments: &[String]) {
+        // The previous argument, if that was a flag that may take this one as its value.
         let mut flag = "";
         for argument in arguments {
+            if argument.starts_with('-') && !argument.contains('=') {
+                flag = argument;
+                continue;
+            }
             match argument.split_once(['=', ':']) {
-                _ if argument.starts_with('-') && !argument.contains('=') => {}
                 Some((name, value))
                     if !value.starts_with("//") && !recognise::names_secret(flag) =>
                 {
@@ -110,7 +118,7 @@ impl Secrets {
                 }
                 _ => self.add_if_named_so(flag, argument),
             }
-            flag = if argument.starts_with('-') && !argument.contains('=') { argument } else { "" };
+            flag = "";
         }
     }
 
@@ -158,7 +166,7 @@ impl Secrets {
         }
     }
 
-    /// Where the longest ending of `text` starts that may be the beginning of a secret.
+    /// The offset from which the rest of `text` may be the start of a secret, or else its length.
     pub fn possible_start(&self, text: &str) -> usize {
         let issued = self.issued.read();
         let all = || issued.iter().chain(&self.values);

@@ -12,7 +12,7 @@ const SECRET_ENDINGS: &str =
     "apikey accesskey secretkey privatekey token secret password passwd passphrase";
 /// A name that ends in one of these says something about a secret, and does not hold it.
 const DESCRIPTORS: &str = "url uri endpoint host path file dir name header type method mode provider user username prefix region scope scopes";
-/// A placeholder has one of these words, and none but them and the fillers.
+/// A placeholder has at least one of these words, and otherwise only `FILLER_WORDS`.
 const PLACEHOLDER_WORDS: &str = "no not none null empty dummy placeholder example your change changeme replace insert \
     unused any anything lm lmstudio ollama local default";
 const FILLER_WORDS: &str = "sk api key token password needed required used set here me goes this it studio value openai a is";
@@ -59,14 +59,16 @@ fn is_placeholder(value: &str) -> bool {
             && words.iter().all(|word| is_telling(word) || is_among(word, FILLER_WORDS))
 }
 
-/// In lower case, split at punctuation and where camel case starts a word.
+/// The words of `name` in lower case, split at punctuation and where camel case starts a word.
 fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
-    for (c, previous) in name.chars().zip(" ".chars().chain(name.chars())) {
+    let mut previous = ' ';
+    for c in name.chars() {
         if c.is_uppercase() && previous.is_lowercase() {
             spaced.push(' ');
         }
         spaced.push(if c.is_alphanumeric() { c.to_ascii_lowercase() } else { ' ' });
+        previous = c;
     }
     spaced.split_whitespace().map(String::from).collect()
 }
