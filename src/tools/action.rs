@@ -16,7 +16,7 @@ pub trait Action: Send + Sync {
     /// How the call looks now. It may gain detail in `preview` and in `run`.
     fn call(&self) -> Call;
 
-    /// All that it may touch. The effects are judged together, and asked about on one card.
+    /// All that the call may touch. The effects are judged together, and asked about on one card.
     fn effects(&self) -> Vec<Effect> {
         Vec::new()
     }
@@ -35,7 +35,7 @@ pub trait Action: Send + Sync {
         false
     }
 
-    /// The answers on setup, for a call that is itself a question to the user.
+    /// The answers to offer, if the call is itself a question to the user.
     fn own_question(&self) -> Option<Vec<ApprovalOption>> {
         None
     }
@@ -51,11 +51,11 @@ pub trait Action: Send + Sync {
 /// How a call takes its turn among the others of one reply.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Schedule {
-    /// It runs at the same time as neighbours of its kind.
+    /// The call runs at the same time as neighbouring calls that are scheduled so too.
     Beside,
     Alone,
-    /// It runs alone, and waits on a person, a job or subagents. What happens to files meanwhile is
-    /// not its doing, so no undo scope is opened for it.
+    /// The call runs alone, and waits on a person, a job or subagents. What happens to files
+    /// meanwhile is not its doing, so no undo scope is opened for it.
     Waiting,
 }
 

@@ -53,9 +53,11 @@ impl BuiltIn for Clarify {
 impl Action for Clarify {
     fn call(&self) -> Call {
         let title = text::one_line(&self.question, 80);
-        let whole =
-            (title != self.question).then(|| CallDetail::Markdown { text: self.question.clone() });
-        Call { detail: whole, ..Call::new(CallKind::Other, title) }
+        if title == self.question {
+            return Call::new(CallKind::Other, title);
+        }
+        // The title had to be cut or folded, so the card also shows the question whole.
+        Call::new(CallKind::Other, title).with(CallDetail::Markdown { text: self.question.clone() })
     }
 
     fn schedule(&self, _: &Permit) -> Schedule {

@@ -25,11 +25,11 @@ pub struct Context {
     pub web: Web,
     pub knowledge: Knowledge,
     pub past_sessions: PastSessions,
-    /// Present during a turn.
+    /// This is present only during a turn.
     pub subagents: Option<Arc<dyn Subagents>>,
     /// Talaria's home and the machine's time zone.
     pub env: Arc<Environment>,
-    /// For progress and questions.
+    /// The host shows a call's progress and answers its questions.
     pub host: Arc<dyn Host>,
     /// Results are masked after the call. A tool needs this only before it cuts or stores a text.
     pub secrets: Arc<Secrets>,
@@ -44,7 +44,7 @@ pub struct Paths {
     env: Arc<Environment>,
 }
 
-/// The way to the agent's constructor, which tools cannot name.
+/// Starts subagents. It is a trait because tools may not depend on the agent's module.
 #[async_trait]
 pub trait Subagents: Send + Sync {
     /// Runs each task to its end in a new agent, and shows their progress on the call `call_id`.

@@ -105,7 +105,8 @@ impl CronJob {
         let now = Timestamp::now();
         let schedule = Schedule::parse(schedule, &zone, now)?;
         let prompt = cx.secrets.scrub(prompt);
-        // With no mode named, the job is judged as the least free, and `preview` gives it the session's.
+        // If no mode is named, the job is judged under the strictest one. `preview` then gives it
+        // the session's.
         let mode = self.mode.unwrap_or(Mode::Plan);
         Ok(ScheduledJob {
             deliver: Destination::parse_optional(self.deliver.as_deref())?,
@@ -135,7 +136,8 @@ impl Action for Scheduling {
             .with(CallDetail::Markdown { text })
     }
 
-    /// The jobs file is one of Talaria's own, so no rule or "always" spares the question.
+    /// The jobs file is one of Talaria's own, so the user is asked about a change whatever the
+    /// rules and grants say.
     fn effects(&self) -> Vec<Effect> {
         let write = Effect::Write(self.file.clone());
         match (&self.shown, self.request.action) {
@@ -161,19 +163,20 @@ impl Action for Scheduling {
     }
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
-        let (verb, job) = (self.request.action, self.shown.clone()?);
+        let verb = self.request.action;
+        let job = self.shown.clone()?;
         let jobs = ScheduledJobs::new(&cx.env.home);
-        let said = blocking(move || match (verb, job) {
+        let report = blocking(move || match (verb, job) {
             (Verb::List, _) | (_, None) => list(&jobs),
             (Verb::Create, Some(job)) => {
-                let said = format!("Scheduled {}\n{WHO_RUNS}", line(&job));
-                jobs.add(job).map(|()| said)
+                let report = format!("Scheduled {}\n{WHO_RUNS}", line(&job));
+                jobs.add(job).map(|()| report)
             }
             (Verb::Resume, Some(job)) => Ok(format!("Resumed {}", line(&jobs.resume(&job.id)?))),
             (Verb::Pause, Some(job)) => Ok(format!("Paused job {}.", jobs.pause(&job.id)?.id)),
             (Verb::Remove, Some(job)) => Ok(format!("Removed job {}.", jobs.remove(&job.id)?.id)),
         });
-        said.await.map(Output::text)
+        report.await.map(Output::text)
     }
 }
 

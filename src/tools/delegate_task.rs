@@ -17,7 +17,7 @@ use crate::policy::Permit;
 const HEADING_BYTES: usize = 20;
 const MAX_TASKS: usize = 12;
 /// Other agents' names for a subagent with no definition.
-const GENERAL: [&str; 4] = ["", "general-purpose", "general", "default"];
+const GENERAL_NAMES: [&str; 4] = ["", "general-purpose", "general", "default"];
 
 #[derive(Deserialize)]
 pub struct DelegateTask {
@@ -37,7 +37,7 @@ struct Goal {
 
 struct Delegation {
     tasks: Vec<Task>,
-    /// What the model is told if it named an agent that there is not.
+    /// What the model is told if it named an agent that does not exist.
     objection: Option<String>,
 }
 
@@ -53,14 +53,16 @@ impl BuiltIn for DelegateTask {
     }
 
     fn into_action(mut self, cx: &Context) -> Parsed {
-        let mut shared = self.context;
+        let mut shared_context = self.context;
         match self.goal.filter(|goal| !goal.trim().is_empty()) {
             Some(goal) if self.tasks.is_empty() => {
                 self.tasks.push(Goal { goal, context: None, agent: None })
             }
             Some(goal) => {
-                shared =
-                    Some(format!("This is one part of: {goal}\n{}", shared.unwrap_or_default()))
+                shared_context = Some(format!(
+                    "This is one part of: {goal}\n{}",
+                    shared_context.unwrap_or_default()
+                ))
             }
             None => {}
         }
@@ -75,11 +77,11 @@ impl BuiltIn for DelegateTask {
             let agent = name.as_ref().and_then(|name| definitions.find(name)).cloned();
             if let Some(name) = name
                 && agent.is_none()
-                && !GENERAL.contains(&name.trim())
+                && !GENERAL_NAMES.contains(&name.trim())
             {
                 delegation.objection = Some(no_such_agent(&name, &definitions, cx));
             }
-            let brief = [Some(goal.clone()), context, shared.clone()].into_iter().flatten();
+            let brief = [Some(goal.clone()), context, shared_context.clone()].into_iter().flatten();
             delegation.tasks.push(Task { goal, brief: Vec::from_iter(brief).join("\n\n"), agent });
         }
         Ok(Box::new(delegation))
@@ -127,7 +129,10 @@ impl Action for Delegation {
     }
 
     async fn preview(&mut self, _: &Context, _: &Permit) -> Result<(), String> {
-        self.objection.take().map_or(Ok(()), Err)
+        match self.objection.take() {
+            Some(objection) => Err(objection),
+            None => Ok(()),
+        }
     }
 
     async fn run(&mut self, cx: &Context, run: Run<'_>) -> Result<Output, String> {

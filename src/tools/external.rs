@@ -37,22 +37,27 @@ impl Action for External {
         let caller =
             host::Caller { call_id: run.call_id, host: &*cx.host, undo_pause: run.undo_pause };
         let parts = self.tool.call(self.arguments.clone(), caller).await?;
-        Ok(Output { content: blocking(move || checked(&parts)).await, ..Output::default() })
+        let content = blocking(move || with_fitted_images(&parts)).await;
+        Ok(Output { content, ..Output::default() })
     }
 }
 
-/// One text, then the images that any provider would take.
-fn checked(parts: &[Part]) -> Vec<Part> {
+/// Joins the text into one part, and follows it with the images, fitted so that any provider takes
+/// them.
+fn with_fitted_images(parts: &[Part]) -> Vec<Part> {
     let mut text = text_of(parts);
     let mut images = Vec::new();
     for part in parts {
         let Part::Image(original) = part else {
             continue;
         };
-        match (images.len() < MAX_IMAGES).then(|| image::fit_base64(&original.data)) {
-            Some(Ok(fitted)) => images.push(Part::Image(fitted)),
-            Some(Err(cause)) => text.push_str(&format!("\n[An image was left out: {cause}]")),
-            None => text.push_str("\n[A further image was left out]"),
+        if images.len() == MAX_IMAGES {
+            text.push_str("\n[A further image was left out]");
+            continue;
+        }
+        match image::fit_base64(&original.data) {
+            Ok(fitted) => images.push(Part::Image(fitted)),
+            Err(cause) => text.push_str(&format!("\n[An image was left out: {cause}]")),
         }
     }
     [vec![Part::text(text)], images].concat()

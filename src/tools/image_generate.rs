@@ -117,9 +117,10 @@ impl Action for Generate {
     }
 }
 
-/// The digest tells apart prompts that start alike.
+/// A file name from the prompt's first words. A digest tells apart prompts that start alike.
 fn name_after(prompt: &str) -> String {
-    let (start, digest) = (text::head(prompt, 60).to_lowercase(), text::digest(prompt));
+    let start = text::head(prompt, 60).to_lowercase();
+    let digest = text::digest(prompt);
     let words = start.split(|c: char| !c.is_alphanumeric());
     let words = words.filter(|word| !word.is_empty()).take(NAME_WORDS);
     Vec::from_iter(words.chain([text::head(&digest, 6)])).join("-") + ".png"

@@ -15,7 +15,7 @@ const MAX_PATTERN_BYTES: usize = 1 << 20;
 pub struct JobOutput {
     cleaner: Cleaner,
     unread: String,
-    /// Bytes that went unread before `unread`.
+    /// How many unread bytes before `unread` were dropped.
     dropped: usize,
     /// What the call that started the job returned. The next call may wait for a line of it.
     first_read: String,
@@ -28,14 +28,16 @@ pub struct JobOutput {
 pub struct Pattern(RegexMatcher);
 
 impl Pattern {
-    /// Models give plain text as often as a regex, so the text as it is matches too.
+    /// Models give plain text as often as a regex, so the pattern matches `text` in either sense.
     pub fn new(text: &str) -> Result<Self, String> {
-        let escape = |it: char| match it {
-            '<' | '>' => it.to_string(),
-            _ if it.is_ascii_punctuation() => format!("\\{it}"),
-            _ => it.to_string(),
-        };
-        let literal: String = text.chars().map(escape).collect();
+        let mut literal = String::new();
+        for c in text.chars() {
+            // Escaped, `<` and `>` would mean the edges of a word.
+            if c.is_ascii_punctuation() && !matches!(c, '<' | '>') {
+                literal.push('\\');
+            }
+            literal.push(c);
+        }
         let mut builder = RegexMatcherBuilder::new();
         builder.multi_line(true).size_limit(MAX_PATTERN_BYTES);
         let matcher = builder.build_many(&[text, &literal]).or_else(|_| builder.build(&literal));
@@ -61,7 +63,11 @@ impl JobOutput {
 
     pub fn push(&mut self, piece: &str) {
         let settled = self.cleaner.push(piece);
-        self.awaited.take_if(|it| it.is_in(&format!("{settled}{}", self.cleaner.peek())));
+        if let Some(pattern) = &self.awaited
+            && pattern.is_in(&format!("{settled}{}", self.cleaner.peek()))
+        {
+            self.awaited = None;
+        }
         self.unread.push_str(&settled);
         self.keep_last(MAX_UNREAD_BYTES);
     }
@@ -97,14 +103,14 @@ impl JobOutput {
         self.unread.is_empty() && self.cleaner.peek().is_empty()
     }
 
-    /// After input, only a new line is an answer.
+    /// Call this when the job is sent input, since only what it prints afterwards is an answer.
     pub fn forget_first_read(&mut self) {
         self.first_read.clear();
     }
 
     pub fn await_pattern(&mut self, pattern: &Pattern) {
         let printed = format!("{}{}{}", self.first_read, self.unread, self.cleaner.peek());
-        self.awaited = (!pattern.is_in(&printed)).then(|| pattern.clone());
+        self.awaited = if pattern.is_in(&printed) { None } else { Some(pattern.clone()) };
     }
 
     pub fn is_awaiting(&self) -> bool {

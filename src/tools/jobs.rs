@@ -79,7 +79,7 @@ impl BackgroundJobs {
         mut running: Running,
         cx: &Context,
     ) -> Arc<BackgroundJob> {
-        // Random, so that an id from before a restart names no new job.
+        // The id is random, so that one from before a restart names no new job.
         let id = text::head(&uuid::Uuid::new_v4().simple().to_string(), 6).to_owned();
         let output = JobOutput::new(&cx.secrets);
         let job = Arc::new(BackgroundJob {
@@ -107,7 +107,7 @@ impl BackgroundJobs {
         self.jobs.lock().clone()
     }
 
-    /// A note for the model on each job that has ended without its knowing.
+    /// Returns a note for each job whose end the model has not yet been told of.
     pub fn take_endings(&self, sandbox: &SessionSandbox) -> Vec<String> {
         self.all().iter().filter_map(|job| job.take_ending(sandbox)).collect()
     }
@@ -164,7 +164,10 @@ impl BackgroundJob {
 
     pub async fn write(&self, data: &str) -> Result<(), String> {
         let mut stdin = self.stdin.lock().await;
-        let pipe = stdin.as_mut().filter(|_| self.is_running()).ok_or(INPUT_CLOSED)?;
+        if !self.is_running() {
+            return Err(INPUT_CLOSED.into());
+        }
+        let pipe = stdin.as_mut().ok_or(INPUT_CLOSED)?;
         self.state.lock().output.forget_first_read();
         match timeout(WRITE_WAIT, pipe.write_all(data.as_bytes())).await {
             Ok(written) => written.map_err(|error| format!("It did not take the input: {error}.")),
@@ -190,19 +193,20 @@ impl BackgroundJob {
 
     fn take_ending(&self, sandbox: &SessionSandbox) -> Option<String> {
         let mut state = self.state.lock();
+        if state.model_knows_end {
+            return None;
+        }
         let how = match state.status {
-            _ if state.model_knows_end => return None,
             Status::Running => return None,
             Status::Exited(exit) => format!("has ended ({})", exit.describe()),
             Status::Stopped => "was stopped by the user".to_owned(),
         };
         state.model_knows_end = true;
-        let news = format!("The background job {} {how}.", self.name());
+        let mut news = format!("The background job {} {how}.", self.name());
         let tail = state.output.tail(LAST_WORDS_BYTES);
-        let mut news = match tail.trim() {
-            "" => news,
-            tail => format!("{news} Its output ends:\n{}", text::fenced("", tail)),
-        };
+        if !tail.trim().is_empty() {
+            news += &format!(" Its output ends:\n{}", text::fenced("", tail.trim()));
+        }
         if self.confinement == Confinement::Workspace {
             for note in sandbox.notes_on_ended_job(&self.line, tail) {
                 text::push_note(&mut news, &note);
@@ -211,7 +215,7 @@ impl BackgroundJob {
         Some(news)
     }
 
-    /// Its id and its command, in Markdown.
+    /// The job's id and command, in Markdown.
     pub fn name(&self) -> String {
         format!("{} {}", self.id, text::code(&text::one_line(&self.line, 80)))
     }

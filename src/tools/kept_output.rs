@@ -12,6 +12,7 @@ use crate::base::{disk, private, text};
 const MAX_FILE_BYTES: u64 = 20_000_000;
 const MAX_SESSION_BYTES: u64 = 50_000_000;
 const MAX_TOTAL_BYTES: u64 = 500_000_000;
+const MEGABYTE: u64 = 1_000_000;
 const NAME_DIGITS: usize = 12;
 /// How the name of a folder of recovered copies starts.
 pub const RECOVERED: &str = "recovered-";
@@ -27,7 +28,8 @@ impl KeptOutput {
     pub fn create(folder: &Path) -> io::Result<Self> {
         private::create_dir(folder)?;
         atomic::sweep(folder);
-        let max_bytes = disk::spare_bytes(folder).min(MAX_FILE_BYTES) / 1_000_000 * 1_000_000;
+        // The model is told this limit in whole megabytes.
+        let max_bytes = disk::spare_bytes(folder).min(MAX_FILE_BYTES) / MEGABYTE * MEGABYTE;
         if max_bytes == 0 {
             return Err(io::Error::other("the disk is nearly full"));
         }
@@ -40,18 +42,17 @@ impl KeptOutput {
         self.draft.file.write_all(text.as_bytes())
     }
 
-    /// Says where the output of `total` bytes is. The file is named by its content, so that the same
-    /// output makes the same result.
+    /// Stores the file, and returns a sentence that says where the output of `total` bytes is. The
+    /// file is named by its content, so that the same output makes the same result.
     pub fn finish(self, folder: &Path, total: u64) -> io::Result<String> {
         let path = folder.join(format!("{}.txt", &self.digest.finalize().to_hex()[..NAME_DIGITS]));
         self.draft.put(&path, Expected::Anything)?;
         make_room_for(&path);
-        Ok(match total > self.max_bytes {
-            true => {
-                format!("The first {} MB are in {}", self.max_bytes / 1_000_000, path.display())
-            }
-            false => format!("The whole output is in {}", path.display()),
-        })
+        let path = path.display();
+        if total > self.max_bytes {
+            return Ok(format!("The first {} MB are in {path}", self.max_bytes / MEGABYTE));
+        }
+        Ok(format!("The whole output is in {path}"))
     }
 }
 
@@ -78,14 +79,16 @@ fn kept_in(folder: &Path) -> Vec<Kept> {
             return None;
         }
         let made = entry.metadata().ok()?.modified().ok()?;
-        Some(Kept { path: entry.path(), made, bytes: size_of(&entry) })
+        Some(Kept { path: entry.path(), made, bytes: bytes_in(&entry) })
     };
     entries(folder).filter_map(describe).collect()
 }
 
-fn size_of(entry: &fs::DirEntry) -> u64 {
+fn bytes_in(entry: &fs::DirEntry) -> u64 {
     match entry.metadata() {
-        Ok(metadata) if metadata.is_dir() => entries(&entry.path()).map(|it| size_of(&it)).sum(),
+        Ok(metadata) if metadata.is_dir() => {
+            entries(&entry.path()).map(|inner| bytes_in(&inner)).sum()
+        }
         Ok(metadata) => metadata.len(),
         Err(_) => 0,
     }
@@ -96,7 +99,7 @@ fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
 }
 
 fn trim(mut kept: Vec<Kept>, max_bytes: u64, newest: &Path) {
-    kept.sort_by_key(|it| (it.path == newest, it.made));
+    kept.sort_by_key(|item| (item.path == newest, item.made));
     let mut total = 0;
     for Kept { path, bytes, .. } in kept.into_iter().rev() {
         total += bytes;

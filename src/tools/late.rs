@@ -1,5 +1,5 @@
-//! `tool_search` and `tool_call`: the way to tools whose definitions are not sent with each request.
-//! Those two never change as others are found, so a provider's cache holds.
+//! `tool_search` and `tool_call`, which find and call the tools whose definitions are not sent with
+//! each request. The list of tools stays the same as others are found, so a provider's cache holds.
 
 use std::cmp::Reverse;
 
@@ -33,7 +33,7 @@ struct ToolCall {
     arguments: Map<String, Value>,
 }
 
-struct Found {
+struct ToolsFound {
     query: String,
     report: String,
 }
@@ -79,10 +79,11 @@ pub fn search(arguments: Map<String, Value>, tools: &[&ToolSpec], cx: &Context) 
     } else {
         report(&matches, limit, cx.limit.cap)
     };
-    Ok(Box::new(Found { query, report }))
+    Ok(Box::new(ToolsFound { query, report }))
 }
 
-/// The best first. A word counts for more in a name, and the fewer tools have it.
+/// The tools that match, best first. A word counts for more if it is in a tool's name, or if few
+/// tools have it. A tool that the query names outranks all others.
 fn ranked<'a>(query: &str, tools: &[&'a ToolSpec]) -> Vec<&'a ToolSpec> {
     let query = query.to_lowercase();
     let named = Vec::from_iter(query.split([' ', ',', ':']).take(MAX_QUERY_WORDS));
@@ -101,8 +102,9 @@ fn ranked<'a>(query: &str, tools: &[&'a ToolSpec]) -> Vec<&'a ToolSpec> {
             3 * usize::from(has_word(name)) + usize::from(has_word(description))
         }));
         let holders = weights.iter().filter(|weight| **weight > 0).count();
+        let rarity = (tools.len() / holders.max(1)).max(1).ilog2() as usize;
         for (score, weight) in scores.iter_mut().zip(weights) {
-            *score += weight * (1 + 4 * (tools.len() / holders.max(1)).max(1).ilog2() as usize);
+            *score += weight * (1 + 4 * rarity);
         }
     }
     let is_named = |name: &str| {
@@ -113,7 +115,7 @@ fn ranked<'a>(query: &str, tools: &[&'a ToolSpec]) -> Vec<&'a ToolSpec> {
     order.into_iter().map(|index| tools[index]).collect()
 }
 
-/// Whole definitions as far as they fit, and then only names.
+/// Gives whole definitions as far as they fit, and only the names of the other matches.
 fn report(matches: &[&ToolSpec], limit: usize, cap: usize) -> String {
     let mut report = String::from("Call these with tool_call.");
     let mut shown = 0;
@@ -137,7 +139,7 @@ fn names(tools: &[&ToolSpec]) -> String {
 }
 
 #[async_trait]
-impl Action for Found {
+impl Action for ToolsFound {
     fn call(&self) -> Call {
         Call::new(CallKind::Search, format!("Find tools for {}", text::one_line(&self.query, 80)))
     }

@@ -78,17 +78,18 @@ impl Action for Memory {
         };
         let title = format!("{verb}: {}", text::one_line(subject, TITLE_CHARS));
         // Editors wrap a code span, where they would cut off a code block.
-        let entries = [("Old", self.former.as_ref()), ("New", Some(&self.content))];
-        let line = |(label, entry): (&str, Option<&String>)| {
-            let entry = entry.filter(|it| !it.is_empty())?;
-            Some(format!("{label}: {}", text::code(entry)))
-        };
-        let lines: Vec<_> = entries.into_iter().filter_map(line).collect();
-        let call = Call::new(CallKind::Think, title);
-        match lines.is_empty() {
-            true => call,
-            false => call.with(CallDetail::Markdown { text: lines.join("\n\n") }),
+        let mut lines = Vec::new();
+        let former = self.former.as_deref().unwrap_or_default();
+        for (label, entry) in [("Old", former), ("New", self.content.as_str())] {
+            if !entry.is_empty() {
+                lines.push(format!("{label}: {}", text::code(entry)));
+            }
         }
+        let call = Call::new(CallKind::Think, title);
+        if lines.is_empty() {
+            return call;
+        }
+        call.with(CallDetail::Markdown { text: lines.join("\n\n") })
     }
 
     fn effects(&self) -> Vec<Effect> {
@@ -152,10 +153,10 @@ fn is_invisible(c: char) -> bool {
     hides_or_reorders || c.is_control() && !c.is_ascii_whitespace()
 }
 
-/// The entries may have changed since the model saw them, in this session or another.
+/// Lists the entries, since this session or another may have changed them since the model saw them.
 fn refusal(cause: &str, notes: &Notes) -> String {
-    match notes.entries.is_empty() {
-        true => format!("Nothing was changed: {cause}. There are no entries."),
-        false => format!("Nothing was changed: {cause}. The entries are:\n{}", notes.text()),
+    if notes.entries.is_empty() {
+        return format!("Nothing was changed: {cause}. There are no entries.");
     }
+    format!("Nothing was changed: {cause}. The entries are:\n{}", notes.text())
 }

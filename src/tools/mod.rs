@@ -31,7 +31,6 @@ mod terminal;
 mod todo;
 mod toolset;
 mod translate;
-
 mod web_extract;
 mod web_search;
 mod write_file;

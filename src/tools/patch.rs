@@ -71,7 +71,7 @@ impl BuiltIn for Patch {
         let edits = self.into_edits()?;
         if let [edit] = &edits[..]
             && path.is_dir()
-            && let Some(advice) = edit.as_rename(&path.join(&edit.old_string))
+            && let Some(advice) = edit.rename_advice(&path.join(&edit.old_string))
         {
             return Err(advice);
         }
@@ -100,12 +100,12 @@ impl Patch {
     }
 }
 
-/// The file's next text, and what the model is told once that is written. Each edit works on the
-/// outcome of the last.
+/// Returns the file's next text, and what the model is told once that is written. Each edit works
+/// on the outcome of the one before.
 pub fn apply(edits: &[Replacement], current: &Loaded) -> Result<(TextFile, String), String> {
     let name = &current.name;
-    let as_rename = || match edits {
-        [edit] => edit.as_rename(Path::new(name)),
+    let rename_advice = || match edits {
+        [edit] => edit.rename_advice(Path::new(name)),
         _ => None,
     };
     let Some(mut file) = current.file.clone() else {
@@ -113,22 +113,30 @@ pub fn apply(edits: &[Replacement], current: &Loaded) -> Result<(TextFile, Strin
     };
     let mut places = Vec::new();
     for (number, edit) in (1..).zip(edits) {
-        let place;
-        (file, place) = edit.apply(&file, &current.path).map_err(|cause| match edits.len() {
-            1 => as_rename().map_or(cause, |advice| format!("Nothing was changed: {advice}.")),
-            count => format!("Edit {number} of {count} failed, so none was made: {cause}"),
-        })?;
-        places.push(place);
+        match edit.apply(&file, &current.path) {
+            Ok((next, place)) => {
+                file = next;
+                places.push(place);
+            }
+            Err(cause) if edits.len() > 1 => {
+                let count = edits.len();
+                return Err(format!("Edit {number} of {count} failed, so none was made: {cause}"));
+            }
+            Err(cause) => match rename_advice() {
+                Some(advice) => return Err(format!("Nothing was changed: {advice}.")),
+                None => return Err(cause),
+            },
+        }
     }
     let mut report = format!("Patched {name} {}.", places.join("; "));
-    if let Some(advice) = as_rename() {
+    if let Some(advice) = rename_advice() {
         report += &format!(" It still has its name: {advice}.");
     }
     Ok((file, report))
 }
 
 impl Replacement {
-    /// The next text, and where the change is.
+    /// Returns the file's next text, and a phrase that says where the change is.
     fn apply(&self, file: &TextFile, path: &Path) -> Result<(TextFile, String), String> {
         let Self { old_string: old, new_string: new, replace_all } = self;
         if looks_numbered(new) && !looks_numbered(old) {
@@ -153,14 +161,15 @@ impl Replacement {
         Ok((patched.file, place))
     }
 
-    /// A notebook's metadata is in no cell, and is patched as the text that it is.
+    /// Whether the old text is in a notebook's JSON but in none of its cells, as metadata is. The
+    /// notebook is then patched as plain text.
     fn is_about_json(&self, file: &TextFile, notebook: &Notebook) -> bool {
         let old = &self.old_string;
         file.text().contains(old) && !notebook.view(str::to_owned).contains(old)
     }
 
-    /// The way to rename `file`, if this replaces its name with another.
-    fn as_rename(&self, file: &Path) -> Option<String> {
+    /// Tells the model how to rename `file`, if this replacement looks like an attempt at that.
+    fn rename_advice(&self, file: &Path) -> Option<String> {
         let (old, new) = (self.old_string.trim(), self.new_string.trim());
         let is_name = |text: &str| !text.is_empty() && text.len() < 200 && !text.contains('\n');
         if !is_name(old) || !is_name(new) || !file.ends_with(old) || old == new {

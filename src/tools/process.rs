@@ -20,7 +20,7 @@ use crate::policy::{Effect, Permit};
 /// How long a write waits for the job's answer, if no pattern is named.
 const ANSWER_WAIT: Duration = Duration::from_secs(1);
 
-/// The aliases are Hermes Agent's words, which its users' skills have.
+/// The aliases are Hermes Agent's names, which the skills that its users bring still use.
 #[derive(Deserialize)]
 pub struct Process {
     action: Verb,
@@ -40,7 +40,7 @@ enum Verb {
     Read,
     Wait,
     Write,
-    /// Write a line.
+    /// Like `Write`, with a line break after the data.
     Submit,
     Close,
     Kill,
@@ -116,11 +116,10 @@ impl Action for List {
             format!("{} [{}] {}", job.id, job.status().describe(), text::one_line(&job.line, 200))
         };
         let lines: Vec<_> = cx.jobs.all().iter().map(describe).collect();
-        Ok(Output::text(if lines.is_empty() {
-            "There are no background jobs.".into()
-        } else {
-            lines.join("\n")
-        }))
+        if lines.is_empty() {
+            return Ok(Output::text("There are no background jobs."));
+        }
+        Ok(Output::text(lines.join("\n")))
     }
 }
 
@@ -134,16 +133,19 @@ impl Action for Control {
             Verb::Close => "End the input of",
             Verb::Kill => "Stop",
         };
-        Call {
-            detail: self
-                .writes()
-                .then(|| CallDetail::Markdown { text: text::fenced("", &self.data) }),
-            ..Call::new(CallKind::Other, format!("{verb} {}", text::one_line(&self.job.line, 80)))
+        let call =
+            Call::new(CallKind::Other, format!("{verb} {}", text::one_line(&self.job.line, 80)));
+        if !self.writes() {
+            return call;
         }
+        call.with(CallDetail::Markdown { text: text::fenced("", &self.data) })
     }
 
     fn effects(&self) -> Vec<Effect> {
-        Vec::from_iter(self.writes().then_some(Effect::Input { confinement: self.job.confinement }))
+        if !self.writes() {
+            return Vec::new();
+        }
+        vec![Effect::Input { confinement: self.job.confinement }]
     }
 
     fn schedule(&self, _: &Permit) -> Schedule {

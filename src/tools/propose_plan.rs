@@ -11,7 +11,7 @@ use crate::host::{ApprovalOption, Decision};
 use crate::message::{Call, CallDetail, CallKind};
 use crate::policy::Effect;
 
-/// On offer in every mode, since a change in the tools would void the provider's cache.
+/// This tool is offered in every mode, since a change in the tools would void the provider's cache.
 #[derive(Deserialize)]
 pub struct ProposePlan {
     plan: String,

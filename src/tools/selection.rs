@@ -1,4 +1,4 @@
-//! The tools that a subagent's definition chooses, by whatever names its agent gives them.
+//! Chooses a subagent's tools from the lists in its definition, which may use other agents' names.
 
 use std::collections::BTreeSet;
 
@@ -23,7 +23,7 @@ const SHELLS: &str = "terminal bash shell powershell execute run_commands run_in
     terminal_command run_tests run_tasks";
 
 /// The names among `available` that `allowed` chooses and `denied` does not. With no `allowed`, it
-/// starts from them all. A choice can so only ever narrow.
+/// starts from them all. A definition can never add a tool.
 pub fn select<'a>(
     available: impl Iterator<Item = &'a str>,
     allowed: Option<&[String]>,
@@ -32,7 +32,7 @@ pub fn select<'a>(
     let is_in = |list: &[String], tool| entries(list).any(|entry| covers(entry, tool));
     let is_chosen = |tool| allowed.is_none_or(|list| is_in(list, tool)) && !is_in(denied, tool);
     let keeps = |tool: &&'a str| match *tool {
-        // It does the work of both, so it must be no way around either.
+        // `apply_patch` does the work of both, so it must be no way around a ban on either.
         "apply_patch" => is_chosen("patch") && is_chosen("write_file"),
         tool => is_chosen(tool),
     };
@@ -57,7 +57,8 @@ fn covers(entry: &str, tool: &str) -> bool {
     if entry == "*" {
         return true;
     }
-    if let Some((server, name)) = tool.strip_prefix("mcp__").and_then(|it| it.split_once("__")) {
+    if let Some((server, name)) = tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"))
+    {
         let wanted = entry.strip_prefix("mcp__").unwrap_or(entry);
         let (wanted_server, wanted_name) =
             wanted.split_once("__").or_else(|| wanted.split_once('/')).unwrap_or((wanted, "*"));

@@ -84,7 +84,7 @@ impl BuiltIn for SkillManage {
 impl SkillManage {
     /// The card names the skill, since the file's path is long and always ends alike.
     fn title(&self) -> String {
-        let (name, file) = (&self.name, &self.file_path);
+        let Self { name, file_path: file, .. } = self;
         match self.action {
             Verb::Create => format!("Create skill {name}"),
             _ if self.is_for_main_file() => format!("Edit skill {name}"),
@@ -136,7 +136,7 @@ impl SkillManage {
         }
         // A SKILL.md in a category's folder would hide the skills below it.
         let folder = skills::home_folder(&cx.env.home).join(&self.name);
-        if folder.read_dir().is_ok_and(|mut it| it.next().is_some()) {
+        if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(format!("{} is in use; choose another name", folder.display()));
         }
         Ok(folder.join(MAIN_FILE))

@@ -55,7 +55,8 @@ impl Action for SkillView {
     }
 
     async fn run(&mut self, cx: &Context, _: Run<'_>) -> Result<Output, String> {
-        let (view, cx) = (self.clone(), cx.clone());
+        let view = self.clone();
+        let cx = cx.clone();
         blocking(move || view.read(&cx)).await.map(Output::text)
     }
 }
@@ -82,6 +83,6 @@ fn listing(skills: &Skills, cx: &Context) -> String {
         Some(index) => format!("The skills are:\n{index}"),
         None => "There are no skills.".into(),
     };
-    let faults = skills.faults.iter().map(|it| format!("\nSkipped: {it}"));
+    let faults = skills.faults.iter().map(|fault| format!("\nSkipped: {fault}"));
     index + &faults.collect::<String>()
 }

@@ -57,6 +57,7 @@ impl Toolset {
         }
     }
 
+    /// Whether the toolset is on by default even for a small model.
     pub fn is_core(self) -> bool {
         matches!(self, Self::File | Self::Terminal)
     }
@@ -69,6 +70,7 @@ impl Toolset {
         )
     }
 
+    /// What the settings say of this toolset, if anything.
     pub fn switch(self, table: &ToolsetsTable) -> Option<bool> {
         match self {
             Self::File => table.file,

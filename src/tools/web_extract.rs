@@ -34,15 +34,15 @@ enum Urls {
 
 struct Extract {
     urls: Vec<Url>,
-    /// One for each URL.
+    /// How each of `urls` is reached.
     ways: Vec<Way>,
 }
 
 enum Way {
     Web,
-    /// A sandboxed job of this session serves it, at this address on the machine.
+    /// A sandboxed job of this session serves the URL, at this address on the machine.
     OwnServer(Url),
-    /// The guard is sure to refuse it, so the user is not asked.
+    /// The guard is sure to refuse the URL for this reason, so the user is not asked.
     Refused(String),
 }
 
@@ -83,7 +83,10 @@ impl Way {
         {
             return Self::OwnServer(on_machine);
         }
-        cx.web.precheck(url).map_or_else(Self::Refused, |()| Self::Web)
+        match cx.web.precheck(url) {
+            Ok(()) => Self::Web,
+            Err(reason) => Self::Refused(reason),
+        }
     }
 
     async fn read(&self, url: &Url, cx: &Context, permit: &Permit) -> Result<String, String> {

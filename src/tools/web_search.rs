@@ -12,7 +12,7 @@ use crate::policy::{Effect, Permit};
 use crate::web::Searcher;
 
 const DEFAULT_RESULTS: usize = 5;
-/// Brave and Tavily allow no more of either.
+/// Brave and Tavily allow no more results, and no longer query, than these limits.
 const MAX_RESULTS: usize = 20;
 const MAX_QUERY_CHARS: usize = 400;
 

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use super::Context;
 use super::files::{EditAction, Loaded, Seen, dropped_note};
 use super::registry::{BuiltIn, Parsed, ToolSetup};
-
 use crate::workspace::text::{TextFile, looks_numbered};
 
 #[derive(Deserialize)]
@@ -36,12 +35,8 @@ impl BuiltIn for WriteFile {
             );
         }
         let path = cx.paths.absolute(&self.path);
-        let title = format!(
-            "{} {}",
-            if self.append { "Append to" } else { "Write" },
-            cx.paths.display(&path)
-        );
-
+        let verb = if self.append { "Append to" } else { "Write" };
+        let title = format!("{verb} {}", cx.paths.display(&path));
         Ok(Box::new(EditAction::rewrite(title, path, move |current| {
             if !self.append {
                 refuse_unseen(current)?;
@@ -79,14 +74,19 @@ impl WriteFile {
     }
 }
 
+/// Refuses to replace a file unless the model has seen all of its present text.
 pub fn refuse_unseen(loaded: &Loaded) -> Result<(), String> {
     let name = &loaded.name;
     let text = loaded.file.as_ref().map_or("", TextFile::text);
-    Err(match loaded.seen {
-        _ if text.trim().is_empty() => return Ok(()),
-        _ if loaded.has_hidden_text => format!(
+    if text.trim().is_empty() {
+        return Ok(());
+    }
+    if loaded.has_hidden_text {
+        return Err(format!(
             "{name} holds a secret that is hidden from you, so nothing was written. Use patch around it."
-        ),
+        ));
+    }
+    Err(match loaded.seen {
         Seen::Whole => return Ok(()),
         Seen::Part => format!(
             "You have seen only part of {name}, so nothing was written. Read the rest first, or use patch."

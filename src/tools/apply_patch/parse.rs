@@ -56,7 +56,7 @@ fn body(patch: &str) -> Result<&str, String> {
         patch.split_once(BEGIN).ok_or_else(|| format!("the patch must start with `{BEGIN}`"))?;
     let is_wrapping = |text: &str| !text.trim().contains('\n') && !text.contains("***");
     match rest.rsplit_once(END) {
-        // A sign before the marker makes it a line of a file, in a patch that was cut off.
+        // A marker after `+` or `-` is a line of a file, in a patch that was cut off.
         Some((body, after))
             if is_wrapping(before)
                 && is_wrapping(after)
@@ -73,7 +73,7 @@ fn header<'a>(line: &'a str, kind: &str) -> Option<&'a str> {
     (!path.is_empty()).then_some(path)
 }
 
-/// The next line, unless it starts another file's part. With a space before it, it is context.
+/// The next line, unless it is another file's header. An indented header is a line of context.
 fn next_row<'a>(lines: &mut Input<'a>) -> Option<&'a str> {
     lines.next_if(|line| !line.starts_with("*** ") || line.trim() == "*** End of File")
 }

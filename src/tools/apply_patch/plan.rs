@@ -15,7 +15,7 @@ pub struct Step {
 }
 
 /// A file, and what the steps so far have made of it.
-struct Draft {
+struct PlannedFile {
     before: Loaded,
     now: Option<TextFile>,
     moved_from: Option<usize>,
@@ -24,29 +24,32 @@ struct Draft {
 pub fn plan(steps: Vec<Step>, files: Vec<Loaded>) -> Result<(Edit, String), String> {
     for (index, file) in files.iter().enumerate() {
         if let Some(twin) = files[..index].iter().find(|earlier| earlier.real == file.real) {
-            let (one, other) = (&twin.name, &file.name);
-            return Err(format!("{one} and {other} are one file, so nothing was changed."));
+            return Err(format!(
+                "{} and {} are one file, so nothing was changed.",
+                twin.name, file.name
+            ));
         }
     }
-    let draft = |before: Loaded| Draft { now: before.file.clone(), before, moved_from: None };
-    let mut drafts = Vec::from_iter(files.into_iter().map(draft));
+    let unchanged =
+        |before: Loaded| PlannedFile { now: before.file.clone(), before, moved_from: None };
+    let mut files = Vec::from_iter(files.into_iter().map(unchanged));
     let mut report = String::from("Success. Updated the following files:");
     for step in steps {
         let line =
-            play(step, &mut drafts).map_err(|cause| format!("No file was changed. {cause}"))?;
+            play(step, &mut files).map_err(|cause| format!("No file was changed. {cause}"))?;
         report.extend(["\n", &line]);
     }
-    let edit = into_edit(&drafts);
+    let edit = into_edit(&files);
     if edit.changes.is_empty() {
         return Err("The patch would change nothing.".into());
     }
     Ok((edit, report))
 }
 
-/// Returns the step's line in the report.
-fn play(step: Step, drafts: &mut [Draft]) -> Result<String, String> {
+/// Applies one step to `files`, and returns its line in the report.
+fn play(step: Step, files: &mut [PlannedFile]) -> Result<String, String> {
     let Step { file, destination, change } = step;
-    let source = &mut drafts[file];
+    let source = &mut files[file];
     let name = source.before.name.clone();
     if (change == Change::Delete || destination != file) && source.before.path.is_symlink() {
         return Err(format!("{name} is a link; move or remove it in the terminal."));
@@ -64,10 +67,10 @@ fn play(step: Step, drafts: &mut [Draft]) -> Result<String, String> {
             let (next, mut remarks) = update(&source.before, current, &hunks)
                 .map_err(|cause| format!("In {name}, {cause}."))?;
             let origin = source.moved_from.unwrap_or(file);
-            let target = &mut drafts[destination];
+            let target = &mut files[destination];
             if destination != file {
                 if target.now.is_some() {
-                    // What lies there is lost as surely as by `write_file`, so its rule holds.
+                    // A move destroys the file at its destination, so `write_file`'s rules apply.
                     overwrite(&target.before, String::new())?;
                 }
                 target.moved_from = Some(origin);
@@ -101,32 +104,35 @@ fn update(
         let Some(notebook) = Notebook::parse(&file) else {
             return as_text;
         };
-        let (old, new) = (hunk.old_lines().join("\n"), hunk.new_lines().join("\n"));
+        let old = hunk.old_lines().join("\n");
+        let new = hunk.new_lines().join("\n");
         (file, _) = notebook.patch(&old, &new)?;
     }
     Ok((file, Vec::new()))
 }
 
-/// Deletions come last, so that no moment is without a text that was moved.
-fn into_edit(drafts: &[Draft]) -> Edit {
-    let is_gone = |draft: &Draft| draft.before.file.is_some() && draft.now.is_none();
-    let mut to_delete = Vec::from_iter(drafts.iter().map(is_gone));
+/// Deletions come last, so that a moved text is on the disk at every moment.
+fn into_edit(files: &[PlannedFile]) -> Edit {
+    let is_gone = |planned: &PlannedFile| planned.before.file.is_some() && planned.now.is_none();
+    let mut to_delete = Vec::from_iter(files.iter().map(is_gone));
     let mut edit = Edit::default();
-    for draft in drafts {
-        let Some(text) = draft.now.clone() else {
+    for planned in files {
+        let Some(text) = planned.now.clone() else {
             continue;
         };
-        match draft.moved_from {
+        match planned.moved_from {
             Some(source) if to_delete[source] => {
                 to_delete[source] = false;
-                edit.rename(drafts[source].before.clone(), draft.before.clone(), text);
+                edit.rename(files[source].before.clone(), planned.before.clone(), text);
             }
-            _ if draft.now == draft.before.file => {}
-            _ => edit.write(draft.before.clone(), Content::Text(text)),
+            _ if planned.now == planned.before.file => {}
+            _ => edit.write(planned.before.clone(), Content::Text(text)),
         }
     }
-    for (draft, _) in drafts.iter().zip(to_delete).filter(|(_, is_deleted)| *is_deleted) {
-        edit.delete(draft.before.clone());
+    for (planned, is_deleted) in files.iter().zip(to_delete) {
+        if is_deleted {
+            edit.delete(planned.before.clone());
+        }
     }
     edit
 }

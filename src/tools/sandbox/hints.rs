@@ -50,31 +50,35 @@ pub struct Evidence<'a> {
     pub line: &'a str,
     pub output: &'a str,
     pub has_failed: bool,
-    /// Present where there is a private loopback.
+    /// The connections that failed. They are counted only where there is a private loopback.
     pub failures: Option<Failures>,
     /// Ports that have a listener on the machine, and none inside.
     pub machine_ports: Vec<u16>,
 }
 
-/// A reader often prints source code that speaks of errors, so only a system's own message counts.
+/// Whether the sandbox seems to have stopped a read-only command. Such a command often prints
+/// source code that speaks of errors, so only the system's own message counts.
 pub fn stopped_a_reader(output: &str) -> bool {
     const ENDINGS: [&str; 3] =
         [": Permission denied", ": Operation not permitted", ": Read-only file system"];
     output.lines().any(|line| ENDINGS.iter().any(|ending| line.ends_with(ending)))
 }
 
-/// `hidden` is what the sandbox hides. The exit code hardly matters, since a pipe often replaces it.
+/// Hints for a command that could write. `hidden` is what the sandbox hides. The exit code hardly
+/// matters, since a pipe often replaces it.
 pub fn for_writer(evidence: &Evidence, hidden: &[PathBuf], has_network: bool) -> Vec<String> {
     let output = evidence.output.to_ascii_lowercase();
     let shows = |signs: &[&str]| signs.iter().any(|sign| has_word(&output, sign));
     let mut causes = Vec::new();
     let names_url = evidence.line.contains("://") || evidence.line.contains("localhost");
-    let is_mute = evidence.has_failed || output.trim().is_empty();
+    let failed_or_is_silent = evidence.has_failed || output.trim().is_empty();
     if !has_network
-        && (shows(NETWORK_SIGNS) || shows(&["not permitted", "eperm"]) || names_url && is_mute)
+        && (shows(NETWORK_SIGNS)
+            || shows(&["not permitted", "eperm"])
+            || names_url && failed_or_is_silent)
     {
         causes.push(NO_NETWORK);
-    } else if evidence.failures.is_some_and(|it| it.unroutable > 0) {
+    } else if evidence.failures.is_some_and(|failures| failures.unroutable > 0) {
         causes.push(NO_ROUTE);
     }
     if shows(FILE_SIGNS) {
@@ -83,8 +87,10 @@ pub fn for_writer(evidence: &Evidence, hidden: &[PathBuf], has_network: bool) ->
     if misses_hidden_file(evidence.output, hidden) {
         causes.push(HIDDEN);
     }
-    let mut hints =
-        Vec::from_iter((!causes.is_empty()).then(|| format!("{} {WAY_OUT}", causes.join(" "))));
+    let mut hints = Vec::new();
+    if !causes.is_empty() {
+        hints.push(format!("{} {WAY_OUT}", causes.join(" ")));
+    }
 
     let is_named = |port: &&u16| {
         let port = port.to_string();
@@ -95,7 +101,7 @@ pub fn for_writer(evidence: &Evidence, hidden: &[PathBuf], has_network: bool) ->
             "The sandbox has its own localhost, and port {port} is a service on the user's \
              machine. To ask for it, repeat the command with machine_ports set to [{port}]."
         ));
-    } else if evidence.failures.is_some_and(|it| it.refused > 0)
+    } else if evidence.failures.is_some_and(|failures| failures.refused > 0)
         && (shows(REFUSAL_SIGNS) || evidence.has_failed && names_url)
     {
         hints.push(PRIVATE_LOOPBACK.into());
@@ -111,6 +117,7 @@ fn misses_hidden_file(output: &str, hidden: &[PathBuf]) -> bool {
         has_word(line, &path.to_string_lossy())
             || is_outermost && name.starts_with('.') && has_word(line, &name)
     };
+    // Programs differ in the case of the first letter.
     let mut complaints = output.lines().filter(|line| line.contains("o such file"));
     complaints.any(|line| hidden.iter().any(|path| is_named(line, path)))
 }

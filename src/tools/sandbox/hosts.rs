@@ -20,14 +20,14 @@ const MAX_NOTES: usize = 3;
 pub struct Hosts {
     ports: Arc<Ports>,
     state: Mutex<State>,
-    /// Bounded by the number of connections, each of which asks once.
+    /// The number of connections bounds this queue, since each has one question open at most.
     questions: mpsc::UnboundedSender<Question>,
-    /// Held while the user is asked, so that two calls never ask about one host.
+    /// This lock is held while the user is asked, so that two calls never ask about one host.
     unasked: tokio::sync::Mutex<mpsc::UnboundedReceiver<Question>>,
 }
 
 struct State {
-    /// Those of the latest command, so that a job follows the settings as they change.
+    /// The permit and settings are the latest command's, so that a job follows them as they change.
     permit: Permit,
     config: Arc<Config>,
     allowed: HashSet<String>,
@@ -41,7 +41,7 @@ struct State {
 pub struct Question {
     pub host: String,
     pub grant: Option<Grant>,
-    /// Why no grant is on setup.
+    /// Why no grant is offered.
     pub reason: Option<String>,
     /// Dropping it wakes the connection.
     waiting: oneshot::Sender<()>,
@@ -73,7 +73,7 @@ impl Hosts {
         hosts
     }
 
-    /// Call it as each command starts.
+    /// Judges later connections by this permit and these settings. Call it as each command starts.
     pub fn judge_by(&self, permit: &Permit, config: &Arc<Config>) {
         let mut state = self.state.lock();
         state.permit = permit.clone();
@@ -95,30 +95,35 @@ impl Hosts {
         }
     }
 
-    /// Returns an error if "always" could not be saved.
+    /// Records the user's answer, and wakes the connection. It fails if "always" could not be
+    /// saved.
     pub async fn settle(&self, question: Question, decision: Decision) -> Result<(), String> {
         let Question { host, grant, .. } = question;
         let permit = {
             let mut state = self.state.lock();
-            let refusal = match decision {
-                Decision::Once | Decision::Always => None,
-                Decision::Refuse => Some(format!(
-                    "The user refused access to {host}. Do not try to reach it another way."
-                )),
-                Decision::Unanswered => {
-                    Some(format!("Access to {host} needs approval, and nobody gave it."))
+            match decision {
+                Decision::Once | Decision::Always => {
+                    state.allowed.insert(host);
                 }
-            };
-            match refusal {
-                Some(refusal) => drop(state.refused.insert(host, refusal)),
-                None => drop(state.allowed.insert(host)),
+                Decision::Refuse => {
+                    let refusal = format!(
+                        "The user refused access to {host}. Do not try to reach it another way."
+                    );
+                    state.refused.insert(host, refusal);
+                }
+                Decision::Unanswered => {
+                    let refusal = format!("Access to {host} needs approval, and nobody gave it.");
+                    state.refused.insert(host, refusal);
+                }
             }
             state.permit.clone()
         };
-        match grant.filter(|_| decision == Decision::Always) {
-            Some(grant) => blocking(move || permit.remember(&grant)).await,
-            None => Ok(()),
+        if decision == Decision::Always
+            && let Some(grant) = grant
+        {
+            return blocking(move || permit.remember(&grant)).await;
         }
+        Ok(())
     }
 
     pub fn take_notes(&self) -> Vec<String> {

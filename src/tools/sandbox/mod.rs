@@ -22,9 +22,10 @@ use hosts::Hosts;
 use ports::Ports;
 pub use watch::Watch;
 
-/// Inside the sandbox. It lies above the ports that the kernel hands out.
+/// The proxy's port inside the sandbox. It lies above the ports that the kernel hands out.
 const PROXY_PORT: u16 = 61080;
-/// Those of npm and cargo outrank a proxy in the user's own settings, which is out of reach.
+/// The variables of npm and cargo are set too, to outrank any proxy in the user's own settings for
+/// them, which the sandbox cannot reach.
 const PROXY_VARIABLES: [&str; 6] = [
     "HTTP_PROXY",
     "HTTPS_PROXY",
@@ -33,7 +34,7 @@ const PROXY_VARIABLES: [&str; 6] = [
     "NPM_CONFIG_HTTPS_PROXY",
     "CARGO_HTTP_PROXY",
 ];
-/// Set unless the user has a value of their own.
+/// These variables are set unless the user has a value of their own.
 const DEFAULTS: [(&str, &str); 5] = [
     // A download must outlast the question about its host.
     ("PIP_DEFAULT_TIMEOUT", "300"),
@@ -44,11 +45,11 @@ const DEFAULTS: [(&str, &str); 5] = [
     ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
 ];
 
-/// Subagents share their parent's.
+/// A session's state around its sandboxed commands. Subagents share their parent's.
 pub struct SessionSandbox {
     host: Arc<dyn Host>,
     session_end: CancellationToken,
-    /// Present once a command has had a private loopback.
+    /// This is present once a command has had a private loopback.
     network: Mutex<Option<Network>>,
     /// The sandbox of the latest command that could write.
     latest: Mutex<Option<Latest>>,
@@ -65,7 +66,7 @@ struct Network {
 struct Latest {
     has_network: bool,
     hidden: Vec<PathBuf>,
-    /// Governing files that do not exist, of which the user hears if a command makes one.
+    /// Protected settings files that do not exist yet. The user is warned if a command creates one.
     unguarded: Vec<PathBuf>,
 }
 
@@ -80,8 +81,8 @@ impl SessionSandbox {
         }
     }
 
-    /// The sandbox for a command to enter. Call it after setting the command's folder and
-    /// environment, since it adds to that.
+    /// Returns the sandbox for a command to enter. Call it after setting the command's folder and
+    /// environment, since it adds variables.
     pub fn confine(
         &self,
         command: &mut Command,
@@ -157,7 +158,7 @@ impl SessionSandbox {
 fn point_at_proxy(command: &mut Command) {
     let address = format!("http://127.0.0.1:{PROXY_PORT}");
     let is_set = |command: &Command, name: &str| {
-        command.get_envs().any(|(it, value)| it.eq_ignore_ascii_case(name) && value.is_some())
+        command.get_envs().any(|(key, value)| key.eq_ignore_ascii_case(name) && value.is_some())
     };
     for name in PROXY_VARIABLES {
         command.env(name, &address).env(name.to_lowercase(), &address);

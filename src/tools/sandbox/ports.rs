@@ -27,7 +27,7 @@ pub struct Ports {
     host: Arc<dyn Host>,
     session_end: CancellationToken,
     state: Mutex<State>,
-    /// Held while the forwarded ports are brought up to date.
+    /// This lock is held while the forwarded ports are brought up to date.
     refreshing: tokio::sync::Mutex<()>,
 }
 
@@ -37,7 +37,7 @@ struct State {
     own: BTreeSet<u16>,
     /// The machine's ports that are open inside.
     opened: BTreeMap<u16, Opened>,
-    /// By the port inside.
+    /// The ports that lead in from the machine, by their number inside.
     forwarded: BTreeMap<u16, Forwarded>,
     jobs: usize,
     /// While a command runs in the foreground, a new listener is probably one of its tests.
@@ -48,7 +48,7 @@ struct State {
 }
 
 struct Opened {
-    /// It closes again when the settings no longer list it.
+    /// Such a port closes again when the settings no longer list it.
     is_from_settings: bool,
     _open: DropGuard,
 }
@@ -90,7 +90,7 @@ impl Ports {
         }
     }
 
-    /// Makes these ports inside lead to the machine's. Those that were `granted` stay so.
+    /// Makes these ports inside lead to the machine's. A `granted` port stays open for the session.
     pub fn open_to_machine(&self, configured: &[u16], granted: Vec<u16>) -> io::Result<()> {
         let mut state = self.state.lock();
         state.opened.retain(|port, opened| !opened.is_from_settings || configured.contains(port));
@@ -119,14 +119,14 @@ impl Ports {
         Ok(())
     }
 
+    /// The machine's port for a forwarded one, which `port` may name by its number on either side.
     pub fn forwarded(&self, port: u16) -> Option<u16> {
         let state = self.state.lock();
-        let mut outside = state.forwarded.values().map(|it| it.machine_port);
-        state
-            .forwarded
-            .get(&port)
-            .map(|it| it.machine_port)
-            .or_else(|| outside.find(|it| *it == port))
+        if let Some(forwarded) = state.forwarded.get(&port) {
+            return Some(forwarded.machine_port);
+        }
+        let mut on_machine = state.forwarded.values().map(|forwarded| forwarded.machine_port);
+        on_machine.find(|&known| known == port)
     }
 
     pub fn enter_foreground(self: &Arc<Self>) -> Foreground {
@@ -148,12 +148,14 @@ impl Ports {
     pub async fn refresh(self: &Arc<Self>) {
         let _refreshing = self.refreshing.lock().await;
         let listening = self.listening().await;
-        let is_quiet = {
+        {
             let mut state = self.state.lock();
-            state.forwarded.retain(|port, it| listening.get(port) == Some(&it.inside));
-            state.commands == 0
-        };
-        for inside in listening.into_values().filter(|_| is_quiet) {
+            state.forwarded.retain(|port, known| listening.get(port) == Some(&known.inside));
+            if state.commands > 0 {
+                return;
+            }
+        }
+        for inside in listening.into_values() {
             let has_room = {
                 let forwarded = &self.state.lock().forwarded;
                 !forwarded.contains_key(&inside.port()) && forwarded.len() < MAX_FORWARDED
@@ -168,7 +170,7 @@ impl Ports {
         std::mem::take(&mut self.state.lock().notes)
     }
 
-    /// What commands listen on.
+    /// The addresses inside on which commands listen, without Talaria's own.
     async fn listening(&self) -> BTreeMap<u16, SocketAddr> {
         let own: Vec<_> = {
             let state = self.state.lock();
@@ -185,6 +187,7 @@ impl Ports {
 
     async fn forward(self: &Arc<Self>, inside: SocketAddr) {
         let port = inside.port();
+        // Port 0 lets the system choose, if the same number cannot be had on the machine.
         let same = if port >= FIRST_ORDINARY_PORT { port } else { 0 };
         let choices = [same, 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
         let Ok(listener) = TcpListener::bind(&choices[..]).await else { return };

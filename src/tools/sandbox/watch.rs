@@ -1,14 +1,14 @@
-//! One call's time with the sandbox: it asks about hosts while it waits, and then says what happened.
+//! Attends to the sandbox during one call: it asks the user about hosts while the call waits, and
+//! then tells the model what was blocked.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
+use super::SessionSandbox;
 use super::hints::{self, Evidence};
 use super::hosts::{Hosts, Question};
-
-use super::SessionSandbox;
 use crate::base::blocking;
 use crate::host::{Approval, ApprovalOption, Decision, Event};
 use crate::message::{Call, Outcome};
@@ -25,7 +25,7 @@ pub struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    /// For a call to `tool` that runs `line`, or looks at the job that does.
+    /// Starts the watch for a call to `tool` that runs `line`, or looks at the job that does.
     pub fn new(
         cx: &'a Context,
         run: Run<'a>,
@@ -38,7 +38,7 @@ impl<'a> Watch<'a> {
         Self { cx, run, call, line, confinement }
     }
 
-    /// Like `wait`. No new port is forwarded meanwhile, since it is probably one of a test's.
+    /// Like `wait`, but no new port is forwarded meanwhile, since it probably belongs to a test.
     pub async fn wait_in_foreground<T>(
         &self,
         limit: Duration,
@@ -72,10 +72,11 @@ impl<'a> Watch<'a> {
 
     /// What the model should know of the sandbox's part in `output`.
     pub async fn notes(&self, output: &str, outcome: Outcome) -> Vec<String> {
+        if self.confinement == Confinement::ReadOnly && hints::stopped_a_reader(output) {
+            return vec![hints::READER.to_owned()];
+        }
         if self.confinement != Confinement::Workspace {
-            let is_blocked =
-                self.confinement == Confinement::ReadOnly && hints::stopped_a_reader(output);
-            return Vec::from_iter(is_blocked.then(|| hints::READER.to_owned()));
+            return Vec::new();
         }
 
         self.report_new_settings().await;
@@ -87,13 +88,13 @@ impl<'a> Watch<'a> {
             notes.extend(network.hosts.take_notes());
             notes.extend(network.ports.take_notes());
             evidence.failures = Some(self.sandbox().new_failures(&network));
-            if evidence.failures.is_some_and(|it| it.refused > 0) {
+            if evidence.failures.is_some_and(|failures| failures.refused > 0) {
                 let loopback = Arc::clone(&network.ports.loopback);
                 evidence.machine_ports = blocking(move || {
                     let inside = loopback.listeners();
                     sandbox::machine_ports()
                         .into_iter()
-                        .filter(|it| !inside.contains_key(it))
+                        .filter(|port| !inside.contains_key(port))
                         .collect()
                 })
                 .await;
@@ -110,7 +111,7 @@ impl<'a> Watch<'a> {
     }
 
     fn network(&self) -> Option<super::Network> {
-        self.sandbox().network().filter(|_| self.confinement == Confinement::Workspace)
+        if self.confinement == Confinement::Workspace { self.sandbox().network() } else { None }
     }
 
     async fn ask(&self, question: Question, hosts: &Hosts) {
@@ -133,7 +134,10 @@ impl<'a> Watch<'a> {
         let asking = cancel.run_until_cancelled(host.approve(&approval));
         let decision = self.run.undo_pause.during(asking).await;
         // A client answers an open question when it cancels, and that answer is not the user's.
-        let Some(decision) = decision.filter(|_| !cancel.is_cancelled()) else { return };
+        if cancel.is_cancelled() {
+            return;
+        }
+        let Some(decision) = decision else { return };
         host.emit(Event::ToolStarted { id: self.call.id.clone() }).await;
         if let Err(error) = hosts.settle(question, decision).await {
             let text = format!("Allowed for this session only; the grant was not saved: {error}");
@@ -141,6 +145,7 @@ impl<'a> Watch<'a> {
         }
     }
 
+    /// Warns the user of each protected settings file that a command has created.
     async fn report_new_settings(&self) {
         let mut made = Vec::new();
         if let Some(latest) = &mut *self.sandbox().latest.lock() {

@@ -35,7 +35,7 @@ const KEPT_BYTES: usize = 1 << 20;
 #[derive(Default)]
 pub struct Matches {
     pub count: usize,
-    /// As many as could be shown.
+    /// The matches and their context, as far as the report could show them.
     pub lines: Vec<Line>,
 }
 
@@ -45,7 +45,7 @@ pub struct Line {
     pub is_match: bool,
 }
 
-/// One thread's means of searching.
+/// Searches files for one thread, which reuses its buffers from one file to the next.
 pub struct Reader<'a> {
     search: &'a Search,
     cx: &'a Context,
@@ -54,7 +54,7 @@ pub struct Reader<'a> {
     bytes: Vec<u8>,
 }
 
-/// Gives its source in pieces, and fails after a cancel.
+/// Reads its source in small pieces, and fails after a cancel.
 struct Pieces<'a, R> {
     source: R,
     cancel: &'a CancellationToken,
@@ -90,7 +90,7 @@ impl<'a> Reader<'a> {
     pub fn search(&mut self, path: &Path) -> Result<Matches, Skip> {
         let mut reservation = None;
         let found = self.read_and_search(path, &mut reservation);
-        // The buffers go before the reservation that covers them.
+        // Large buffers are freed before the reservation that covers them.
         if self.bytes.capacity() > KEPT_BYTES {
             self.bytes = Vec::new();
             self.searcher = searcher(self.search);
@@ -125,7 +125,8 @@ impl<'a> Reader<'a> {
                 searcher.search_reader(matcher, Pieces { source, cancel }, &mut sink)?;
                 return Ok(sink.found);
             }
-            // Decoding it, or a line that is as long as it, takes as much again.
+            // Decoding the file, or searching it if it is one long line, takes as much memory
+            // again.
             *reservation =
                 Some(memory::SEARCHING.wait_for(size * 2, cancel).ok_or(Skip::Unreadable)?);
             bytes.reserve(size as usize);
@@ -171,10 +172,12 @@ fn decoded(bytes: Vec<u8>, path: &Path, cx: &Context) -> Result<String, Skip> {
         return pdf::text(&bytes, 1..=u32::MAX, &cx.cancel).map_err(|_| Skip::Unreadable);
     }
     let file = TextFile::decode(bytes).map_err(|_| Skip::Binary)?;
-    Ok(match notebook::is_named_so(path).then(|| Notebook::parse(&file)) {
-        Some(Some(notebook)) => notebook.view(|output| cx.secrets.scrub(output).into_owned()),
-        _ => file.text().to_owned(),
-    })
+    if notebook::is_named_so(path)
+        && let Some(notebook) = Notebook::parse(&file)
+    {
+        return Ok(notebook.view(|output| cx.secrets.scrub(output).into_owned()));
+    }
+    Ok(file.text().to_owned())
 }
 
 impl Collector<'_> {
@@ -182,7 +185,7 @@ impl Collector<'_> {
         if self.search.output_mode != OutputMode::Content || self.found.count > self.search.limit {
             return None;
         }
-        // Secrets go first, since an excerpt could hold half of one.
+        // Secrets are masked before the line is cut, since an excerpt could hold half of one.
         let line = String::from_utf8_lossy(bytes);
         let line = self.secrets.scrub(line.trim_end());
         let at = self.matcher.find(line.as_bytes()).ok().flatten().map_or(0, |found| found.start());
@@ -206,6 +209,7 @@ impl Sink for Collector<'_> {
     }
 }
 
+/// The part of a long line that is near the offset `at`.
 fn around(line: &str, at: usize) -> String {
     if line.len() <= MAX_LINE_BYTES {
         return line.to_owned();

@@ -18,7 +18,7 @@ pub fn explain(walk: &Walk, listed: &Findings) -> String {
         );
     }
     let ignored = walk.ignored_files(listed);
-    // Where a rule ignores everything, it is not about what to search.
+    // A rule that ignores every file was not written to limit searches.
     let is_all_ignored = listed.visited.is_empty();
     if !ignored.files.is_empty() && (is_all_ignored || walk.search.content.is_none()) {
         return format!("{}\n[Git ignores these files.]", report(walk.search, &ignored, walk.cx));
@@ -33,12 +33,11 @@ pub fn explain(walk: &Walk, listed: &Findings) -> String {
     let alike = similar_names(walk, listed.visited.iter().chain(&ignored.visited));
     if !alike.is_empty() {
         let names = list(walk, alike);
-        lines = match walk.search.content {
-            Some(_) if ignored.files.is_empty() => {
-                vec![format!("No matches in any text, but it is in the name of: {names}")]
-            }
-            _ => [lines, vec![format!("[Files with a like name: {names}]")]].concat(),
-        };
+        if walk.search.content.is_some() && ignored.files.is_empty() {
+            lines = vec![format!("No matches in any text, but it is in the name of: {names}")];
+        } else {
+            lines.push(format!("[Files with a like name: {names}]"));
+        }
     }
     for (skip, paths) in skipped(walk, listed, &ignored) {
         lines.push(format!("[Skipped {}: {}]", describe(skip), list(walk, paths)));
@@ -51,7 +50,8 @@ pub fn explain(walk: &Walk, listed: &Findings) -> String {
     lines.join("\n")
 }
 
-/// Models forget that `items[0]` and `f(x)` are regexes.
+/// Searches for the pattern as plain text, since models forget that `items[0]` and `f(x)` are
+/// regexes.
 fn as_plain_text(walk: &Walk) -> Option<String> {
     let Search { pattern, content: Some(_), ignore_case, .. } = walk.search else {
         return None;
@@ -62,7 +62,10 @@ fn as_plain_text(walk: &Walk) -> Option<String> {
     let content = Some(content::literal_matcher(pattern, *ignore_case)?);
     let search = Search { content, ..walk.search.clone() };
     let findings = Walk::new(&search, walk.cx, walk.permit).listed_files();
-    (!findings.files.is_empty()).then(|| report(&search, &findings, walk.cx))
+    if findings.files.is_empty() {
+        return None;
+    }
+    Some(report(&search, &findings, walk.cx))
 }
 
 /// The files whose paths the pattern fits in any case, at any depth, or as a regex.

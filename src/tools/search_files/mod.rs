@@ -37,7 +37,7 @@ pub struct SearchFiles {
     ignore_case: bool,
     #[serde(default)]
     output_mode: OutputMode,
-    /// This and the next are not offered, but other agents' searches have them.
+    /// `limit` and `type` are not in the schema, but other agents' searches have them.
     limit: Option<usize>,
     /// A kind of file as ripgrep names it, such as `rust`.
     #[serde(rename = "type")]
@@ -66,6 +66,7 @@ enum OutputMode {
 #[derive(Clone)]
 struct Search {
     pattern: String,
+    /// The end of the card's title, which names `root` unless that is the session's folder.
     place: String,
     root: PathBuf,
     /// `None` lists the files themselves.
@@ -104,7 +105,7 @@ impl BuiltIn for SearchFiles {
         let content = match content::matcher(&self.pattern, self.ignore_case) {
             _ if self.target == Target::Files => None,
             Ok(matcher) => Some(matcher),
-            // No regex starts so, and many a glob does.
+            // A pattern that starts like this is no regex, and was meant as a glob.
             Err(_) if self.pattern.starts_with("*.") || self.pattern.starts_with("**/") => None,
             Err(error) => return Err(format!("pattern is not a valid regex ({error})")),
         };

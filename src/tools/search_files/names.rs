@@ -18,6 +18,7 @@ pub struct NameFilter {
 impl NameFilter {
     pub fn new(glob: &str, ignore_case: bool) -> Result<Self, String> {
         let mut pattern = glob.trim_start_matches('!').trim_start_matches("./").to_owned();
+        // Models write `*.rs,*.toml` for `{*.rs,*.toml}`.
         if pattern.contains(",*") && !pattern.contains('{') {
             pattern = format!("{{{pattern}}}");
         } else if pattern.ends_with('/') {

@@ -7,19 +7,25 @@ use crate::tools::Context;
 /// Room under the cap for the closing notes.
 const NOTE_BYTES: usize = 250;
 
+struct Row {
+    text: String,
+    /// Whether it counts towards the limit, which context does not.
+    is_counted: bool,
+}
+
 pub fn report(search: &Search, findings: &Findings, cx: &Context) -> String {
     let matches: usize = findings.files.iter().map(|(_, found)| found.count).sum();
     let shows_lines = search.content.is_some() && search.output_mode == OutputMode::Content;
     let mut room = cx.limit.cap.saturating_sub(NOTE_BYTES);
     let mut lines = Vec::new();
     let mut shown = 0;
-    for (line, is_counted) in entries(search, findings, cx) {
-        if line.len() >= room || (is_counted && shown == search.limit) {
+    for Row { text, is_counted } in rows(search, findings, cx) {
+        if text.len() >= room || (is_counted && shown == search.limit) {
             break;
         }
-        room -= line.len() + 1;
+        room -= text.len() + 1;
         shown += usize::from(is_counted);
-        lines.push(line);
+        lines.push(text);
     }
     let at_least = if findings.is_partial { "at least " } else { "" };
     let (total, unit) =
@@ -33,32 +39,31 @@ pub fn report(search: &Search, findings: &Findings, cx: &Context) -> String {
     lines.join("\n")
 }
 
-/// Each line of the report, and whether it counts towards the limit, which context does not.
-fn entries<'a>(
+fn rows<'a>(
     search: &'a Search,
     findings: &'a Findings,
     cx: &'a Context,
-) -> impl Iterator<Item = (String, bool)> {
+) -> impl Iterator<Item = Row> {
     findings.files.iter().enumerate().flat_map(|(index, (path, found))| {
         let name = cx.paths.display(path);
         if search.content.is_none() || search.output_mode == OutputMode::FilesOnly {
-            return vec![(name, true)];
+            return vec![Row { text: name, is_counted: true }];
         }
         if search.output_mode == OutputMode::Count {
-            return vec![(format!("{name}:{}", found.count), true)];
+            return vec![Row { text: format!("{name}:{}", found.count), is_counted: true }];
         }
-        let mut entries = Vec::new();
+        let mut rows = Vec::new();
         let mut last_number = None;
         for line in &found.lines {
             let starts_group = last_number.map_or(index > 0, |last| line.number > last + 1);
             if search.context > 0 && starts_group {
-                entries.push(("--".into(), false));
+                rows.push(Row { text: "--".into(), is_counted: false });
             }
             let mark = if line.is_match { ':' } else { '-' };
-            entries
-                .push((format!("{name}{mark}{}{mark}{}", line.number, line.text), line.is_match));
+            let text = format!("{name}{mark}{}{mark}{}", line.number, line.text);
+            rows.push(Row { text, is_counted: line.is_match });
             last_number = Some(line.number);
         }
-        entries
+        rows
     })
 }

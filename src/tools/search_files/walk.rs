@@ -29,7 +29,7 @@ pub struct Walk<'a> {
 
 #[derive(Default)]
 pub struct Findings {
-    /// In the order of their paths.
+    /// The files that match, in the order of their paths.
     pub files: Vec<(PathBuf, Matches)>,
     pub skipped: Vec<(Skip, PathBuf)>,
     /// Every file that was come across, whatever its name.
@@ -84,7 +84,7 @@ impl<'a> Walk<'a> {
         findings.into_inner().sorted()
     }
 
-    /// The place of a file that the walk came to without following a link.
+    /// The resolved path of a file that the walk came to without following a link.
     pub fn real(&self, path: &Path) -> PathBuf {
         match path.strip_prefix(&self.search.root) {
             Ok(relative) if !relative.as_os_str().is_empty() => self.real_root.join(relative),

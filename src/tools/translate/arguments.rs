@@ -37,10 +37,11 @@ const ALIASES: &[(&str, &str)] = &[
     ("name", "skill tool tool_name"),
     ("arguments", "args input parameters tool_input"),
 ];
-/// These say why a call is made, and ask for nothing.
+/// These arguments say why a call is made, and ask for nothing.
 const REMARKS: &str =
     "description explanation instruction justification reason thought active_form priority";
-/// Arguments that, with this value in JSON, ask for what the tool does anyway.
+/// Arguments that ask for what the tool does anyway. Each entry has a tool, the arguments' names,
+/// and their harmless value in JSON.
 const DEFAULTS: &[(&str, &str, &str)] = &[
     ("patch", "mode", "\"replace\""),
     ("patch", "expected_replacements", "1"),
@@ -99,13 +100,13 @@ pub fn convert(tool: &str, arguments: &mut Arguments) {
         arguments.retain(|name, value| !(is_among(name, names) && *value == usual));
     }
     match tool {
-        "read_file" => line_range(arguments),
-        "search_files" => search_options(arguments),
+        "read_file" => convert_line_range(arguments),
+        "search_files" => convert_search_options(arguments),
         "terminal" => {
             shell::join_words(arguments);
-            timeout(arguments);
+            convert_timeout(arguments);
         }
-        "process" => timeout(arguments),
+        "process" => convert_timeout(arguments),
         // The whole page is returned, so it holds whatever the prompt asks for.
         "web_extract" => drop(take(arguments, "prompt")),
         _ => {}
@@ -120,7 +121,7 @@ pub fn timeout_to_seconds(arguments: &mut Arguments, is_milliseconds: impl Fn(f6
     }
 }
 
-fn timeout(arguments: &mut Arguments) {
+fn convert_timeout(arguments: &mut Arguments) {
     // Nobody means 5,000 seconds, whereas 7,200 is two hours.
     timeout_to_seconds(arguments, |timeout| {
         timeout > SECONDS_IN_A_DAY || (timeout > 3_600.0 && timeout % 1_000.0 == 0.0)
@@ -132,7 +133,7 @@ fn timeout(arguments: &mut Arguments) {
     }
 }
 
-fn line_range(arguments: &mut Arguments) {
+fn convert_line_range(arguments: &mut Arguments) {
     if arguments.contains_key("limit") {
         return;
     }
@@ -154,7 +155,7 @@ fn line_range(arguments: &mut Arguments) {
     }
 }
 
-fn search_options(arguments: &mut Arguments) {
+fn convert_search_options(arguments: &mut Arguments) {
     if let Some(is_sensitive) = take_as(arguments, "case_sensitive", Value::as_bool) {
         arguments.entry("ignore_case").or_insert(json!(!is_sensitive));
     }
@@ -163,7 +164,9 @@ fn search_options(arguments: &mut Arguments) {
     while let Some(lines) = take_as(arguments, "context -A -B -C", number) {
         widest = Some(lines.max(widest.unwrap_or(0.0)));
     }
-    arguments.extend(widest.map(|lines| ("context".into(), json!(lines))));
+    if let Some(lines) = widest {
+        arguments.insert("context".into(), json!(lines));
+    }
     if let Some(limit) = take_as(arguments, "limit head_limit max_results", number) {
         arguments.insert("limit".into(), json!(limit as u64));
     }

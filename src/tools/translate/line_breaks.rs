@@ -26,7 +26,8 @@ pub fn mend(call: &mut Translation) -> Result<(), String> {
     Ok(())
 }
 
-/// `None` if the text is as it was meant. A `\n` inside a string of the file's own is no line break.
+/// Returns the text with real line breaks, or `None` if it is as it was meant. A `\n` inside one of
+/// the file's own string literals is no line break.
 fn unescaped(content: &str) -> Result<Option<String>, &'static str> {
     if content.contains('\n') || !content.contains("\\n") {
         return Ok(None);
@@ -55,8 +56,9 @@ fn unescaped(content: &str) -> Result<Option<String>, &'static str> {
             }
         }
     }
-    // Here it is in a regex, or a sentence speaks of it.
-    let meant: usize = ["/\\n", "`\\n", " \\n"].iter().map(|it| content.matches(it).count()).sum();
+    // After one of these characters, `\n` is part of a regex or of a sentence about it.
+    let meant: usize =
+        ["/\\n", "`\\n", " \\n"].iter().map(|form| content.matches(form).count()).sum();
     if mended.matches('\n').count() <= meant {
         return Ok(None);
     }

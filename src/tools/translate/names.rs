@@ -47,12 +47,13 @@ pub fn resolve(call: &mut Translation, tools: &Registry) -> Result<(), String> {
     if tools.spec(&call.name).is_none() {
         resolve_alias(call, tools)?;
     }
-    let holds_envelope = |value: &Value| {
-        value.as_str().is_some_and(|text| text.trim_start().starts_with("*** Begin Patch"))
+    // Some models send `patch` the input that is meant for `apply_patch`.
+    let holds_envelope = |name: &str| {
+        let text = call.arguments.get(name).and_then(Value::as_str);
+        text.is_some_and(|text| text.trim_start().starts_with("*** Begin Patch"))
     };
-    let is_envelope = ["patch", "input"].iter().filter_map(|name| call.arguments.get(*name));
     if call.name == "patch"
-        && is_envelope.into_iter().any(holds_envelope)
+        && (holds_envelope("patch") || holds_envelope("input"))
         && tools.is_built_in("apply_patch")
     {
         call.name = "apply_patch".into();

@@ -30,7 +30,7 @@ pub fn respell(call: &mut Translation, paths: &Paths) {
                 call.arguments.entry("offset").or_insert(json!(line));
                 path = file.to_owned();
             } else {
-                let guess = guesses(&path, &paths.cwd).find(|guess| exists(guess));
+                let guess = guesses(&path, &paths.cwd).into_iter().find(|guess| exists(guess));
                 path = guess.unwrap_or(&path).to_owned();
             }
         }
@@ -60,16 +60,17 @@ fn tidied(sent: &str) -> String {
     path
 }
 
-/// A mention, a path from the project's root, or one that starts with the project's own name.
-fn guesses<'a>(path: &'a str, cwd: &Path) -> impl Iterator<Item = &'a str> {
-    let project = cwd.file_name().unwrap_or_default().to_string_lossy();
-    let prefixes = ["@".into(), "/".into(), format!("{project}/"), format!("/{project}/")];
+/// What `path` means if it is an `@` mention, starts at the project's root, or starts with the
+/// project's own name.
+fn guesses<'a>(path: &'a str, cwd: &Path) -> Vec<&'a str> {
     // A missing `/etc/hosts` is not the project's `etc/hosts`.
     let top = PathBuf::from_iter(Path::new(path).components().take(2));
-    let is_on_machine = top.has_root() && top.exists();
-    prefixes
-        .into_iter()
-        .filter_map(move |prefix| path.strip_prefix(&prefix).filter(|_| !is_on_machine))
+    if top.has_root() && top.exists() {
+        return Vec::new();
+    }
+    let project = cwd.file_name().unwrap_or_default().to_string_lossy();
+    let prefixes = ["@".into(), "/".into(), format!("{project}/"), format!("/{project}/")];
+    prefixes.iter().filter_map(|prefix| path.strip_prefix(prefix.as_str())).collect()
 }
 
 /// Splits `a.rs:12` or `a.rs#L12`.

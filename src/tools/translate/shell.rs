@@ -11,7 +11,7 @@ use crate::tools::Registry;
 const NOT_ALONE: &str = "apply_patch is a tool here, not a program, so nothing ran. Send the \
                          patch in a call of its own, and any other command in another.";
 
-/// Makes a command line of `["bash", "-lc", LINE]`, or of any other list of words.
+/// Turns `["bash", "-lc", LINE]`, or any other list of words, into a command line.
 pub fn join_words(arguments: &mut Arguments) {
     let Some(Value::Array(words)) = arguments.get("command") else {
         return;
@@ -27,7 +27,7 @@ pub fn join_words(arguments: &mut Arguments) {
     arguments.insert("command".into(), json!(line));
 }
 
-/// Makes a call to `apply_patch` of `[cd FOLDER &&] apply_patch <<'EOF' …`.
+/// Turns the command `[cd FOLDER &&] apply_patch <<'EOF' …` into a call to `apply_patch`.
 pub fn recognise_patch(call: &mut Translation, tools: &Registry) -> Result<(), String> {
     if call.name != "terminal" || !tools.is_built_in("apply_patch") {
         return Ok(());
@@ -43,7 +43,7 @@ pub fn recognise_patch(call: &mut Translation, tools: &Registry) -> Result<(), S
     }
     let input = json!(patch_in(rest.trim_start()).ok_or(NOT_ALONE)?);
     let workdir = Path::new(text("workdir")).join(folder).to_string_lossy().into_owned();
-    // A patch takes no time to speak of. Any other option stays, and is refused.
+    // A timeout means nothing to a patch, so it is dropped. Any other option stays, and is refused.
     call.arguments.retain(|name, value| {
         let is_spent = matches!(name.as_str(), "command" | "workdir" | "timeout");
         !is_spent && !is_remark(name) && *value != false
