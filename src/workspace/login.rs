@@ -28,7 +28,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 const DELAY: Duration = Duration::from_millis(50);
 const MAX_BYTES: u64 = 1 << 20;
 
-/// It stands before and after the variables, since start-up files may print anything.
+/// This is printed before and after the variables, since start-up files may print anything.
 const MARK: &str = "talaria-login-variables";
 /// Bash reads this file only if it is no login shell, yet that is where version managers go.
 const READ_BASHRC: &str = "[ -f ~/.bashrc ] && . ~/.bashrc; ";
@@ -52,10 +52,10 @@ type Variables = BTreeMap<OsString, OsString>;
 pub struct Login(OnceLock<Capture>);
 
 struct Capture {
-    /// An `Err` says why there are none.
+    /// This is `None` while the shell runs. An `Err` says why there are no variables.
     result: watch::Receiver<Option<Result<Variables, String>>>,
     patience_ends: Instant,
-    /// Cancelled once a command waits.
+    /// Cancelling this ends the `DELAY`, which a waiting command does.
     delay: CancellationToken,
 }
 
@@ -105,16 +105,20 @@ impl Login {
         let mut vars = Variables::clone(&config.child_env);
         // A key may have been issued since the settings were read.
         vars.retain(|_, value| !config.env.issued_keys.occur_in(&value.to_string_lossy()));
-        if let Some(capture) = self.0.get().filter(|_| config.file.terminal.login_variables)
+        if config.file.terminal.login_variables
+            && let Some(capture) = self.0.get()
             && let Some(Ok(login)) = &*capture.result.borrow()
         {
-            for (name, value) in
-                login.iter().filter(|(name, value)| config.may_pass_on(name, value))
-            {
+            for (name, value) in login {
+                if !config.may_pass_on(name, value) {
+                    continue;
+                }
                 match vars.get_mut(name) {
                     Some(given) if name == "PATH" => *given = merge_paths(given, value),
                     Some(_) => {}
-                    None => drop(vars.insert(name.clone(), value.clone())),
+                    None => {
+                        vars.insert(name.clone(), value.clone());
+                    }
                 }
             }
         }
@@ -126,15 +130,20 @@ impl Login {
 fn login_shell(config: &Config) -> Option<Command> {
     let env = &config.env;
     let is_from_terminal =
-        env.var("TERM").is_some() && env.var("SHLVL").is_some_and(|it| it != "0");
+        env.var("TERM").is_some() && env.var("SHLVL").is_some_and(|level| level != "0");
     let mut folders = std::env::split_paths(env.var("PATH").unwrap_or("/bin"));
-    let is_bare = folders.all(|folder| is_system_folder(&folder));
+    let has_bare_path = folders.all(|folder| is_system_folder(&folder));
+    if cfg!(windows) || (is_from_terminal && !has_bare_path) {
+        return None;
+    }
     let shell = match env.var("SHELL") {
-        _ if cfg!(windows) || is_from_terminal && !is_bare => return None,
         Some(shell) => PathBuf::from(shell),
-        None if is_bare => super::os::find_bash(env)?,
+        None if has_bare_path => super::os::find_bash(env)?,
         None => return None,
     };
+    if !shell.is_absolute() {
+        return None;
+    }
     let name = shell.file_name()?.to_str().filter(|name| SHELLS.contains(name))?;
     let first = if name == "bash" { READ_BASHRC } else { "" };
     let script = format!("{first}printf '\\0{MARK}\\0'; /usr/bin/env -0; printf '{MARK}\\0'");
@@ -143,20 +152,22 @@ fn login_shell(config: &Config) -> Option<Command> {
     command.args(["-l", "-i", "-c", &script]).current_dir(env.user_home.as_ref()?);
     command.env_clear().envs(config.child_env.iter());
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    shell.is_absolute().then_some(command)
+    Some(command)
 }
 
 async fn capture(command: Command, processes: &Processes) -> io::Result<Variables> {
     let (mut child, _group) = processes.spawn(command)?;
     let output = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
     let mut entries = BufReader::new(output.take(MAX_BYTES)).split(b'\0');
+    // Whatever the start-up files printed comes before the first mark.
     while entries.next_segment().await?.is_some_and(|entry| entry != MARK.as_bytes()) {}
     let mut variables = Variables::new();
     while let Some(entry) = entries.next_segment().await? {
         if entry == MARK.as_bytes() {
             return Ok(variables);
         }
-        if let Some((name, value)) = str::from_utf8(&entry).ok().and_then(|it| it.split_once('='))
+        if let Some((name, value)) =
+            str::from_utf8(&entry).ok().and_then(|text| text.split_once('='))
             && !TRANSIENT.contains(&name)
             && !name.starts_with("TALARIA_")
         {

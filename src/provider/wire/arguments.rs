@@ -7,7 +7,7 @@ const MAX_BYTES: usize = 8 << 20;
 #[derive(Clone, Debug, PartialEq)]
 pub enum BadArguments {
     CutOff,
-    /// Over 8 MiB.
+    /// The text is over 8 MiB.
     TooLarge,
     Invalid(String),
 }
@@ -51,7 +51,8 @@ fn unfenced(text: &str) -> &str {
 /// Escapes control characters in strings, and drops trailing commas.
 fn mend(text: &str) -> String {
     let mut mended = String::with_capacity(text.len());
-    let (mut in_string, mut escaped) = (false, false);
+    let mut in_string = false;
+    let mut escaped = false;
     let mut chars = text.chars();
     while let Some(c) = chars.next() {
         match c {

@@ -36,11 +36,15 @@ pub enum Block<'a, C> {
     Sealed(&'a Value),
 }
 
-/// What to store for `slots`: nothing, if text and then calls says it all.
+/// What to store for `slots`. A reply with no signed reasoning and no phase needs nothing, since it
+/// is replayed as its text and then its calls.
 pub fn store(slots: &[Slot]) -> Option<Value> {
     let matters =
         |slot: &Slot| matches!(slot, Slot::Sealed { .. } | Slot::Text { phase: Some(_), .. });
-    slots.iter().any(matters).then(|| serde_json::to_value(slots).ok())?
+    if !slots.iter().any(matters) {
+        return None;
+    }
+    serde_json::to_value(slots).ok()
 }
 
 /// All of `text` and `calls`, in the stored order as far as that still fits them.
@@ -58,10 +62,11 @@ pub fn replay<'a, C>(
     let mut calls = calls.iter();
     let mut blocks = Vec::new();
     for (position, slot) in slots.iter().enumerate() {
-        let id = slot["id"].as_str().filter(|_| keep_ids);
+        let id = if keep_ids { slot["id"].as_str() } else { None };
         match slot["slot"].as_str() {
             Some("text") => {
-                let len = slot["len"].as_u64().filter(|_| Some(position) != last_text);
+                // The last slot takes all the rest, since a repair may have changed the length.
+                let len = if Some(position) == last_text { None } else { slot["len"].as_u64() };
                 let split = len.and_then(|len| text.split_at_checked(len.try_into().ok()?));
                 let (own, rest) = split.unwrap_or((text, ""));
                 text = rest;

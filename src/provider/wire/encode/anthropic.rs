@@ -69,7 +69,8 @@ fn thinking_budget(effort: Effort, max_tokens: u64) -> Option<u64> {
         Effort::Max => 32_000,
     };
     // A quarter is left for the answer.
-    Some(wanted.min(max_tokens / 4 * 3)).filter(|&budget| budget >= MIN_THINKING_BUDGET)
+    let budget = wanted.min(max_tokens / 4 * 3);
+    if budget < MIN_THINKING_BUDGET { None } else { Some(budget) }
 }
 
 /// With a thinking budget, a tool loop under way must have begun with a thinking block.

@@ -11,7 +11,7 @@ use crate::config::presets::ReasoningReplay;
 use crate::message;
 use crate::provider::wire::{Request, TemplateRule};
 
-/// Stands between messages that some chat templates refuse to see side by side.
+/// This reply is put between messages that some chat templates refuse to see side by side.
 const PLACEHOLDER: &str = "Noted.";
 /// Gemini's stand-in for a call that it did not make: `skip_thought_signature_validator` in base64.
 const NO_SIGNATURE: &str = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=";

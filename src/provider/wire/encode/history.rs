@@ -21,13 +21,13 @@ const NO_RESULT: &str = "No result was recorded for this call. It may or may not
 const NO_IMAGE: &str = "[An image was left out: this model cannot take it.]";
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
-/// The first is the user's, and the last awaits a reply.
+/// In a normalised history the first turn is the user's, and the last awaits a reply.
 pub enum Turn<'a> {
     User(Vec<Piece<'a>>),
     Assistant(Step<'a>),
 }
 
-/// Never blank, and never in an empty list.
+/// A part of a message or a result. Its text is never blank, and a list of pieces is never empty.
 #[derive(Clone, Copy)]
 pub enum Piece<'a> {
     Text(&'a str),
@@ -86,14 +86,14 @@ pub fn normalise<'a>(mode: ApiMode, request: &Request<'a>) -> Vec<Turn<'a>> {
             [Message::Assistant(message), results @ ..] => {
                 let step = step(message, results, request, &mut ids);
                 if !step.text.is_empty() || !step.calls.is_empty() {
-                    prompt(&mut turns);
+                    ensure_prompt(&mut turns);
                     turns.push(Turn::Assistant(step));
                 }
             }
             _ => {}
         }
     }
-    prompt(&mut turns);
+    ensure_prompt(&mut turns);
     turns
 }
 
@@ -107,7 +107,7 @@ pub fn follows_mistral(request: &Request) -> bool {
 }
 
 /// Gives the assistant something to answer, if it has nothing.
-fn prompt(turns: &mut Vec<Turn>) {
+fn ensure_prompt(turns: &mut Vec<Turn>) {
     let awaits_reply = turns.last().is_some_and(|turn| match turn {
         Turn::User(_) => true,
         Turn::Assistant(step) => !step.calls.is_empty(),
@@ -138,7 +138,7 @@ fn step<'a>(
             id: ids.claim(&call.id, is_own),
             name: legal_name(&call.name),
             arguments: object(&call.arguments),
-            extra: call.extra.as_ref().filter(|_| is_own),
+            extra: if is_own { call.extra.as_ref() } else { None },
             output: match result {
                 Some(result) => pieces(&result.content, request, NO_OUTPUT),
                 None => vec![Piece::Text(NO_RESULT)],
@@ -170,6 +170,7 @@ fn pieces<'a>(parts: &'a [Part], request: &Request, if_empty: &'a str) -> Vec<Pi
     pieces
 }
 
+/// `arguments` if they are a JSON object, and otherwise an empty one.
 fn object(arguments: &str) -> Cow<'_, RawValue> {
     match serde_json::from_str::<&RawValue>(arguments) {
         Ok(raw) if raw.get().starts_with('{') => Cow::Borrowed(raw),
@@ -192,6 +193,7 @@ fn is_legal(c: char) -> bool {
 
 struct Ids<'a> {
     taken: HashSet<Cow<'a, str>>,
+    /// Mistral takes only ids of exactly nine letters and digits.
     nine_characters: bool,
     /// A model's own ids go back unchanged: Kimi reads the tool's name from them.
     trust_own: bool,

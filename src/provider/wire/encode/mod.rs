@@ -31,7 +31,8 @@ pub fn encode(mode: ApiMode, request: &Request) -> Vec<u8> {
     body.finish()
 }
 
-/// A JSON object in the making, whose fields give way to the user's.
+/// A JSON object that is written field by field. A field in the user's `extra_body` replaces ours,
+/// or removes it if it is null.
 struct Body<'a> {
     bytes: Vec<u8>,
     extra: &'a Map<String, Value>,

@@ -1,10 +1,10 @@
 //! Stateless Responses requests.
 
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::history::{Call, Piece, Turn};
-use super::{Body, DataUrl, Joined, parameters};
+use super::{Body, CacheControl, DataUrl, Joined, parameters};
 use crate::base::text::head;
 use crate::config::Effort;
 use crate::provider::wire::layout::Block;
@@ -15,7 +15,8 @@ const MAX_CACHE_KEY_BYTES: usize = 64;
 
 pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
     body.field("store", false);
-    // Any other name may be a deployment's, with a reasoning model behind it.
+    // GPT-4 models do not reason. Any other name may be a deployment's, with a reasoning model
+    // behind it.
     if request.sends(Extra::EncryptedReasoning) && !request.model.starts_with("gpt-4") {
         body.field("include", ["reasoning.encrypted_content"]);
     }
@@ -25,7 +26,7 @@ pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
     }
     if request.is_claude {
         if request.sends(Extra::CacheMarks) {
-            body.field("cache_control", json!({ "type": "ephemeral" }));
+            body.field("cache_control", CacheControl::Ephemeral);
         }
     } else if let Some(key) = request.cache_key() {
         body.field("prompt_cache_key", head(key, MAX_CACHE_KEY_BYTES));
