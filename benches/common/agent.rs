@@ -25,7 +25,7 @@ pub struct Agent {
     pub session_options: BTreeMap<String, String>,
     /// The mode in which commands may write unasked, if that is not the one that it starts in.
     pub writing_mode: Option<String>,
-    /// By purpose: `shell`, `read` or `search`.
+    /// The key is the tool's purpose: `shell`, `read` or `search`.
     tools: BTreeMap<String, Tool>,
 }
 

@@ -19,7 +19,7 @@ use super::{PATIENCE, Result, ensure, lock};
 /// How long text may trail the response that should have followed it.
 const TRAILING: Duration = Duration::from_secs(30);
 
-/// `None` once it is closed.
+/// The agent's stdin, which is `None` once it is closed.
 type Input = Arc<Mutex<Option<ChildStdin>>>;
 
 pub struct Client {
@@ -28,9 +28,10 @@ pub struct Client {
     child: Child,
     input: Input,
     responses: Receiver<(Value, Instant)>,
-    /// Unparsed until they are checked, so that many small frames cost the agent's time only.
+    /// Updates stay unparsed until they are checked, so that the client's own work is not timed.
     updates: Receiver<(String, Instant)>,
     approvals: Arc<AtomicUsize>,
+    /// Responses that came while another was waited for, by their id.
     early: HashMap<u64, (Value, Instant)>,
     last_id: u64,
 }
@@ -93,7 +94,7 @@ impl Client {
         write(&self.input, json!({ "method": method, "params": params }))
     }
 
-    /// Whether its response came before that of the last request that was waited for.
+    /// Whether the response to `pending` came before the last one that was waited for.
     pub fn has_answered(&self, pending: &Pending) -> bool {
         self.early.contains_key(&pending.id)
     }
@@ -138,7 +139,8 @@ impl Client {
     /// Reads updates until the agent has said all of `texts`, whole and in order, and returns when
     /// the last piece came.
     pub fn hear(&self, texts: &[impl AsRef<str>]) -> Result<Instant> {
-        let (mut said, mut last) = (String::new(), self.started);
+        let mut said = String::new();
+        let mut last = self.started;
         for text in texts.iter().map(AsRef::as_ref) {
             // Where a match could still start, which keeps the search linear.
             let mut from = 0;
@@ -181,7 +183,8 @@ fn listen(
     approvals: &AtomicUsize,
 ) -> Result<()> {
     for line in BufReader::with_capacity(1 << 16, output).lines() {
-        let (line, now) = (line?, Instant::now());
+        let line = line?;
+        let now = Instant::now();
         if line.contains("\"session/update\"") {
             updates.send((line, now))?;
             continue;

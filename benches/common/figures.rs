@@ -6,7 +6,7 @@ pub fn milliseconds(from: Instant, to: Instant) -> f64 {
     to.duration_since(from).as_secs_f64() * 1000.0
 }
 
-/// Not a number if there are no values.
+/// Returns NaN if there are no values.
 pub fn median(values: &[f64]) -> f64 {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
@@ -14,7 +14,7 @@ pub fn median(values: &[f64]) -> f64 {
     at(values.len() / 2).midpoint(at(values.len().saturating_sub(1) / 2))
 }
 
-/// At least three significant digits from 1 up, and a dash for no figure.
+/// Formats a figure with at least three significant digits from 1 up, and NaN as a dash.
 pub fn number(value: f64) -> String {
     match value {
         100.0.. => format!("{value:.0}"),

@@ -25,7 +25,8 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    /// Lays out `folder`, with a home that holds only the agent's settings. The project is the caller's to make.
+    /// Lays out `folder`, with a home that holds only the agent's settings. The caller makes the
+    /// project.
     pub fn new(agent: &Agent, endpoint: Endpoint, folder: PathBuf) -> Result<Self> {
         let launcher = Self {
             project: folder.join("project"),

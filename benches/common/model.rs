@@ -119,8 +119,8 @@ fn answer(request: String, received: Instant, wire: Wire, scripts: &Mutex<Script
     whole("200 OK", &wire.unstreamed(SIDE_ANSWER))
 }
 
-/// `None` for a side request, such as for a title, which offers no shell. The request is not
-/// parsed, since the delay would give the agent time that no figure counts.
+/// The turn that a request belongs to, or `None` for a side request, which offers no shell. The
+/// request is not parsed, since the delay would give the agent time that no figure counts.
 fn turn_of(request: &str, quoted_shell: &str) -> Option<usize> {
     let opens_objects = |rest: &str| {
         let mut signs = rest.chars().filter(|sign| !sign.is_whitespace());
@@ -142,7 +142,8 @@ fn whole(status: &str, body: &Value) -> Vec<u8> {
 fn read_request(reader: &mut impl BufRead) -> Result<(String, Vec<u8>)> {
     let first = read_line(reader)?;
     let path = first.split([' ', '?']).nth(1).ok_or("no path")?.to_owned();
-    let (mut length, mut is_chunked) = (0, false);
+    let mut length = 0;
+    let mut is_chunked = false;
     while let Some((name, value)) = read_line(reader)?.to_lowercase().split_once(':') {
         match name {
             "content-length" => length = value.trim().parse()?,

@@ -29,7 +29,7 @@ impl Floor {
         Ok(Self { model: Model::start(Wire::Chat, TOOL)?, project })
     }
 
-    /// It has figures only for steps.
+    /// The floor has figures only for steps.
     pub fn run(&self) -> Result<Figures> {
         let echo = |_| self.bash("echo printed  word");
         let write = |_| self.bash(&format!("echo printed  word | tee {OUTPUT}"));

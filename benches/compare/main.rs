@@ -35,7 +35,9 @@ fn main() -> ExitCode {
 }
 
 fn compare(options: &Options, scratch: &Path) -> Result<()> {
-    let (mut entrants, mut skipped, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    let mut entrants = Vec::new();
+    let mut skipped = Vec::new();
+    let mut failures = Vec::new();
     for agent in options.pick(Agent::all(options)?, |agent| &agent.name)? {
         let name = &agent.name;
         if !agent.is_installed() {
@@ -70,7 +72,7 @@ fn compare(options: &Options, scratch: &Path) -> Result<()> {
     report(&entrants);
     println!("{}", conditions(options.runs));
     skipped.iter().for_each(|note| println!("{note}"));
-    // With the table, so that nobody takes its best peer for the best of all.
+    // Failures are printed with the table, so that nobody takes its best peer for the best of all.
     failures.iter().for_each(|note| println!("{note}"));
     ensure(failures.is_empty(), || "not every agent did the work".into())
 }

@@ -96,7 +96,7 @@ pub fn run(rig: &Rig) -> Result<Figures> {
     })
 }
 
-/// It has a session of its own, so that its mode bears on no other figure.
+/// The writing steps have a session of their own, so that their mode bears on no other figure.
 fn write(rig: &Rig) -> Result<f64> {
     let (mut client, mut session, _) = Session::start(rig)?;
     if let Some(mode) = &rig.agent.writing_mode {
@@ -125,7 +125,8 @@ fn read(session: &Session, client: &mut Client) -> Result<f64> {
 }
 
 fn cancel(session: &Session, client: &mut Client) -> Result<f64> {
-    let (rig, words) = (session.rig, ["The stream stalls here."]);
+    let rig = session.rig;
+    let words = ["The stream stalls here."];
     let turn =
         rig.model.script(|turn| vec![Reply::stalled(rig.agent.wire, &turn.to_string(), &words)]);
     let pending = session.prompt(client, &Model::prompt(turn))?;
@@ -139,7 +140,7 @@ fn cancel(session: &Session, client: &mut Client) -> Result<f64> {
     Ok(milliseconds(sent, response.received))
 }
 
-/// From the request until the client has both the response and all that the model said.
+/// The time from the request until the client has both the response and all that the model said.
 fn load(session: &Session) -> Result<f64> {
     let (mut client, _) = session.rig.start()?;
     let params = json!({ "sessionId": session.id, "cwd": session.rig.project, "mcpServers": [] });

@@ -44,7 +44,8 @@ pub fn snapshot(bench: &Bench) -> Result<()> {
     bench.table(["`git status`", "Talaria"], measures, || {
         let status = (0..STEPS).map(|_| timed(&large.project, "git", &["status", "--short"], &[]));
         let status = median(&status.collect::<Result<Vec<_>>>()?);
-        let ((_, base), (first, step)) = (writing_steps(&small)?, writing_steps(&large)?);
+        let (_, base) = writing_steps(&small)?;
+        let (first, step) = writing_steps(&large)?;
         Ok([step, step - base, first].map(|figure| [status, figure]))
     })?;
     println!("The first snapshot ever, which stores the files, took {first_ever:.0} ms, once.\n");

@@ -19,7 +19,8 @@ use common::figures::{conditions, median, number, print_table};
 use common::options::Options;
 use common::rig::Rig;
 
-/// Under the rig's home. A fixed place lets the benchmark copy session files.
+/// Talaria's data folder, under the rig's home. A fixed place lets the benchmark copy session
+/// files.
 const DATA: &str = "talaria";
 /// Large enough that 5 MB of history is not compacted.
 const WINDOW: &str = "10000000";

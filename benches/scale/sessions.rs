@@ -68,7 +68,8 @@ fn store_copies(rig: &Rig) -> Result<f64> {
 }
 
 fn list_all(client: &mut Client) -> Result<HashSet<String>> {
-    let (mut ids, mut cursor) = (HashSet::new(), Value::Null);
+    let mut ids = HashSet::new();
+    let mut cursor = Value::Null;
     loop {
         let page = client.call("session/list", json!({ "cursor": cursor }))?.result;
         let sessions = page["sessions"].as_array().into_iter().flatten();
@@ -88,7 +89,8 @@ fn delete_sessions(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-/// In a new process, which has the last run's changes to index first.
+/// Times the first page of the list in a new process, which has the last run's changes to index
+/// first.
 fn first_page(rig: &Rig, has_sessions: bool) -> Result<f64> {
     let (mut client, _) = rig.start()?;
     let page = client.call("session/list", json!({ "cwd": rig.project }))?;

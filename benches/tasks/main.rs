@@ -72,11 +72,12 @@ fn main() -> ExitCode {
 
 fn measure(arguments: &Arguments, scratch: &Path) -> Result<()> {
     let tasks = Task::picked(&arguments.tasks)?;
-    let Some(model) = arguments.model.as_deref().filter(|_| !arguments.verify) else {
+    if arguments.verify {
         tasks.iter().try_for_each(|task| task.verify(&scratch.join(&task.name)))?;
         println!("All {} checks fail at first and pass once solved.", tasks.len());
         return Ok(());
-    };
+    }
+    let model = arguments.model.as_deref().ok_or("--model is needed")?;
     let agent = agent(arguments)?;
     let out = arguments.out.join(&agent.name);
     fs::create_dir_all(&out)?;
