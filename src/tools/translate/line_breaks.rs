@@ -73,8 +73,11 @@ fn unescaped(content: &str) -> Result<Option<String>, &'static str> {
 
 /// An apostrophe in a word opens no string, unless the word is a prefix such as Python's `f`.
 fn opens_string(character: char, before: &str) -> bool {
+    if character != '\'' {
+        return character == '"';
+    }
     let word = before.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
-    character == '"' || (character == '\'' && matches!(word, "" | "f" | "r" | "b" | "rb"))
+    matches!(word, "" | "f" | "r" | "b" | "rb")
 }
 
 #[cfg(test)]
@@ -103,6 +106,13 @@ mod tests {
         ] {
             assert_eq!(unescaped(sent), Ok(None), "{sent}");
         }
+    }
+
+    /// It would take hours if each letter were to look back over its word.
+    #[test]
+    fn a_very_long_word_takes_linear_time() {
+        let word = "a".repeat(1 << 20);
+        assert!(unescaped(&format!(r"{word}\nb")) == Ok(Some(format!("{word}\nb"))));
     }
 
     #[test]
