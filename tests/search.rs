@@ -86,6 +86,17 @@ fn a_tracked_file_is_searched_even_if_a_rule_ignores_it() {
 }
 
 #[test]
+fn a_search_that_stops_among_tracked_ignored_files_says_so() {
+    let world = project();
+    for number in 0..30 {
+        world.write(format!("build/{number}.txt"), "needle\n".repeat(200));
+    }
+    world.git(&["init"]);
+    world.git(&["add", "--force", "build"]);
+    assert_has(&grep(&world, "needle"), &["of at least"]);
+}
+
+#[test]
 fn a_name_is_found_however_it_is_asked_for() {
     let world = project();
     world.write("app/[id]/page.tsx", "");

@@ -148,7 +148,7 @@ impl<'a> Walk<'a> {
         let Ok(prefix) = self.real_root.strip_prefix(repository) else {
             return;
         };
-        if !self.real_root.is_dir() || self.must_stop(findings) {
+        if !self.real_root.is_dir() || findings.lock().is_partial {
             return;
         }
         let mut reader = self.reader();
@@ -157,10 +157,14 @@ impl<'a> Walk<'a> {
                 continue;
             };
             let path = self.search.root.join(relative);
+            if findings.lock().visited.contains(&path) {
+                continue;
+            }
             if self.must_stop(findings) {
+                findings.lock().is_partial = true;
                 return;
             }
-            if !findings.lock().visited.contains(&path) && path.is_file() {
+            if path.is_file() {
                 self.visit_indirect(&path, &mut reader, findings);
             }
         }
