@@ -136,6 +136,13 @@ impl Client {
         frames.map(|mut frame| frame["params"]["update"].take()).collect()
     }
 
+    /// When the first piece of a reply or a thought came, among the updates that are here.
+    pub fn first_token(&self) -> Option<Instant> {
+        let kinds = ["\"agent_message_chunk\"", "\"agent_thought_chunk\""];
+        let mut updates = self.updates.try_iter();
+        updates.find(|(line, _)| kinds.iter().any(|kind| line.contains(kind))).map(|(_, at)| at)
+    }
+
     /// Reads updates until the agent has said all of `texts`, whole and in order, and returns when
     /// the last piece came.
     pub fn hear(&self, texts: &[impl AsRef<str>]) -> Result<Instant> {

@@ -126,9 +126,9 @@ fn turn_of(request: &str, quoted_shell: &str) -> Option<usize> {
         let mut signs = rest.chars().filter(|sign| !sign.is_whitespace());
         ":[{".chars().all(|sign| signs.next() == Some(sign))
     };
-    let mut after_keys = request.rmatch_indices("\"tools\"");
-    let (tools, _) = after_keys.find(|(at, key)| opens_objects(&request[at + key.len()..]))?;
-    request[tools..].find(quoted_shell)?;
+    // A list of tools may hold further lists, so the last one need not have the shell.
+    let mut lists = request.rmatch_indices("\"tools\"").map(|(at, key)| &request[at + key.len()..]);
+    lists.find(|rest| opens_objects(rest) && rest.contains(quoted_shell))?;
     let (_, rest) = request.rsplit_once(MARKER)?;
     rest.split_once(' ')?.0.parse().ok()
 }

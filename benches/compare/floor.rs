@@ -15,6 +15,8 @@ use crate::workload::{Figures, HISTORY_BYTES, OUTPUT};
 
 pub const FLOOR: &str = "floor";
 const TOOL: &str = "bash";
+/// Given a bare name and its own `PATH`, `Command` would fork this whole process, which is slower.
+const BASH: &str = "/bin/bash";
 /// About what a light agent's first request takes.
 const PROMPT_BYTES: usize = 8_000;
 
@@ -44,7 +46,7 @@ impl Floor {
     }
 
     fn bash(&self, line: &str) -> Result<String> {
-        let printed = project::run(&self.project, "bash", &["--noprofile", "--norc", "-c", line])?;
+        let printed = project::run(&self.project, BASH, &["--noprofile", "--norc", "-c", line])?;
         ensure(printed == "printed word\n", || format!("`{line}` printed {printed}"))?;
         Ok(printed)
     }

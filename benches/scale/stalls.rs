@@ -45,6 +45,7 @@ pub fn stalls(bench: &Bench) -> Result<()> {
     for load in loads() {
         add_row(load.name, &|| call(&rig, &load))?;
     }
+    add_row("A prompt with 5 MB attached", &|| attachment(&rig))?;
     add_row("Ten steps with 5 MB of history", &|| long_steps(&rig))?;
     add_row("`session/load` of 5 MB", &|| long_replay(&rig))?;
     print_table(&["Work", "Longest stall, ms", "The whole work, ms"], &rows);
@@ -116,6 +117,16 @@ fn call(rig: &Rig, load: &Load) -> Result<Times> {
     watch_turn(&session, &mut client, turn)
 }
 
+fn attachment(rig: &Rig) -> Result<Times> {
+    let (mut client, session, _) = Session::start(rig)?;
+    let turn = Turn::of_text(rig, &["Read."]);
+    let resource = json!({ "uri": "untitled:log", "text": lines(100_000) });
+    let prompt = json!([{ "type": "text", "text": turn.prompt() }, { "type": "resource", "resource": resource }]);
+    let pending =
+        client.send("session/prompt", json!({ "sessionId": session.id, "prompt": prompt }))?;
+    watch(&session, &mut client, turn, pending)
+}
+
 fn long_steps(rig: &Rig) -> Result<Times> {
     let (mut client, mut session, _) = Session::start(rig)?;
     session.grow_to(&mut client, 5_000_000)?;
@@ -138,6 +149,10 @@ fn long_replay(rig: &Rig) -> Result<Times> {
 
 fn watch_turn(session: &Session, client: &mut Client, turn: Turn) -> Result<Times> {
     let pending = session.prompt(client, &turn.prompt())?;
+    watch(session, client, turn, pending)
+}
+
+fn watch(session: &Session, client: &mut Client, turn: Turn, pending: Pending) -> Result<Times> {
     let stall = longest_stall(client, &pending)?;
     let response = client.wait(pending)?;
     turn.check(session.rig, &response)?;
