@@ -9,6 +9,8 @@ mod renames;
 #[cfg(test)]
 pub mod tests;
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
 use crate::base::text::head;
@@ -265,8 +267,9 @@ fn union(shapes: Vec<Value>) -> Value {
         let enums = kept.iter_mut().filter(|other| same_words(other));
         let earlier = enums.filter_map(|other| other.get_mut("enum")?.as_array_mut()).next();
         if let (Some(earlier), Some(choices)) = (earlier, shape["enum"].as_array()) {
-            let new: Vec<_> =
-                choices.iter().filter(|choice| !earlier.contains(choice)).cloned().collect();
+            let known: HashSet<&Value> = earlier.iter().collect();
+            let new =
+                Vec::from_iter(choices.iter().filter(|choice| !known.contains(choice)).cloned());
             earlier.extend(new);
         } else if !kept.contains(&shape) {
             kept.push(shape);

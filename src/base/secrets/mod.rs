@@ -91,7 +91,12 @@ impl Secrets {
         let Ok(url) = url::Url::parse(url) else {
             return;
         };
-        let password = url.password().unwrap_or_default();
+        let password = match url.password() {
+            Some(password) => password,
+            // Git hosts take a token in the place of the user's name.
+            None if url.scheme().starts_with("http") => url.username(),
+            None => "",
+        };
         self.add(password);
         // The parser of forms undoes percent-encoding, once its own special characters are escaped.
         let escaped = password.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
@@ -226,6 +231,17 @@ mod tests {
         assert_eq!(
             clean,
             format!("{}--read-only https://auth.example/token", format!("{MASK} ").repeat(5))
+        );
+    }
+
+    #[test]
+    fn a_token_in_the_place_of_a_web_users_name_is_a_secret() {
+        let mut secrets = Secrets::default();
+        secrets.add_from_url("https://token-0123456789@host/path");
+        secrets.add_from_url("postgres://service_user1@host/name");
+        assert_eq!(
+            secrets.scrub("token-0123456789 service_user1"),
+            format!("{MASK} service_user1")
         );
     }
 
