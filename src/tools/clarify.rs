@@ -26,7 +26,8 @@ pub struct Clarify {
 
 impl BuiltIn for Clarify {
     const NAME: &str = "clarify";
-    const DESCRIPTION: &str = "Ask the user a question that you cannot settle yourself, with choices if it has them. Never ask for secrets.";
+    const DESCRIPTION: &str =
+        "Ask the user what you cannot settle yourself. Never ask for secrets.";
 
     fn parameters(_: &ToolSetup) -> Value {
         json!({

@@ -43,7 +43,7 @@ struct Delegation {
 
 impl BuiltIn for DelegateTask {
     const NAME: &str = "delegate_task";
-    const DESCRIPTION: &str = "Give a goal, or several independent tasks, to subagents and wait for their reports. They see none of this conversation, so put all they need in context.";
+    const DESCRIPTION: &str = "Give a goal, or independent tasks, to subagents and wait for their reports. They see only that and context.";
 
     fn parameters(_: &ToolSetup) -> Value {
         let task = json!({ "goal": { "type": "string" }, "context": { "type": "string" }, "agent": { "type": "string" } });

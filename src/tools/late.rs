@@ -43,7 +43,7 @@ pub fn search_spec(topics: &[String]) -> ToolSpec {
     let topics = text::one_line(&topics.join(", "), 600);
     ToolSpec {
         name: SEARCH.into(),
-        description: format!("Find more tools by keyword: {topics}."),
+        description: format!("Find more tools: {topics}."),
         parameters: json!({
             "type": "object",
             "properties": { "query": { "type": "string" } },

@@ -38,7 +38,7 @@ enum Verb {
 
 impl BuiltIn for Memory {
     const NAME: &str = "memory";
-    const DESCRIPTION: &str = "Keep a short, lasting fact for future sessions in any project: the user's preferences and corrections (target user), or lessons about their tools and projects (target memory). Not task progress or secrets.";
+    const DESCRIPTION: &str = "Keep a short fact for all future sessions: the user's preferences and corrections (target user), or lessons on their tools and projects (memory). No task progress or secrets.";
 
     fn parameters(_: &ToolSetup) -> Value {
         json!({
@@ -47,7 +47,7 @@ impl BuiltIn for Memory {
                 "action": { "type": "string", "enum": ["add", "replace", "remove"] },
                 "target": { "type": "string", "enum": ["memory", "user"] },
                 "content": { "type": "string", "description": "The whole entry" },
-                "old_text": { "type": "string", "description": "Part of the entry to replace or remove" },
+                "old_text": { "type": "string", "description": "Part of the entry to change" },
             },
             "required": ["action", "target"],
         })

@@ -37,7 +37,7 @@ pub struct Replacement {
 
 impl BuiltIn for Patch {
     const NAME: &str = "patch";
-    const DESCRIPTION: &str = "Replace text in a file. old_string must match one place exactly, unless replace_all is set. Put further changes in edits.";
+    const DESCRIPTION: &str = "Replace text in a file. old_string must match exactly once, unless replace_all. More changes go in edits.";
 
     fn parameters(_: &ToolSetup) -> Value {
         let edit = json!({

@@ -58,7 +58,8 @@ struct Control {
 
 impl BuiltIn for Process {
     const NAME: &str = "process";
-    const DESCRIPTION: &str = "Manage background jobs: list, read new output, wait for the end, write data to stdin, close stdin, or kill.";
+    const DESCRIPTION: &str =
+        "Manage background jobs. read gives new output; write and close act on stdin.";
 
     fn parameters(_: &ToolSetup) -> Value {
         json!({
@@ -67,8 +68,8 @@ impl BuiltIn for Process {
                 "action": { "type": "string", "enum": ["list", "read", "wait", "write", "close", "kill"] },
                 "id": { "type": "string" },
                 "data": { "type": "string" },
-                "timeout": { "type": "integer", "description": "Seconds to wait" },
-                "until": { "type": "string", "description": "Wait for output that matches this regex" },
+                "timeout": { "type": "integer", "description": "Seconds" },
+                "until": { "type": "string", "description": "A regex to wait for in the output" },
             },
             "required": ["action"],
         })

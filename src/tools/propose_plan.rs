@@ -19,7 +19,8 @@ pub struct ProposePlan {
 
 impl BuiltIn for ProposePlan {
     const NAME: &str = "propose_plan";
-    const DESCRIPTION: &str = "In plan mode only: put your finished plan, in Markdown, to the user. Approval ends plan mode.";
+    const DESCRIPTION: &str =
+        "In plan mode only: put your Markdown plan to the user. Approval ends the mode.";
 
     fn parameters(_: &ToolSetup) -> Value {
         json!({ "type": "object", "properties": { "plan": { "type": "string" } }, "required": ["plan"] })

@@ -48,7 +48,8 @@ struct Read {
 
 impl BuiltIn for ReadFile {
     const NAME: &str = "read_file";
-    const DESCRIPTION: &str = "Read a text file, PDF or image. Lines come as `number|text`; the number is not part of the file.";
+    const DESCRIPTION: &str =
+        "Read a text file, PDF or image. Lines come as `number|text`; the file has only the text.";
 
     fn parameters(_: &ToolSetup) -> Value {
         json!({
@@ -56,7 +57,7 @@ impl BuiltIn for ReadFile {
             "properties": {
                 "path": { "type": "string" },
                 "offset": { "type": "integer", "description": "First line, from 1" },
-                "limit": { "type": "integer", "description": "Number of lines" },
+                "limit": { "type": "integer", "description": "Lines" },
             },
             "required": ["path"],
         })

@@ -1,4 +1,4 @@
-//! The tools on setup, and the parsing of calls to them.
+//! The tools on offer, and the parsing of calls to them.
 
 use std::sync::Arc;
 

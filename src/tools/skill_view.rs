@@ -24,8 +24,7 @@ pub struct SkillView {
 
 impl BuiltIn for SkillView {
     const NAME: &str = "skill_view";
-    const DESCRIPTION: &str =
-        "Load a skill's instructions, or one of its files. With no name, list the skills.";
+    const DESCRIPTION: &str = "Load a skill, or one of its files. With no name, list the skills.";
 
     fn parameters(_: &ToolSetup) -> Value {
         json!({

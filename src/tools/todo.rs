@@ -31,7 +31,8 @@ struct SetPlan(Vec<Todo>);
 
 impl BuiltIn for TodoList {
     const NAME: &str = "todo";
-    const DESCRIPTION: &str = "Show the user your steps for a task with several. Send the whole list each time, and keep it current.";
+    const DESCRIPTION: &str =
+        "Show your steps for a longer task. Send the whole list each time; keep it current.";
 
     fn parameters(_: &ToolSetup) -> Value {
         let item = json!({
@@ -41,7 +42,7 @@ impl BuiltIn for TodoList {
                 "content": { "type": "string" },
                 "status": { "type": "string", "enum": ["pending", "in_progress", "completed", "cancelled"] },
             },
-            "required": ["id", "content", "status"],
+            "required": ["content", "status"],
         });
         json!({ "type": "object", "properties": { "todos": { "type": "array", "items": item } }, "required": ["todos"] })
     }

@@ -18,7 +18,8 @@ pub struct WriteFile {
 
 impl BuiltIn for WriteFile {
     const NAME: &str = "write_file";
-    const DESCRIPTION: &str = "Create a file, append to one, or replace all of one that you have read. To change part of a file, use patch.";
+    const DESCRIPTION: &str =
+        "Create a file, append to one, or replace one that you have read. For a part, use patch.";
 
     fn parameters(_: &ToolSetup) -> Value {
         json!({

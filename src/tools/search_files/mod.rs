@@ -81,7 +81,7 @@ struct Search {
 impl BuiltIn for SearchFiles {
     const NAME: &str = "search_files";
     const DESCRIPTION: &str =
-        "Search file contents by regex, or with target \"files\" find files by glob.";
+        "Search in files by regex, or with target \"files\" find them by glob.";
 
     fn parameters(_: &ToolSetup) -> Value {
         json!({

@@ -60,7 +60,7 @@ enum Place {
 
 impl BuiltIn for Terminal {
     const NAME: &str = "terminal";
-    const DESCRIPTION: &str = "Run a shell command, with no input. Each call starts a new shell.";
+    const DESCRIPTION: &str = "Run a command in a new shell, with no input.";
 
     fn parameters(setup: &ToolSetup) -> Value {
         let mut properties = json!({
@@ -68,11 +68,11 @@ impl BuiltIn for Terminal {
             "timeout": { "type": "integer", "description": "Seconds" },
             "workdir": { "type": "string" },
             "outside_sandbox": { "type": "string", "description": "Only after the sandbox blocked it: why it must run outside" },
-            "machine_ports": { "type": "array", "items": { "type": "integer" }, "description": "The user's own localhost ports to open to the sandbox" },
+            "machine_ports": { "type": "array", "items": { "type": "integer" }, "description": "The user's localhost ports to open to the sandbox" },
         });
         // A job is of use only where `process` is there to follow it.
         if setup.toolsets.contains(&Toolset::Process) {
-            properties["background"] = json!({ "type": "boolean", "description": "For servers and watchers: return a job for process" });
+            properties["background"] = json!({ "type": "boolean", "description": "For servers and watchers: start a job" });
             properties["pty"] =
                 json!({ "type": "boolean", "description": "For interactive programs" });
         }
