@@ -15,25 +15,36 @@ pub mod source;
 pub mod text;
 pub mod versioned;
 
+use tokio::sync::oneshot;
 use tokio::task::JoinError;
 
 /// Runs blocking work off the event loop. A panic in it goes on in the caller.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic) {
+    let (sender, result) = oneshot::channel();
+    on_pool(Box::new(move || drop(sender.send(work())))).await;
+    match result.await {
         Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and this task with it.
-        Err(Err(_)) => std::future::pending().await,
+        Err(_) => std::future::pending().await,
     }
 }
 
-/// Like [`blocking`], for a pass over `bytes` that are in memory already. A few take less than a
-/// millisecond, which is not worth waking another thread for.
+/// The work is boxed so that the runtime's task code is compiled once, and not for each caller.
+async fn on_pool(work: Box<dyn FnOnce() + Send>) {
+    if let Err(Ok(panic)) =
+        tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic)
+    {
+        std::panic::resume_unwind(panic);
+    }
+}
+
+/// Like [`blocking`], for a pass over `bytes` that are in memory already. A few take less time
+/// than waking another thread does.
 pub async fn blocking_if_large<T: Send + 'static>(
     bytes: usize,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> T {
-    const FEW_BYTES: usize = 256 << 10;
+    const FEW_BYTES: usize = 32 << 10;
     if bytes <= FEW_BYTES { work() } else { blocking(work).await }
 }
 

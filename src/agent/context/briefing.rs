@@ -57,7 +57,8 @@ pub async fn gather(
     config: &StepConfig,
     sighted: Sighted,
 ) -> (Briefed, Vec<Remark>) {
-    let changed = session.file_watch.changed(&history.watched, sighted).await;
+    let file_watch = session.file_watch.clone();
+    let watched = history.watched.clone();
     let surroundings = session.surroundings();
     let window_bytes = config.window_bytes();
     let request = instructions::Request::new(&surroundings, history, window_bytes);
@@ -65,6 +66,7 @@ pub async fn gather(
     let mode = session.mode();
     let tools = Arc::clone(&config.tools);
     blocking(move || {
+        let changed = file_watch.changed(watched, sighted);
         let mut applicable = request.gather(&surroundings);
         if tools.offers(Toolset::Mcp) {
             server_instructions::add_to(&mut applicable, &surroundings, window_bytes);

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use crate::base::{bash_paths, blocking, text};
+use crate::base::{bash_paths, text};
 use crate::store::Sighting;
 use crate::tools::files::sighting;
 use crate::workspace::text::TextFile;
@@ -32,17 +32,10 @@ pub enum Sighted {
 }
 
 impl FileWatch {
-    pub async fn changed(&self, watched: &[Sighting], when: Sighted) -> Vec<PathBuf> {
-        if watched.is_empty() {
-            return Vec::new();
-        }
-        let watch = self.clone();
-        let mut watched = watched.to_vec();
-        blocking(move || {
-            watched.retain(|seen| watch.has_changed(seen, when));
-            watched.into_iter().map(|seen| seen.path).collect()
-        })
-        .await
+    /// It looks at the disk, and so blocks.
+    pub fn changed(&self, mut watched: Vec<Sighting>, when: Sighted) -> Vec<PathBuf> {
+        watched.retain(|seen| self.has_changed(seen, when));
+        watched.into_iter().map(|seen| seen.path).collect()
     }
 
     fn has_changed(&self, seen: &Sighting, when: Sighted) -> bool {

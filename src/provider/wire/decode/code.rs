@@ -36,6 +36,16 @@ impl CodeTracker {
         self.opened_by.is_some()
     }
 
+    /// Takes a whole piece at once if no mark of code or of markup is in it. Returns whether it did.
+    pub fn skip_if_plain(&mut self, text: &str) -> bool {
+        let is_mark = |byte| matches!(byte, b'`' | b'~' | b'\n' | b'<' | b'[');
+        let is_plain = !text.is_empty() && !text.bytes().any(is_mark);
+        if is_plain {
+            self.end_run();
+        }
+        is_plain
+    }
+
     fn end_run(&mut self) {
         let Some(run) = self.run.take() else { return };
         match self.opened_by {

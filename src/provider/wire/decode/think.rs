@@ -69,6 +69,10 @@ impl ThinkSplitter {
         let mut split = Split::default();
         if self.state == State::Answer {
             split.answer = text.into();
+        } else if self.is_between_tags() && self.code.skip_if_plain(text) {
+            split.answer = text.into();
+            self.recent.clear();
+            self.recent.extend(text.chars().next_back());
         } else {
             for c in text.chars() {
                 self.advance(c, &mut split);
@@ -84,6 +88,11 @@ impl ThinkSplitter {
             State::Inside { .. } => Split { thought: held, ..Split::default() },
             _ => Split { answer: held, ..Split::default() },
         }
+    }
+
+    /// Whether it watches for a lone closing tag, and no tag has begun.
+    fn is_between_tags(&self) -> bool {
+        self.state == State::Doubtful && self.held.is_empty() && !self.recent.contains('<')
     }
 
     fn advance(&mut self, c: char, split: &mut Split) {

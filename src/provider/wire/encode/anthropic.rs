@@ -1,5 +1,7 @@
 //! Anthropic Messages requests.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -140,7 +142,7 @@ fn result<'a>(call: &'a Call) -> Block<'a> {
 struct Tool<'a> {
     name: &'a str,
     description: &'a str,
-    input_schema: Value,
+    input_schema: Cow<'a, Value>,
 }
 
 #[derive(Serialize)]

@@ -1,5 +1,8 @@
 //! Chat completions requests.
 
+use std::borrow::Cow;
+
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::history::Turn;
@@ -7,6 +10,19 @@ use super::{Body, CacheControl, chat_messages, parameters};
 use crate::config::Effort;
 use crate::config::presets::EffortStyle;
 use crate::provider::wire::{Extra, Request};
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Tool<'a> {
+    Function { function: Function<'a> },
+}
+
+#[derive(Serialize)]
+struct Function<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: Cow<'a, Value>,
+}
 
 pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
     let quirks = request.quirks;
@@ -23,10 +39,12 @@ pub fn write(body: &mut Body, request: &Request, turns: &[Turn]) {
     }
     write_effort(body, request);
     if request.allow_tools && !request.tools.is_empty() {
-        let tools = request.tools.iter().map(|tool| {
-            let mut function = json!({ "name": tool.name, "description": tool.description });
-            function["parameters"] = parameters(tool, request);
-            Value::from_iter([("type", "function".into()), ("function", function)])
+        let tools = request.tools.iter().map(|tool| Tool::Function {
+            function: Function {
+                name: &tool.name,
+                description: &tool.description,
+                parameters: parameters(tool, request),
+            },
         });
         body.field("tools", tools.collect::<Vec<_>>());
     }

@@ -9,18 +9,25 @@ mod responses;
 #[cfg(test)]
 pub(super) mod tests;
 
+use std::borrow::Cow;
+
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use super::Request;
 use crate::base::schema;
 use crate::config::ApiMode;
-use crate::message::{Image, ToolSpec};
+use crate::message::{Image, Message, ToolSpec};
+
+/// The usual size of the tools and the system prompt, with room to spare.
+const FIXED_BYTES: usize = 32 << 10;
 
 /// The JSON body of a streaming request, valid whatever the history holds.
 pub fn encode(mode: ApiMode, request: &Request) -> Vec<u8> {
     let turns = history::normalise(mode, request);
-    let mut body = Body { bytes: Vec::new(), extra: request.extra_body };
+    let text_bytes: usize = request.messages.iter().map(Message::size).sum();
+    let bytes = Vec::with_capacity(text_bytes + text_bytes / 8 + FIXED_BYTES);
+    let mut body = Body { bytes, extra: request.extra_body };
     body.field("model", request.model);
     body.field("stream", true);
     match mode {
@@ -100,6 +107,9 @@ impl Serialize for Joined<'_> {
 }
 
 /// Schemas are made portable when their tools are adopted, so most go out as they are.
-fn parameters(tool: &ToolSpec, request: &Request) -> Value {
-    if request.plain_schemas { schema::simplify(&tool.parameters) } else { tool.parameters.clone() }
+fn parameters<'a>(tool: &'a ToolSpec, request: &Request) -> Cow<'a, Value> {
+    if request.plain_schemas {
+        return Cow::Owned(schema::simplify(&tool.parameters));
+    }
+    Cow::Borrowed(&tool.parameters)
 }

@@ -1,5 +1,7 @@
 //! Stateless Responses requests.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -124,7 +126,7 @@ fn parts<'a>(pieces: &[Piece<'a>]) -> Content<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Tool<'a> {
-    Function { name: &'a str, description: &'a str, parameters: Value, strict: bool },
+    Function { name: &'a str, description: &'a str, parameters: Cow<'a, Value>, strict: bool },
 }
 
 #[derive(Serialize)]

@@ -74,8 +74,12 @@ impl Markup {
             return text.into();
         }
         let mut shown = String::with_capacity(text.len());
-        for c in text.chars() {
-            self.advance(c, &mut shown);
+        if self.state == State::Scanning && self.held.is_empty() && self.code.skip_if_plain(text) {
+            shown.push_str(text);
+        } else {
+            for c in text.chars() {
+                self.advance(c, &mut shown);
+            }
         }
         self.has_shown_prose |= !shown.trim().is_empty();
         shown
