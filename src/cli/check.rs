@@ -17,11 +17,12 @@ const SYSTEM: &str = "You are a coding agent. Use your tools.";
 const PADDING_LINE: &str = "This line is here to fill the cache. Skip it.\n";
 /// Some vendors cache nothing under 4,096 tokens.
 const PADDING_LINES: u64 = 450;
-/// The padding takes about a quarter of a small window.
-const WINDOW_FOR_A_LINE: u64 = 50;
+/// One line of padding is added for this many tokens of a small window, so it fills about a
+/// quarter.
+const WINDOW_TOKENS_PER_LINE: u64 = 50;
 
 pub struct Conversation {
-    /// What each reply's request was counted as.
+    /// The tokens that the server counted for each request.
     pub usage: Vec<Usage>,
     pub has_reasoned: bool,
     client: Client,
@@ -32,11 +33,11 @@ pub struct Conversation {
 }
 
 /// Shows notices, such as a model's loading progress or a part of a request that was refused.
-struct Notices;
+struct NoticePrinter;
 
 impl Conversation {
     pub fn new(services: &Services, mut config: Config, id: &ModelId) -> Self {
-        // Someone is waiting for a verdict, and the first failure is one.
+        // Someone is waiting for a verdict, so the first failure is reported and not retried.
         config.file.retry.max_retries = Some(0);
         Self {
             usage: Vec::new(),
@@ -51,12 +52,12 @@ impl Conversation {
 
     /// What is known of the model by now. Some servers name a window only once it has answered.
     pub async fn model(&self) -> Result<Model, ModelError> {
-        self.client.prepare(&self.config, &self.id, &Notices).await
+        self.client.prepare(&self.config, &self.id, &NoticePrinter).await
     }
 
     /// Makes the requests long enough for a vendor to cache them.
     pub fn pad_for_cache(&mut self, window: u64) {
-        let lines = PADDING_LINES.min(window / WINDOW_FOR_A_LINE);
+        let lines = PADDING_LINES.min(window / WINDOW_TOKENS_PER_LINE);
         self.system = format!("{}\n{SYSTEM}", PADDING_LINE.repeat(lines as usize));
     }
 
@@ -95,7 +96,11 @@ impl Conversation {
     }
 
     async fn complete(&mut self, effort: Effort) -> Result<Reply, ModelError> {
-        let parameters = json!({ "type": "object", "properties": { "path": { "type": "string" } }, "required": ["path"] });
+        let parameters = json!({
+            "type": "object",
+            "properties": { "path": { "type": "string" } },
+            "required": ["path"],
+        });
         let tool =
             ToolSpec { name: "read_file".into(), description: "Read a file.".into(), parameters };
         let request = ModelRequest {
@@ -109,8 +114,10 @@ impl Conversation {
         };
         let fallbacks = &mut Fallbacks::only(self.id.clone());
         let partial = &mut PartialReply::default();
-        let reply =
-            self.client.complete(&self.config, fallbacks, &request, &Notices, partial).await?;
+        let reply = self
+            .client
+            .complete(&self.config, fallbacks, &request, &NoticePrinter, partial)
+            .await?;
         self.usage.extend(reply.usage);
         self.has_reasoned |= !reply.message.reasoning.is_empty();
         self.messages.push(Message::Assistant(reply.message.clone()));
@@ -119,8 +126,10 @@ impl Conversation {
 }
 
 #[async_trait]
-impl EventSink for Notices {
+impl EventSink for NoticePrinter {
     async fn emit(&self, event: Event) {
-        event.as_notice().inspect(|notice| console::note(&console::harmless(&notice.text)));
+        if let Some(notice) = event.as_notice() {
+            console::note(&console::harmless(&notice.text));
+        }
     }
 }

@@ -8,7 +8,9 @@ use crate::workspace::os;
 
 /// ANSI colours, or none.
 #[derive(Clone, Copy)]
-pub struct Palette(bool);
+pub struct Palette {
+    has_colour: bool,
+}
 
 #[derive(Clone, Copy)]
 pub enum Tone {
@@ -22,21 +24,19 @@ pub enum Tone {
 impl Palette {
     pub fn for_stream(stream: &impl IsTerminal, env: &Environment) -> Self {
         os::enable_escape_codes();
-        Self(
-            stream.is_terminal()
-                && env.var("NO_COLOR").is_none()
-                && env.var("TERM") != Some("dumb"),
-        )
+        let is_unwanted = env.var("NO_COLOR").is_some() || env.var("TERM") == Some("dumb");
+        Self { has_colour: stream.is_terminal() && !is_unwanted }
     }
 
     pub fn has_colour(self) -> bool {
-        self.0
+        self.has_colour
     }
 
     pub fn paint(self, tone: Tone, text: &str) -> String {
-        match self.0 {
-            true => format!("\x1b[{}m{}\x1b[0m", tone as u8, harmless(text)),
-            false => harmless(text),
+        if self.has_colour {
+            format!("\x1b[{}m{}\x1b[0m", tone as u8, harmless(text))
+        } else {
+            harmless(text)
         }
     }
 
@@ -53,33 +53,41 @@ impl Palette {
     }
 }
 
-/// A line on stdout. A reader that has gone is no reason to fail.
+/// Prints a line on stdout. A reader that has gone is no reason to fail.
 pub fn say(line: &str) {
     let _ = writeln!(io::stdout(), "{line}");
 }
 
-/// A line for a program to read, as it is. A terminal still gets no control codes.
+/// Prints a line unchanged, for a program to read. A terminal still gets no control codes.
 pub fn say_data(line: &str) {
-    match io::stdout().is_terminal() {
-        true => say(&harmless(line)),
-        false => say(line),
-    }
+    if io::stdout().is_terminal() { say(&harmless(line)) } else { say(line) }
 }
 
-/// Part of a line on stdout.
+/// Prints part of a line on stdout.
 pub fn say_part(text: &str) {
     let _ = write!(io::stdout(), "{text}").and_then(|()| io::stdout().flush());
 }
 
-/// A line on stderr.
+/// Prints a line on stderr.
 pub fn note(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
-/// Asks on the terminal, whatever stdin is, and blocks. `None` if nobody is there.
+/// Asks on the terminal, whatever stdin is, and blocks. Returns `None` if nobody is there.
 pub fn ask(question: &str) -> Option<String> {
-    let keyboard = io::stderr().is_terminal().then(os::open_keyboard)?.ok()?;
+    if !io::stderr().is_terminal() {
+        return None;
+    }
+    let keyboard = os::open_keyboard().ok()?;
     write!(io::stderr(), "{question} ").ok()?;
     let mut line = String::new();
-    (BufReader::new(keyboard).read_line(&mut line).ok()? > 0).then(|| line.trim().to_owned())
+    match BufReader::new(keyboard).read_line(&mut line) {
+        Ok(0) | Err(_) => None,
+        Ok(_) => Some(line.trim().to_owned()),
+    }
+}
+
+/// The item that `answer` picks from a list that was shown with numbers from 1.
+pub fn pick_by_number<'a, T>(answer: &str, items: &'a [T]) -> Option<&'a T> {
+    items.get(answer.parse::<usize>().ok()?.checked_sub(1)?)
 }

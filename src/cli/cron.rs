@@ -34,17 +34,17 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Schedule a prompt
-    Add(Add),
+    Add(AddArgs),
     /// Show the jobs
     List,
     /// Keep a job from running until it is resumed
-    Pause(Which),
+    Pause(JobArg),
     /// Let a paused job run again
-    Resume(Which),
+    Resume(JobArg),
     /// Delete a job and its log. Its sessions stay
-    Remove(Which),
+    Remove(JobArg),
     /// Run a job now, leaving its schedule as it is
-    Run(Which),
+    Run(JobArg),
     /// Show what the latest runs did
     Log {
         /// A job's id or name [default: every job]
@@ -58,13 +58,13 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct Which {
+struct JobArg {
     /// A job's id or name
     job: String,
 }
 
 #[derive(clap::Args)]
-struct Add {
+struct AddArgs {
     /// A delay (90s, 2h), an interval ("every 30m"), a cron expression ("0 9 * * mon-fri") or a
     /// time (2030-01-31T09:00)
     schedule: String,
@@ -98,7 +98,7 @@ struct Add {
 }
 
 #[derive(Serialize)]
-struct Listed {
+struct ListedJob {
     #[serde(flatten)]
     job: ScheduledJob,
     last_run: Option<Run>,
@@ -109,9 +109,7 @@ pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure
     if !matches!(command, Command::List | Command::Log { .. }) {
         schedule::refuse_inside_job(&services.env)?;
     }
-    execute(command, args.json, services)
-        .await
-        .map_err(|failure| Failure { message: console::harmless(&failure.message), ..failure })
+    execute(command, args.json, services).await
 }
 
 async fn execute(
@@ -125,9 +123,7 @@ async fn execute(
     };
     match command {
         Command::Add(add) => {
-            let job = add
-                .into_job(&services.env)
-                .map_err(|message| Failure { status: Status::Misused, message })?;
+            let job = add.into_job(&services.env).map_err(Failure::misuse)?;
             jobs.add(job.clone())?;
             show(json, &job, &format!("Added job {}", describe(&job, None)));
             console::note(WHO_RUNS);
@@ -149,9 +145,10 @@ async fn execute(
     Ok(Status::Done)
 }
 
-impl Add {
+impl AddArgs {
     fn into_job(self, env: &Arc<Environment>) -> Result<ScheduledJob, String> {
-        let (config, now) = (Config::load(env)?, Timestamp::now());
+        let config = Config::load(env)?;
+        let now = Timestamp::now();
         let zone = Zone::choose(self.timezone.as_deref(), env)?;
         let schedule = Schedule::parse(&self.schedule, &zone, now)?;
         let folder = env.cwd.join(env.expand(&self.folder.unwrap_or_default()));
@@ -174,10 +171,10 @@ fn list(jobs: &ScheduledJobs, json: bool) -> Result<(), String> {
         // A damaged log must not hide the jobs.
         let runs = jobs.runs(&job, 1).inspect_err(|fault| warn(fault));
         let last_run = runs.unwrap_or_default().pop();
-        Listed { job, last_run }
+        ListedJob { job, last_run }
     });
     let listed: Vec<_> = listed.collect();
-    let texts = listed.iter().map(|it| describe(&it.job, it.last_run.as_ref()));
+    let texts = listed.iter().map(|listed| describe(&listed.job, listed.last_run.as_ref()));
     let none = "There are no jobs. Add one, as in: talaria cron add \"every 2h\" \"run the tests\"";
     show(json, &listed, &paragraphs(texts, none));
     Ok(())
@@ -195,7 +192,7 @@ fn log(jobs: &ScheduledJobs, wanted: Option<&str>, limit: usize, json: bool) -> 
     entries.sort_by_key(|(_, run)| run.started);
     let latest = entries.iter().skip(entries.len().saturating_sub(limit));
     let runs: Vec<_> = latest.clone().map(|(_, run)| run).collect();
-    let texts = latest.map(|(job, run)| entry(job, run));
+    let texts = latest.map(|(job, run)| log_entry(job, run));
     show(json, &runs, &paragraphs(texts, "Nothing has run yet."));
     Ok(())
 }
@@ -227,8 +224,9 @@ fn runner(services: &Arc<Services>) -> Result<Runner, Failure> {
     })
 }
 
+/// Prints a run, and returns the exit status that it calls for.
 fn report(job: &ScheduledJob, run: &Run, json: bool) -> Status {
-    show(json, run, &entry(job, run));
+    show(json, run, &log_entry(job, run));
     match run.outcome {
         Outcome::Ok if run.error.is_none() && run.delivery_error.is_none() => Status::Done,
         Outcome::TimedOut => Status::Limit,
@@ -258,26 +256,30 @@ fn summary(job: &ScheduledJob, run: &Run) -> String {
     summary
 }
 
-fn entry(job: &ScheduledJob, run: &Run) -> String {
-    let mut entry = format!("{}: {}\n  {}", job.id, job.name, summary(job, run));
-    entry.extend(run.session.iter().map(|id| format!(", session {id}")));
-    entry.extend(run.report().lines().map(|line| format!("\n  {line}")));
-    entry
+fn log_entry(job: &ScheduledJob, run: &Run) -> String {
+    let mut text = format!("{}: {}\n  {}", job.id, job.name, summary(job, run));
+    if let Some(id) = &run.session {
+        text += &format!(", session {id}");
+    }
+    for line in run.report().lines() {
+        text += &format!("\n  {line}");
+    }
+    text
 }
 
 fn paragraphs(texts: impl Iterator<Item = String>, if_none: &str) -> String {
     let texts: Vec<_> = texts.collect();
-    match texts.is_empty() {
-        true => if_none.into(),
-        false => texts.join("\n\n"),
-    }
+    if texts.is_empty() { if_none.into() } else { texts.join("\n\n") }
 }
 
+/// Prints `value` as JSON if `--json` was given, and otherwise `words`.
 fn show(json: bool, value: &impl Serialize, words: &str) {
-    match json.then(|| serde_json::to_string(value)) {
-        Some(Ok(line)) => console::say(&console::harmless(&line)),
-        Some(Err(error)) => warn(&error.to_string()),
-        None => console::say(&console::harmless(words)),
+    if !json {
+        return console::say(&console::harmless(words));
+    }
+    match serde_json::to_string(value) {
+        Ok(line) => console::say(&console::harmless(&line)),
+        Err(error) => warn(&error.to_string()),
     }
 }
 

@@ -24,11 +24,11 @@ A platform is served if config.toml has its table:
 pub struct Args {}
 
 pub async fn run(_: Args, services: &Arc<Services>) -> Result<Status, Failure> {
-    let (signal, stop) = (os::stop_signal()?, CancellationToken::new());
+    let signal = os::stop_signal()?;
+    let stop = CancellationToken::new();
     let report = |line: &str| console::note(&console::harmless(line));
-    let gateway = Gateway::open(services, report)
-        .await
-        .map_err(|message| Failure { status: Status::Misused, message })?;
+    let gateway = Gateway::open(services, report).await.map_err(Failure::misuse)?;
+    // The first signal stops the gateway in good order, and a second one ends it at once.
     let second_signal = async {
         signal.await;
         let again = os::stop_signal();

@@ -23,7 +23,7 @@ pub struct Args {
 
 pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure> {
     let env = &services.env;
-    let source = Source::open(args.from.as_deref(), env).map_err(|cause| harmless(&cause))?;
+    let source = Source::open(args.from.as_deref(), env)?;
     let palette = Palette::for_stream(&std::io::stdout(), env);
     say(&harmless(&format!("From {}", source.folder.display())));
     let mut status = Status::Done;
@@ -36,10 +36,8 @@ pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure
             say(&format!("\n{}", palette.paint(Tone::Strong, name)));
         }
         for (label, line) in lines {
-            say(&format!(
-                "  {label}  {}",
-                harmless(&source.secrets.scrub(&line).replace('\n', " "))
-            ));
+            let line = source.secrets.scrub(&line).replace('\n', " ");
+            say(&format!("  {label}  {}", harmless(&line)));
         }
     }
     if args.dry_run {
@@ -50,7 +48,7 @@ pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure
 
 /// Each line about a section, after its painted label.
 fn report(section: &Section, args: &Args, palette: Palette) -> Vec<(String, String)> {
-    let present = Vec::from_iter((section.present > 0).then(|| section.present.to_string()));
+    let present = if section.present > 0 { vec![section.present.to_string()] } else { Vec::new() };
     let groups = [
         (if args.dry_run { "would add" } else { "added" }, Tone::Good, &section.added),
         ("already here", Tone::Faint, &present),

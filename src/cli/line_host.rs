@@ -17,13 +17,22 @@ use crate::message::{Call, CallDetail};
 
 pub struct LineHost {
     palette: Palette,
-    /// Text goes to stdout as it comes. Otherwise only the final answer does, for a program to read.
-    pub streams: bool,
+    pub output: Output,
     pub report: Mutex<Report>,
     /// Held during a question, so that an answer can belong to no other call.
     asking: tokio::sync::Mutex<()>,
 }
 
+/// How much of the model's text goes to stdout.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Output {
+    /// All of it, as it comes, for a person to read.
+    Streamed,
+    /// Only the final answer, for a program to read.
+    AnswerOnly,
+}
+
+/// What is known of the turn so far. It is also the output of `talaria run --json`.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
@@ -38,44 +47,68 @@ pub struct Report {
     pub error: Option<String>,
     #[serde(skip)]
     pub reply: FinalText,
-    /// The id and name of the call that was last shown.
+    /// The id of the call that was last shown.
     #[serde(skip)]
-    shown: (String, String),
+    shown_id: String,
+    /// The name of that call's tool.
+    #[serde(skip)]
+    shown_name: String,
     /// Calls that were announced during a question.
     #[serde(skip)]
     unshown: Vec<Call>,
 }
 
 impl LineHost {
-    pub fn new(env: &Environment, streams: bool) -> Arc<Self> {
+    pub fn new(env: &Environment, output: Output) -> Arc<Self> {
         Arc::new(Self {
             palette: Palette::for_stream(&io::stderr(), env),
-            streams,
+            output,
             report: Mutex::default(),
             asking: tokio::sync::Mutex::default(),
         })
     }
 
-    /// The text so far was a remark on the way, not the answer.
+    /// Ends the text so far, which was a remark on the way and not the answer.
     pub fn end_text(&self, report: &mut Report) {
         let text = report.reply.take();
-        match self.streams {
-            true if !text.is_empty() && !text.ends_with('\n') => console::say(""),
-            false if !text.trim().is_empty() => console::note(&console::harmless(text.trim())),
+        match self.output {
+            Output::Streamed if !text.is_empty() && !text.ends_with('\n') => console::say(""),
+            Output::AnswerOnly if !text.trim().is_empty() => {
+                console::note(&console::harmless(text.trim()))
+            }
             _ => {}
         }
     }
 
+    /// Shows the announced calls, unless a question is open.
     fn show_waiting(&self, report: &mut Report) {
         if self.asking.try_lock().is_ok() {
-            std::mem::take(&mut report.unshown)
-                .iter()
-                .for_each(|call| self.show_call(call, report));
+            for call in std::mem::take(&mut report.unshown) {
+                self.show_call(&call, report);
+            }
+        }
+    }
+
+    /// Shows all that the user needs to decide on a call.
+    fn show_approval(&self, approval: &Approval<'_>) {
+        let call = approval.call;
+        let report = &mut *self.report.lock();
+        report.unshown.retain(|waiting| waiting.id != call.id);
+        // A subagent's call is never announced, and one of several may not be the last shown.
+        if report.shown_id != call.id || report.shown_name != call.name {
+            self.show_call(call, report);
+        }
+        if let Some(json) = call.bare_arguments() {
+            self.show(Tone::Faint, &json);
+        }
+        if let Some(reason) = approval.reason {
+            self.show(Tone::Warning, &format!("  {reason}"));
         }
     }
 
     fn show_call(&self, call: &Call, report: &mut Report) {
-        report.shown = (call.id.clone(), call.name.clone());
+        report.shown_id.clone_from(&call.id);
+        report.shown_name.clone_from(&call.name);
         self.show(Tone::Strong, &format!("{} {}", call.marker(), call.title));
         if let Some(CallDetail::Markdown { text }) = &call.detail {
             console::note(&console::harmless(text));
@@ -95,12 +128,13 @@ impl EventSink for LineHost {
     async fn emit(&self, event: Event) {
         let report = &mut *self.report.lock();
         let notice = event.as_notice();
-        if matches!(event, Event::ToolAnnounced(_)) || (self.streams && notice.is_some()) {
+        let streams = self.output == Output::Streamed;
+        if matches!(event, Event::ToolAnnounced(_)) || (streams && notice.is_some()) {
             self.end_text(report);
         }
         report.reply.follow(&event);
         match event {
-            Event::Text(text) if self.streams => console::say_part(&console::harmless(&text)),
+            Event::Text(text) if streams => console::say_part(&console::harmless(&text)),
             Event::ToolAnnounced(call) => {
                 report.tool_calls += 1;
                 report.unshown.push(call);
@@ -108,20 +142,23 @@ impl EventSink for LineHost {
             }
             Event::ToolStarted { .. } => self.show_waiting(report),
             Event::ToolFinished { result, .. } if result.has_failed() => {
-                self.show(
-                    Tone::Bad,
-                    &format!("  {}", text::one_line(text::tail(&result.text, 300), 300)),
-                );
+                let cause = text::one_line(text::tail(&result.text, 300), 300);
+                self.show(Tone::Bad, &format!("  {cause}"));
             }
-            Event::Plan(todos) => todos.iter().for_each(|todo| {
-                self.show(Tone::Faint, &format!("  [{}] {}", todo.status.name(), todo.content))
-            }),
+            Event::Plan(todos) => {
+                for todo in &todos {
+                    self.show(Tone::Faint, &format!("  [{}] {}", todo.status.name(), todo.content));
+                }
+            }
             Event::Usage { used, cost, .. } => {
-                (report.context_tokens, report.cost) = (Some(used), cost)
+                report.context_tokens = Some(used);
+                report.cost = cost;
             }
             Event::TurnEnded(reason) => report.stop_reason = reason.ok(),
             _ => {
-                notice.inspect(|notice| self.show(Tone::Warning, &notice.text));
+                if let Some(notice) = notice {
+                    self.show(Tone::Warning, &notice.text);
+                }
             }
         }
     }
@@ -131,24 +168,12 @@ impl EventSink for LineHost {
 impl Host for LineHost {
     async fn approve(&self, approval: &Approval<'_>) -> Decision {
         let _asking = self.asking.lock().await;
-        {
-            // A subagent's call is never announced, and one of several may not be the last.
-            let (call, report) = (approval.call, &mut *self.report.lock());
-            report.unshown.retain(|waiting| waiting.id != call.id);
-            if report.shown != (call.id.clone(), call.name.clone()) {
-                self.show_call(call, report);
-            }
-        }
-        approval.call.bare_arguments().inspect(|json| self.show(Tone::Faint, json));
-        approval.reason.inspect(|reason| self.show(Tone::Warning, &format!("  {reason}")));
+        self.show_approval(approval);
         let options = approval.options.iter();
         let options = options.map(|option| format!("  [{}] {}", option.key(), option.label));
         let question = console::harmless(&(options.collect::<String>() + ":"));
-        let decision = match blocking(move || console::ask(&question))
-            .await
-            .map(|answer| answer.to_lowercase())
-            .as_deref()
-        {
+        let answer = blocking(move || console::ask(&question)).await;
+        let decision = match answer.map(|answer| answer.to_lowercase()).as_deref() {
             Some("y" | "yes") => return Decision::Once,
             Some("a" | "always") if approval.label(Decision::Always).is_some() => {
                 return Decision::Always;
@@ -169,27 +194,21 @@ impl Host for LineHost {
     async fn clarify(&self, question: &Question<'_>) -> Answer {
         let _asking = self.asking.lock().await;
         // The card of `clarify` is its question. Any other call asks while it runs.
-        if self.report.lock().shown.1 != "clarify" {
+        if self.report.lock().shown_name != "clarify" {
             self.show(Tone::Strong, question.text);
         }
         let choices: String = (1..)
             .zip(question.choices)
             .map(|(number, choice)| format!("  {number}. {choice}\n"))
             .collect();
-        let Some(answer) =
-            blocking(move || console::ask(&console::harmless(&format!("{choices}  Answer:"))))
-                .await
-        else {
+        let prompt = console::harmless(&format!("{choices}  Answer:"));
+        let Some(answer) = blocking(move || console::ask(&prompt)).await else {
             return Answer::Unavailable;
         };
-        let picked = answer
-            .parse::<usize>()
-            .ok()
-            .and_then(|number| question.choices.get(number.checked_sub(1)?));
         if answer.is_empty() {
-            Answer::Declined
-        } else {
-            Answer::Text(picked.cloned().unwrap_or(answer))
+            return Answer::Declined;
         }
+        let picked = console::pick_by_number(&answer, question.choices);
+        Answer::Text(picked.cloned().unwrap_or(answer))
     }
 }

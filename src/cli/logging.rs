@@ -15,22 +15,24 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_WAITING_LINES: usize = 256;
 const FLUSH_WAIT: Duration = Duration::from_millis(200);
 
-/// Writes what is waiting when dropped.
+/// The running log. Dropping it writes the lines that are still waiting.
 pub struct Log {
     lines: Lines,
     finished: Receiver<()>,
 }
 
-/// `None` ends the writer.
+/// The channel to the thread that writes. Sending `None` ends that thread.
 #[derive(Clone)]
 struct Lines(SyncSender<Option<Vec<u8>>>);
 
-/// Other commands have stderr for people, and log there only if `TALARIA_LOG` is set.
+/// Starts the log. The ACP server also logs to stderr. Other commands use stderr for people, and
+/// log there only if `TALARIA_LOG` is set.
 pub fn start(env: &Environment, is_server: bool) -> io::Result<Log> {
     let setting = env.var("TALARIA_LOG");
     let level = setting
         .map(|setting| setting.rsplit('=').next().unwrap_or_default().parse::<LevelFilter>());
-    let (to_stderr, path) = (is_server || setting.is_some(), env.home.logs().join("talaria.log"));
+    let to_stderr = is_server || setting.is_some();
+    let path = env.home.logs().join("talaria.log");
     let (lines, waiting) = mpsc::sync_channel::<Option<Vec<u8>>>(MAX_WAITING_LINES);
     let (running, finished) = mpsc::channel();
     std::thread::Builder::new().name("log".into()).spawn(move || {
@@ -38,11 +40,14 @@ pub fn start(env: &Environment, is_server: bool) -> io::Result<Log> {
         while let Ok(Some(line)) = waiting.recv() {
             // There is nowhere left to report a log that cannot be written.
             let _ = logfile::append(&path, &line, MAX_FILE_BYTES);
-            let _ = to_stderr.then(|| io::stderr().write_all(&line));
+            if to_stderr {
+                let _ = io::stderr().write_all(&line);
+            }
         }
     })?;
-    let (lines, writer) = (Lines(lines.clone()), Lines(lines));
-    // Our own records only: libraries log URLs, headers and payloads.
+    let lines = Lines(lines);
+    let writer = lines.clone();
+    // Only Talaria's own records are kept, because libraries log URLs, headers and payloads.
     let filter = Targets::new()
         .with_target("talaria", level.clone().and_then(Result::ok).unwrap_or(LevelFilter::INFO));
     let format =

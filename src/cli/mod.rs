@@ -85,6 +85,7 @@ enum Status {
     Cancelled = 130,
 }
 
+/// Why a command failed. [`main`] prints the message, without control codes.
 struct Failure {
     status: Status,
     message: String,
@@ -119,7 +120,8 @@ fn start(command: Command) -> Result<Status, Failure> {
 async fn execute(command: Command, services: Arc<Services>) -> Result<Status, Failure> {
     let result = match command {
         Command::Acp { setup: None } => {
-            return Ok(crate::acp::serve(services).await.map(|()| Status::Done)?);
+            crate::acp::serve(services).await?;
+            return Ok(Status::Done);
         }
         Command::Acp { setup: Some(_) } => setup::run(&setup::Args::default(), &services).await,
         Command::Setup(args) => setup::run(&args, &services).await,
@@ -145,6 +147,19 @@ async fn execute(command: Command, services: Arc<Services>) -> Result<Status, Fa
     };
     services.shut_down().await;
     result
+}
+
+impl Failure {
+    /// A failure that the command's arguments or the settings caused.
+    fn misuse(message: impl Into<String>) -> Self {
+        Self { status: Status::Misused, message: message.into() }
+    }
+}
+
+impl From<&str> for Failure {
+    fn from(message: &str) -> Self {
+        message.to_owned().into()
+    }
 }
 
 impl From<String> for Failure {

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Read};
 use std::sync::Arc;
 
-use super::line_host::LineHost;
+use super::line_host::{LineHost, Output};
 use super::session_flags::SessionFlags;
 use super::{Failure, Status, console};
 use crate::agent::{Prompt, Services};
@@ -30,12 +30,14 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure> {
-    let console = LineHost::new(&services.env, !args.json && io::stdout().is_terminal());
-    let result = converse(&args, services, &console).await;
-    let mut report = console.report.lock();
+    let is_watched = !args.json && io::stdout().is_terminal();
+    let output = if is_watched { Output::Streamed } else { Output::AnswerOnly };
+    let host = LineHost::new(&services.env, output);
+    let result = converse(&args, services, &host).await;
+    let mut report = host.report.lock();
     report.error = result.as_ref().err().map(|failure| failure.message.clone());
-    if console.streams {
-        console.end_text(&mut report);
+    if is_watched {
+        host.end_text(&mut report);
     }
     report.text = report.reply.take();
     if args.json {
@@ -55,11 +57,11 @@ pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure
 async fn converse(
     args: &Args,
     services: &Arc<Services>,
-    console: &Arc<LineHost>,
+    host: &Arc<LineHost>,
 ) -> Result<StopReason, Failure> {
-    let agent = args.session.open(services, console.clone()).await?.agent;
+    let agent = args.session.open(services, host.clone()).await?.agent;
     let prompt = Prompt::new(blocks(args)?).await?;
-    console.report.lock().session_id = Some(agent.id().to_owned());
+    host.report.lock().session_id = Some(agent.id().to_owned());
 
     let result = agent.prompt(prompt, &os::cancelled_by_signal()?).await;
     agent.close().await;
@@ -67,23 +69,33 @@ async fn converse(
 }
 
 fn blocks(args: &Args) -> Result<Vec<Block>, Failure> {
-    let misused = |message: &str| Failure { status: Status::Misused, message: message.into() };
+    let typed = args.prompt.join(" ");
+    let piped = read_piped_input()?;
+    let mut blocks = Vec::new();
+    if !typed.trim().is_empty() && typed != "-" {
+        blocks.push(Block::Text { text: typed });
+    }
+    if !piped.trim().is_empty() {
+        blocks.push(if blocks.is_empty() {
+            Block::Text { text: piped }
+        } else {
+            Block::Resource { uri: "stdin".into(), text: piped }
+        });
+    }
+    if blocks.is_empty() {
+        return Err(Failure::misuse("Give a prompt, as in: talaria run \"explain this project\""));
+    }
+    Ok(blocks)
+}
+
+fn read_piped_input() -> Result<String, Failure> {
     let mut bytes = Vec::new();
-    if !io::stdin().is_terminal()
-        && io::stdin().take(MAX_STDIN_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_STDIN_BYTES
-    {
-        return Err(misused(
-            "The piped input is larger than 64 MiB; put it in a file, and name that.",
-        ));
+    if !io::stdin().is_terminal() {
+        io::stdin().take(MAX_STDIN_BYTES + 1).read_to_end(&mut bytes)?;
     }
-    let (typed, piped) = (args.prompt.join(" "), source::decode(&bytes));
-    match (typed.trim().is_empty() || typed == "-", piped.trim().is_empty()) {
-        (true, true) => Err(misused("Give a prompt, as in: talaria run \"explain this project\"")),
-        (true, false) => Ok(vec![Block::Text { text: piped }]),
-        (false, true) => Ok(vec![Block::Text { text: typed }]),
-        (false, false) => Ok(vec![
-            Block::Text { text: typed },
-            Block::Resource { uri: "stdin".into(), text: piped },
-        ]),
+    if bytes.len() as u64 > MAX_STDIN_BYTES {
+        let message = "The piped input is larger than 64 MiB; put it in a file, and name that.";
+        return Err(Failure::misuse(message));
     }
+    Ok(source::decode(&bytes))
 }

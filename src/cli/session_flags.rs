@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Failure, Status};
+use super::Failure;
 use crate::agent::{self, Agent, Identity, ModelChoice, Options, Services};
 use crate::base::blocking;
 use crate::config::Mode;
@@ -56,9 +56,12 @@ impl SessionFlags {
             Some(own) if own != here => Some(format!("This session works in {}.", own.display())),
             _ => None,
         };
-        let folder = folders.first().filter(|own| own.is_dir());
-        let folder = folder.unwrap_or(here).clone();
-        folders.splice(..folders.len().min(1), [folder.clone()]);
+        match folders.first_mut() {
+            Some(own) if own.is_dir() => {}
+            Some(gone) => gone.clone_from(here),
+            None => folders.push(here.clone()),
+        }
+        let folder = folders[0].clone();
         let options = Options {
             folders,
             mode: self.mode,
@@ -77,24 +80,22 @@ impl SessionFlags {
         if !self.latest {
             return Ok(self.resume.clone());
         }
-        let (store, here) = (services.store.clone(), services.env.cwd.clone());
+        let store = services.store.clone();
+        let here = services.env.cwd.clone();
         let page = blocking(move || store.list(Some(&here), None)).await;
         let page = page.map_err(agent::Error::from)?;
         match page.sessions.into_iter().next() {
             Some(latest) => Ok(Some(latest.id)),
-            None => Err(Failure {
-                status: Status::Misused,
-                message: format!(
-                    "There is no session in {} to continue; leave out --continue to start one.",
-                    services.env.cwd.display()
-                ),
-            }),
+            None => Err(Failure::misuse(format!(
+                "There is no session in {} to continue; leave out --continue to start one.",
+                services.env.cwd.display()
+            ))),
         }
     }
 }
 
 impl Session {
-    /// An empty session with this one's folder, model and mode.
+    /// Opens an empty session with this one's folder, model and mode.
     pub async fn afresh(
         &self,
         services: &Arc<Services>,
@@ -113,13 +114,13 @@ impl Session {
 }
 
 async fn stored_folders(services: &Services, id: String) -> Result<Vec<PathBuf>, Failure> {
-    let (store, wanted) = (services.store.clone(), id.clone());
+    let store = services.store.clone();
+    let wanted = id.clone();
     match blocking(move || store.session(&wanted)?.settings()).await {
         Ok(settings) => Ok(settings.folders.unwrap_or_default()),
-        Err(StoreError::NotFound) => Err(Failure {
-            status: Status::Misused,
-            message: format!("There is no session {id:?}; `talaria sessions list` shows the ids."),
-        }),
+        Err(StoreError::NotFound) => Err(Failure::misuse(format!(
+            "There is no session {id:?}; `talaria sessions list` shows the ids."
+        ))),
         Err(error) => Err(agent::Error::from(error).into()),
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::line_host::LineHost;
+use super::line_host::{LineHost, Output};
 use super::{Failure, Status, console};
 use crate::agent::{Agent, Identity, Options, Services};
 use crate::base::text;
@@ -46,7 +46,7 @@ pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure
         Command::List => None,
     };
     let options = Options { folders: vec![services.env.cwd.clone()], mode, ..Options::default() };
-    let host = LineHost::new(&services.env, false);
+    let host = LineHost::new(&services.env, Output::AnswerOnly);
     let agent = Agent::new(services, Identity::New(Store::new_id()), options, host).await?;
     let (printed, status) = match args.command {
         Command::List => (list(&agent.tools().await, args.json), Status::Done),
@@ -58,14 +58,12 @@ pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure
                 Outcome::Failed | Outcome::Refused => Status::Failed,
                 Outcome::Cancelled | Outcome::Interrupted => Status::Cancelled,
             };
-            if args.json {
-                (
-                    json!({ "failed": result.has_failed(), "output": result.text }).to_string(),
-                    status,
-                )
+            let printed = if args.json {
+                json!({ "failed": result.has_failed(), "output": result.text }).to_string()
             } else {
-                (result.text, status)
-            }
+                result.text
+            };
+            (printed, status)
         }
     };
     agent.close().await;
@@ -78,7 +76,15 @@ fn list(registry: &Registry, as_json: bool) -> String {
         .tools()
         .map(|(spec, toolset)| (spec, toolset.map(Toolset::name).unwrap_or_default()));
     if as_json {
-        let tools = tools.map(|(spec, toolset)| json!({ "name": spec.name, "toolset": toolset, "late": !registry.specs().contains(spec), "description": spec.description, "parameters": spec.parameters }));
+        let tools = tools.map(|(spec, toolset)| {
+            json!({
+                "name": spec.name,
+                "toolset": toolset,
+                "late": !registry.specs().contains(spec),
+                "description": spec.description,
+                "parameters": spec.parameters,
+            })
+        });
         return serde_json::Value::from_iter(tools).to_string();
     }
     let width = registry.tools().map(|(spec, _)| spec.name.len()).max().unwrap_or(0);

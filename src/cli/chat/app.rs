@@ -11,12 +11,12 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::complete::{Completer, Menu};
-use super::dialog::{Ask, Dialog};
+use super::dialog::{Dialog, Inquiry};
 use super::editor::Editor;
-use super::history::History;
-use super::host::{ChatHost, Message};
+use super::history::PromptHistory;
+use super::host::{ChatHost, HostMessage};
 use super::mentions;
-use super::screen::{self, Live, Screen};
+use super::screen::{self, LiveRows, Screen};
 use super::transcript::Transcript;
 use crate::agent::{self, Prompt, Services};
 use crate::cli::console::{self, Palette};
@@ -27,7 +27,7 @@ use crate::workspace::os;
 const FRAME: Duration = Duration::from_millis(16);
 pub const SPINNER_FRAME: Duration = Duration::from_millis(100);
 
-type Outcome = Result<Result<StopReason, agent::Error>, JoinError>;
+type TurnResult = Result<Result<StopReason, agent::Error>, JoinError>;
 
 pub struct App {
     pub services: Arc<Services>,
@@ -35,24 +35,24 @@ pub struct App {
     pub screen: Screen,
     pub transcript: Transcript,
     pub draft: Editor,
-    pub history: History,
+    pub history: PromptHistory,
     pub completer: Completer,
     pub menu: Option<Menu>,
     pub dialog: Option<Dialog>,
-    pub turn: Option<Turn>,
-    /// Handed to the running turn, which reads it at its next step.
+    pub turn: Option<RunningTurn>,
+    /// Messages that were handed to the running turn, which reads them at its next step.
     pub steering: Vec<String>,
-    /// Sent during a turn that could not take it.
+    /// Messages that the running turn could not take. Each starts a later turn.
     pub queued: VecDeque<String>,
-    /// The last key was a Ctrl-C with nothing to cancel.
+    /// The last key was a Ctrl-C with nothing to cancel, so a second one leaves the chat.
     pub is_leaving: bool,
     pub is_done: bool,
     host: Arc<ChatHost>,
-    messages: UnboundedReceiver<Message>,
-    asks: VecDeque<Ask>,
+    messages: UnboundedReceiver<HostMessage>,
+    inquiries: VecDeque<Inquiry>,
 }
 
-pub struct Turn {
+pub struct RunningTurn {
     pub cancel: CancellationToken,
     pub started: Instant,
     is_help: bool,
@@ -64,13 +64,13 @@ impl App {
         services: &Arc<Services>,
         session: Session,
         host: Arc<ChatHost>,
-        messages: UnboundedReceiver<Message>,
+        messages: UnboundedReceiver<HostMessage>,
     ) -> Self {
         let has_colour = Palette::for_stream(&io::stdout(), &services.env).has_colour();
         let mut screen = Screen::new(has_colour);
         Self {
-            transcript: Transcript::new(session.folder.clone(), has_colour, screen.measure().0),
-            history: History::new(services.store.clone(), session.folder.clone()),
+            transcript: Transcript::new(session.folder.clone(), has_colour, screen.measure().width),
+            history: PromptHistory::new(services.store.clone(), session.folder.clone()),
             services: Arc::clone(services),
             draft: Editor::default(),
             completer: Completer::default(),
@@ -81,7 +81,7 @@ impl App {
             queued: VecDeque::new(),
             is_leaving: false,
             is_done: false,
-            asks: VecDeque::new(),
+            inquiries: VecDeque::new(),
             session,
             screen,
             host,
@@ -97,26 +97,27 @@ impl App {
             self.end_turn(outcome);
         }
         // The terminal may be gone by now.
-        let _ = self.screen.draw(&self.transcript.take().0, Live::default());
+        let _ = self.screen.draw(&self.transcript.take_rows().settled, LiveRows::default());
         drop(self.screen);
-        let (store, agent) = (&self.services.store, &self.session.agent);
+        let agent = &self.session.agent;
         agent.close().await;
-        if store.session(agent.id()).is_ok_and(|file| file.exists()) {
+        if self.services.store.session(agent.id()).is_ok_and(|file| file.exists()) {
             console::say(&format!("\nTo go on: talaria chat --resume {}", agent.id()));
         }
         result
     }
 
     async fn converse(&mut self) -> io::Result<()> {
-        // Before raw mode, so that no signal can leave the terminal in it.
+        // Signals are caught before raw mode starts, so that none can leave the terminal in it.
         let mut stop = std::pin::pin!(os::stop_signal()?);
         self.screen.enter()?;
         let mut inputs = screen::inputs()?;
         self.greet();
-        // A resumed session's history has been waiting.
+        // The events that replay a resumed session are already in the channel.
         self.catch_up();
         self.transcript.end_turn();
-        let (mut drawn_at, mut is_changed) = (None::<Instant>, true);
+        let mut drawn_at: Option<Instant> = None;
+        let mut is_changed = true;
         while !self.is_done {
             self.catch_up();
             let pause = if is_changed { FRAME } else { SPINNER_FRAME };
@@ -132,10 +133,11 @@ impl App {
                 },
                 () = sleep_until(next_frame), if wants_frame => {
                     self.draw()?;
-                    (drawn_at, is_changed) = (Some(Instant::now()), false);
+                    drawn_at = Some(Instant::now());
+                    is_changed = false;
                 }
                 Some(message) = self.messages.recv() => self.receive(message),
-                outcome = ending(&mut self.turn) => {
+                outcome = turn_result(&mut self.turn) => {
                     self.end_turn(outcome);
                     while self.turn.is_none() && let Some(text) = self.queued.pop_front() {
                         self.send(text).await;
@@ -146,25 +148,29 @@ impl App {
         Ok(())
     }
 
-    /// Starts a turn, steers the running one, or waits for its end.
+    /// Starts a turn with `text`, steers the running turn with it, or queues it for a later one.
     pub async fn send(&mut self, text: String) {
-        let name = text.split_whitespace().next();
-        let name = name.and_then(|word| word.strip_prefix('/'));
+        let first_word = text.split_whitespace().next();
+        let command = first_word.and_then(|word| word.strip_prefix('/'));
+        if matches!(command, Some("exit" | "quit")) {
+            self.is_done = true;
+            return;
+        }
         let agent = Arc::clone(&self.session.agent);
-        let is_command = match name {
-            Some(name) if self.turn.is_some() => {
-                name == "new" || agent.commands().await.iter().any(|it| it.name == name)
+        if self.turn.is_some() {
+            // The core reads a command only at the start of a turn, so a command cannot steer.
+            let is_command = match command {
+                Some("new") => true,
+                Some(name) => agent.commands().await.iter().any(|known| known.name == name),
+                None => false,
+            };
+            if is_command || !self.queued.is_empty() {
+                self.queued.push_back(text);
+                return;
             }
-            _ => false,
-        };
-        match name {
-            Some("exit" | "quit") => return self.is_done = true,
-            // Only the start of a turn is read as a command.
-            _ if self.turn.is_some() && (!self.queued.is_empty() || is_command) => {
-                return self.queued.push_back(text);
-            }
-            Some("new") => return self.start_afresh().await,
-            _ => {}
+        }
+        if command == Some("new") {
+            return self.start_afresh().await;
         }
         let blocks = mentions::blocks(&text, &self.session.folder, &self.services.env);
         let prompt = match Prompt::new(blocks).await {
@@ -181,22 +187,25 @@ impl App {
         }
     }
 
-    /// What was waiting for the turn's end goes back to the draft, since the user wants a halt.
+    /// Cancels the turn. Queued messages go back to the draft, since the user wants a halt.
     pub fn cancel_turn(&mut self) {
-        if let Some(turn) = &self.turn {
-            turn.cancel.cancel();
-            let mut unsent = Vec::from(std::mem::take(&mut self.queued));
-            if !unsent.is_empty() {
-                unsent.extend(Some(self.draft.take()).filter(|draft| !draft.is_empty()));
-                self.draft.set(unsent.join("\n"));
-            }
+        let Some(turn) = &self.turn else { return };
+        turn.cancel.cancel();
+        if self.queued.is_empty() {
+            return;
         }
+        let mut unsent = Vec::from(std::mem::take(&mut self.queued));
+        if !self.draft.is_empty() {
+            unsent.push(self.draft.take());
+        }
+        self.draft.set(unsent.join("\n"));
     }
 
     fn start_turn(&mut self, text: &str, prompt: Prompt) {
         self.transcript.prompt(text);
-        let (agent, cancel) = (Arc::clone(&self.session.agent), CancellationToken::new());
-        self.turn = Some(Turn {
+        let agent = Arc::clone(&self.session.agent);
+        let cancel = CancellationToken::new();
+        self.turn = Some(RunningTurn {
             cancel: cancel.clone(),
             started: Instant::now(),
             is_help: text == "/help",
@@ -204,7 +213,7 @@ impl App {
         });
     }
 
-    fn end_turn(&mut self, outcome: Outcome) {
+    fn end_turn(&mut self, outcome: TurnResult) {
         self.catch_up();
         self.transcript.end_turn();
         self.show_steering();
@@ -226,7 +235,8 @@ impl App {
             Ok(fresh) => {
                 let old = std::mem::replace(&mut self.session, fresh);
                 old.agent.close().await;
-                (self.transcript.context, self.transcript.cost) = (None, None);
+                self.transcript.context = None;
+                self.transcript.cost = None;
                 self.transcript.prompt("/new");
                 self.transcript.note("This is a new session.");
             }
@@ -234,33 +244,38 @@ impl App {
         }
     }
 
-    /// Takes in all that the core has sent, and puts the next question.
+    /// Takes in all that the core has sent, and opens a dialog for the next inquiry.
     fn catch_up(&mut self) {
         while let Ok(message) = self.messages.try_recv() {
             self.receive(message);
         }
-        self.dialog.take_if(|dialog| dialog.ask.is_withdrawn());
-        self.asks.retain(|ask| !ask.is_withdrawn());
+        self.dialog.take_if(|dialog| dialog.inquiry.is_withdrawn());
+        self.inquiries.retain(|inquiry| !inquiry.is_withdrawn());
         if self.dialog.is_none()
-            && let Some(ask) = self.asks.pop_front()
+            && let Some(inquiry) = self.inquiries.pop_front()
         {
-            let is_long = match &ask {
-                Ask::Approval { call, reason, .. } => {
-                    self.transcript.present(call, reason.as_deref()) > self.screen.measure().1 / 2
-                }
-                Ask::Question { call_id, text, .. } => {
-                    self.transcript.present_question(call_id, text);
-                    false
-                }
-            };
-            self.dialog = Some(Dialog::new(ask, is_long));
+            self.open_dialog(inquiry);
         }
     }
 
-    fn receive(&mut self, message: Message) {
+    fn open_dialog(&mut self, inquiry: Inquiry) {
+        let is_long = match &inquiry {
+            Inquiry::Approval { call, reason, .. } => {
+                let height = self.transcript.present(call, reason.as_deref());
+                height > self.screen.measure().height / 2
+            }
+            Inquiry::Question { call_id, text, .. } => {
+                self.transcript.present_question(call_id, text);
+                false
+            }
+        };
+        self.dialog = Some(Dialog::new(inquiry, is_long));
+    }
+
+    fn receive(&mut self, message: HostMessage) {
         match message {
-            Message::Ask(ask) => self.asks.push_back(ask),
-            Message::Event(event) => {
+            HostMessage::Inquiry(inquiry) => self.inquiries.push_back(inquiry),
+            HostMessage::Event(event) => {
                 if matches!(*event, Event::Step(_)) {
                     self.show_steering();
                 }
@@ -276,7 +291,8 @@ impl App {
     }
 }
 
-async fn ending(turn: &mut Option<Turn>) -> Outcome {
+/// Waits for the turn to end. If there is no turn, it waits for ever.
+async fn turn_result(turn: &mut Option<RunningTurn>) -> TurnResult {
     match turn {
         Some(turn) => (&mut turn.task).await,
         None => std::future::pending().await,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use similar::{ChangeTag, TextDiff};
 
 use super::line::{Line, Style, paragraph, prefixed};
-use super::markdown::Stream;
+use super::markdown::MarkdownStream;
 use crate::base::text;
 use crate::message::{Call, CallDetail, CallKind, FileDiff, Todo, TodoStatus};
 
@@ -15,18 +15,14 @@ const DIFF_CONTEXT: usize = 2;
 const MAX_ERROR_ROWS: usize = 4;
 
 pub fn title(call: &Call, width: usize) -> Vec<Line> {
-    match call.kind {
-        CallKind::Execute => {
-            let lines = call.title.lines().map(|line| Line::new(Style::BOLD, line));
-            let rows = lines.flat_map(|line| line.fold(width.saturating_sub(2)));
-            let marker = Line::new(Style::ACCENT, "$ ");
-            prefixed(rows.collect(), &marker, &Line::spaces(2))
-        }
-        _ => {
-            let marker = Line::new(Style::ACCENT, "• ");
-            paragraph(&marker, Style::BOLD, &call.title, width)
-        }
+    if call.kind != CallKind::Execute {
+        let marker = Line::new(Style::ACCENT, "• ");
+        return paragraph(&marker, Style::BOLD, &call.title, width);
     }
+    let lines = call.title.lines().map(|line| Line::new(Style::BOLD, line));
+    let rows = lines.flat_map(|line| line.fold(width.saturating_sub(2)));
+    let marker = Line::new(Style::ACCENT, "$ ");
+    prefixed(rows.collect(), &marker, &Line::spaces(2))
 }
 
 pub fn detail(call: &Call, folder: &Path, has_colour: bool, width: usize) -> Vec<Line> {
@@ -37,7 +33,7 @@ pub fn detail(call: &Call, folder: &Path, has_colour: bool, width: usize) -> Vec
             paragraph(&indent, Style::FAINT, &format!("in {place}"), width)
         }
         Some(CallDetail::Markdown { text }) => {
-            let mut stream = Stream::new(has_colour);
+            let mut stream = MarkdownStream::new(has_colour);
             stream.push(text);
             prefixed(stream.finish(width.saturating_sub(2)), &indent, &indent)
         }
@@ -62,13 +58,19 @@ pub fn arguments(call: &Call, width: usize) -> Vec<Line> {
 pub fn output(text: &str, max: usize, width: usize) -> Vec<Line> {
     let lines: Vec<_> = text.trim_end().lines().collect();
     let skipped = lines.len().saturating_sub(max);
-    let note = (skipped > 0).then(|| format!("… {skipped} more"));
-    // A progress bar draws over its own line.
-    let kept = lines.iter().skip(skipped);
-    let kept = kept.filter_map(|line| line.trim_end_matches('\r').rsplit('\r').next());
-    let row = |line| Line::new(Style::FAINT, "  │ ").with(Style::FAINT, text::head(line, 2000));
-    let lines = note.as_deref().into_iter().chain(kept);
-    lines.map(|line| row(line).cut(width)).collect()
+    let row = |line: &str| {
+        Line::new(Style::FAINT, "  │ ").with(Style::FAINT, text::head(line, 2000)).cut(width)
+    };
+    let mut rows = Vec::new();
+    if skipped > 0 {
+        rows.push(row(&format!("… {skipped} more")));
+    }
+    for line in &lines[skipped..] {
+        // A progress bar draws over its own line, so only its last state is shown.
+        let last_state = line.trim_end_matches('\r').rsplit('\r').next();
+        rows.push(row(last_state.unwrap_or_default()));
+    }
+    rows
 }
 
 pub fn error(message: &str, width: usize) -> Vec<Line> {
@@ -90,6 +92,8 @@ pub fn plan(todos: &[Todo], width: usize) -> Vec<Line> {
     rows.collect()
 }
 
+/// Keeps the first `max` rows and counts the rest. A single extra row stays, since the count would
+/// take as much room.
 pub fn at_most(mut rows: Vec<Line>, max: usize) -> Vec<Line> {
     if rows.len() > max + 1 {
         let note = format!("  … {} more lines", rows.len() - max);
@@ -102,8 +106,8 @@ pub fn at_most(mut rows: Vec<Line>, max: usize) -> Vec<Line> {
 fn diff(file: &FileDiff, width: usize) -> Vec<Line> {
     let (old, new) = (file.old_text(), file.new_text());
     let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, new);
-    let digits = file.lines_before + old.lines().count().max(new.lines().count());
-    let digits = digits.to_string().len();
+    let last_number = file.lines_before + old.lines().count().max(new.lines().count());
+    let digits = last_number.to_string().len();
     let mut rows = Vec::new();
     for hunk in diff.grouped_ops(DIFF_CONTEXT) {
         if !rows.is_empty() {

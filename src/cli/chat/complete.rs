@@ -17,18 +17,18 @@ const MAX_PATHS: usize = 50_000;
 const WALK_TIME: Duration = Duration::from_millis(300);
 
 pub struct Menu {
-    /// Where the text that an item replaces starts.
+    /// The offset in the draft from which the chosen item replaces the text.
     pub start: usize,
-    items: Vec<Item>,
+    items: Vec<MenuItem>,
     selected: usize,
 }
 
-struct Item {
+struct MenuItem {
     text: String,
     about: String,
 }
 
-/// What has been looked up for the draft at hand.
+/// Makes menus. It keeps the commands and paths that it has looked up until a turn ends.
 #[derive(Default)]
 pub struct Completer {
     commands: Option<Vec<CommandInfo>>,
@@ -42,42 +42,42 @@ impl Completer {
         session: &Session,
         env: &Environment,
     ) -> Option<Menu> {
-        let (start, query, items) = if let Some((at, query)) = mentions::unfinished(typed) {
-            let items = self.paths(query, &session.folder, env).await;
-            (at, None, items)
+        let (start, items) = if let Some((at, query)) = mentions::unfinished(typed) {
+            (at, self.paths(query, &session.folder, env).await)
         } else if let Some(query) = typed.strip_prefix("/mode ") {
-            let modes = Mode::ALL.iter();
-            let items = modes.map(|mode| item(mode.id(), mode.description()));
-            (typed.len() - query.len(), Some(query), items.collect())
+            let items = Mode::ALL.iter().map(|mode| item(mode.id(), mode.description()));
+            (typed.len() - query.len(), matching(items, query))
         } else if let Some(query) = typed.strip_prefix("/model ") {
             let models = session.agent.choices().models;
             let items = models.iter().map(|id| item(&id.to_string(), ""));
-            (typed.len() - query.len(), Some(query), items.collect())
+            (typed.len() - query.len(), matching(items, query))
         } else if typed.starts_with('/') && !typed.contains(char::is_whitespace) {
-            if self.commands.is_none() {
-                self.commands = Some(session.agent.commands().await);
-            }
-            let core = self.commands.iter().flatten().map(|info| (&*info.name, &*info.description));
-            let all = core.chain(OWN_COMMANDS);
-            let items = all.map(|(name, about)| item(&format!("/{name}"), about));
-            (0, Some(typed), items.collect())
+            (0, self.commands(typed, session).await)
         } else {
             return None;
         };
-        let mut items: Vec<Item> = items;
-        if let Some(query) = query {
-            items.retain(|item| item.text.contains(query));
-            items.sort_by_key(|item| (item.text != query, !item.text.starts_with(query)));
+        if items.is_empty() {
+            return None;
         }
-        (!items.is_empty()).then_some(Menu { start, items, selected: 0 })
+        Some(Menu { start, items, selected: 0 })
     }
 
-    /// What the typed folder holds, then matches from anywhere in the project.
-    async fn paths(&mut self, query: &str, folder: &Path, env: &Environment) -> Vec<Item> {
+    async fn commands(&mut self, query: &str, session: &Session) -> Vec<MenuItem> {
+        if self.commands.is_none() {
+            self.commands = Some(session.agent.commands().await);
+        }
+        let core = self.commands.iter().flatten().map(|info| (&*info.name, &*info.description));
+        let items = core.chain(OWN_COMMANDS).map(|(name, about)| item(&format!("/{name}"), about));
+        matching(items, query)
+    }
+
+    /// Lists the matches in the typed folder, and then those from anywhere in the project.
+    async fn paths(&mut self, query: &str, folder: &Path, env: &Environment) -> Vec<MenuItem> {
         let (parent, name) = query.split_at(query.rfind('/').map_or(0, |slash| slash + 1));
         let listed = folder.join(env.expand(Path::new(parent)));
         let mut found = blocking(move || walk(listed, Some(1))).await;
-        let (wanted, wanted_name) = (query.to_lowercase(), name.to_lowercase());
+        let wanted = query.to_lowercase();
+        let wanted_name = name.to_lowercase();
         found.retain(|entry| {
             entry.to_lowercase().starts_with(&wanted_name)
                 && (name.starts_with('.') || !entry.starts_with('.'))
@@ -116,22 +116,19 @@ impl Menu {
     /// The choice as it goes into the draft. A folder stays open, for the next part of the path.
     pub fn completion(&self) -> String {
         let open = self.choice().trim_end_matches('"');
-        match open.ends_with('/') {
-            true => open.to_owned(),
-            false => format!("{} ", self.choice()),
-        }
+        if open.ends_with('/') { open.to_owned() } else { format!("{} ", self.choice()) }
     }
 
     pub fn view(&self, width: usize, max_rows: usize) -> Vec<Line> {
         let first = (self.selected + 1).saturating_sub(max_rows);
-        let names = self.items.iter();
-        let widest = names.map(|item| Line::new(Style::PLAIN, &item.text).width());
-        let widest = widest.max().unwrap_or(0);
+        let widths = self.items.iter().map(|item| Line::new(Style::PLAIN, &item.text).width());
+        let widest = widths.max().unwrap_or(0);
         let visible = self.items.iter().enumerate().skip(first).take(max_rows);
         let rows = visible.map(|(index, item)| {
-            let name = match index == self.selected {
-                true => Line::new(Style::ACCENT, "▸ ").with(Style::ACCENT, &item.text),
-                false => Line::spaces(2).with(Style::PLAIN, &item.text),
+            let name = if index == self.selected {
+                Line::new(Style::ACCENT, "▸ ").with(Style::ACCENT, &item.text)
+            } else {
+                Line::spaces(2).with(Style::PLAIN, &item.text)
             };
             if item.about.is_empty() {
                 return name.cut(width);
@@ -143,8 +140,15 @@ impl Menu {
     }
 }
 
-fn item(text: &str, about: &str) -> Item {
-    Item { text: text.to_owned(), about: about.to_owned() }
+fn item(text: &str, about: &str) -> MenuItem {
+    MenuItem { text: text.to_owned(), about: about.to_owned() }
+}
+
+/// Keeps the items that contain `query`. An exact match is first, then those that start with it.
+fn matching(items: impl Iterator<Item = MenuItem>, query: &str) -> Vec<MenuItem> {
+    let mut items: Vec<_> = items.filter(|item| item.text.contains(query)).collect();
+    items.sort_by_key(|item| (item.text != query, !item.text.starts_with(query)));
+    items
 }
 
 /// Paths below `root` that are not ignored, with `/` after a folder. A huge tree is cut short.

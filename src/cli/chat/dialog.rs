@@ -1,5 +1,5 @@
-//! An approval or a question. It takes only keys pressed after its choices were on the screen, and
-//! shows those only when the keyboard is at rest.
+//! The dialog for an approval or a question. No key that was meant for the draft may answer it, so
+//! it appears only when the keyboard is at rest, and takes only keys pressed after that.
 
 use std::time::Duration;
 
@@ -9,14 +9,15 @@ use tokio::time::Instant;
 
 use super::editor::{Editor, typed};
 use super::line::{Line, Style};
-use super::screen::Live;
+use super::screen::LiveRows;
 use crate::host::{Answer, ApprovalOption, Decision};
 use crate::message::Call;
 
 const REST: Duration = Duration::from_millis(450);
 const MAX_ANSWER_ROWS: usize = 4;
 
-pub enum Ask {
+/// Something that the core asks the user, with the channel for the answer.
+pub enum Inquiry {
     Approval {
         call: Box<Call>,
         reason: Option<String>,
@@ -32,19 +33,19 @@ pub enum Ask {
 }
 
 pub struct Dialog {
-    pub ask: Ask,
+    pub inquiry: Inquiry,
     pub answer: Editor,
     /// The call is so long that its title may have left the window.
     repeats_title: bool,
     selected: usize,
-    /// When it was put, or a key last went to the draft.
+    /// When the dialog was made, or a key last went to the draft.
     busy_at: Instant,
-    /// The user has turned to it, away from an unsent draft.
+    /// The user has pressed Tab to turn from an unsent draft to the dialog.
     is_wanted: bool,
     opened_at: Option<Instant>,
 }
 
-pub enum Response {
+pub enum KeyOutcome {
     Decided(Decision),
     Answered(Answer),
     Pending,
@@ -52,8 +53,8 @@ pub enum Response {
     ForDraft,
 }
 
-impl Ask {
-    /// The turn has been cancelled.
+impl Inquiry {
+    /// The core no longer waits for the answer, because the turn was cancelled.
     pub fn is_withdrawn(&self) -> bool {
         match self {
             Self::Approval { reply, .. } => reply.is_closed(),
@@ -63,9 +64,9 @@ impl Ask {
 }
 
 impl Dialog {
-    pub fn new(ask: Ask, repeats_title: bool) -> Self {
+    pub fn new(inquiry: Inquiry, repeats_title: bool) -> Self {
         Self {
-            ask,
+            inquiry,
             answer: Editor::default(),
             repeats_title,
             selected: 0,
@@ -88,75 +89,93 @@ impl Dialog {
         self.opened_at.get_or_insert_with(Instant::now);
     }
 
+    /// Whether a key that was pressed at this time is meant for the dialog.
     pub fn takes(&self, pressed_at: Instant) -> bool {
         self.opened_at.is_some_and(|opened| pressed_at > opened)
     }
 
-    /// A key went to the draft.
-    pub fn postpone(&mut self, is_wanted: bool) {
-        (self.busy_at, self.is_wanted, self.opened_at) = (Instant::now(), is_wanted, None);
+    /// Hides the dialog, because a key went to the draft. It waits until the draft is empty.
+    pub fn postpone(&mut self) {
+        self.busy_at = Instant::now();
+        self.is_wanted = false;
+        self.opened_at = None;
     }
 
-    pub fn press(&mut self, key: KeyEvent) -> Response {
-        let choices = match &self.ask {
-            Ask::Question { choices, .. } => choices,
-            Ask::Approval { .. } if key.code == KeyCode::Esc => {
-                return Response::Decided(Decision::Refuse);
+    /// Lets the dialog appear after a short rest, even though the draft is not empty.
+    pub fn summon(&mut self) {
+        self.postpone();
+        self.is_wanted = true;
+    }
+
+    pub fn press(&mut self, key: KeyEvent) -> KeyOutcome {
+        let choices = match &self.inquiry {
+            Inquiry::Question { choices, .. } => choices,
+            Inquiry::Approval { .. } if key.code == KeyCode::Esc => {
+                return KeyOutcome::Decided(Decision::Refuse);
             }
-            Ask::Approval { options, .. } => {
+            Inquiry::Approval { options, .. } => {
                 let Some(pressed) = typed(key).map(|key| key.to_ascii_lowercase()) else {
-                    return Response::Pending;
+                    return KeyOutcome::Pending;
                 };
-                let option = options.iter().find(|option| option.key() == pressed);
-                return option
-                    .map_or(Response::ForDraft, |option| Response::Decided(option.decision));
+                return match options.iter().find(|option| option.key() == pressed) {
+                    Some(option) => KeyOutcome::Decided(option.decision),
+                    None => KeyOutcome::ForDraft,
+                };
             }
         };
         match key.code {
-            KeyCode::Esc => return Response::Answered(Answer::Declined),
+            KeyCode::Esc => return KeyOutcome::Answered(Answer::Declined),
             KeyCode::Up => self.selected = self.selected.saturating_sub(1),
             KeyCode::Down if self.selected + 1 < choices.len() => self.selected += 1,
             _ if self.answer.is_sent_by(key) => {
                 let choice = self.choice(choices).and_then(|index| choices.get(index));
                 let text = choice.cloned().unwrap_or_else(|| self.answer.text());
                 if !text.trim().is_empty() {
-                    return Response::Answered(Answer::Text(text));
+                    return KeyOutcome::Answered(Answer::Text(text));
                 }
             }
             _ => self.answer.press(key),
         }
-        Response::Pending
+        KeyOutcome::Pending
     }
 
-    pub fn view(&self, width: usize) -> Live {
-        let choices = match &self.ask {
-            Ask::Question { choices, .. } => choices,
-            Ask::Approval { call, options, .. } => {
-                let title = Line::spaces(2).with(Style::BOLD, &call.summary(width));
-                let title = self.repeats_title.then(|| title.cut(width));
-                let rows = options.iter().flat_map(|option| {
-                    let key = option.key();
-                    let key = Line::new(Style::WARNING.and(Style::BOLD), &format!("  [{key}] "));
-                    Line::new(Style::PLAIN, &option.label).after(&key, width)
-                });
-                return Live { rows: title.into_iter().chain(rows).collect(), cursor: None };
-            }
-        };
+    pub fn view(&self, width: usize) -> LiveRows {
+        match &self.inquiry {
+            Inquiry::Approval { call, options, .. } => self.approval_view(call, options, width),
+            Inquiry::Question { choices, .. } => self.question_view(choices, width),
+        }
+    }
+
+    fn approval_view(&self, call: &Call, options: &[ApprovalOption], width: usize) -> LiveRows {
+        let mut rows = Vec::new();
+        if self.repeats_title {
+            rows.push(Line::spaces(2).with(Style::BOLD, &call.summary(width)).cut(width));
+        }
+        for option in options {
+            let key = Line::new(Style::WARNING.and(Style::BOLD), &format!("  [{}] ", option.key()));
+            rows.extend(Line::new(Style::PLAIN, &option.label).after(&key, width));
+        }
+        LiveRows { rows, cursor: None }
+    }
+
+    fn question_view(&self, choices: &[String], width: usize) -> LiveRows {
         let mut rows = Vec::new();
         for (index, choice) in choices.iter().enumerate() {
-            let (mark, style) = match self.choice(choices) == Some(index) {
-                true => ('▸', Style::ACCENT),
-                false => (' ', Style::PLAIN),
+            let (mark, style) = if self.choice(choices) == Some(index) {
+                ('▸', Style::ACCENT)
+            } else {
+                (' ', Style::PLAIN)
             };
             let number = Line::new(style, &format!("{mark} {}. ", index + 1));
             rows.extend(Line::new(style, choice).after(&number, width));
         }
-        let placeholder = match choices.is_empty() {
-            true => "Your answer · Esc skips",
-            false => "Pick or type an answer · Esc skips",
+        let placeholder = if choices.is_empty() {
+            "Your answer · Esc skips"
+        } else {
+            "Pick or type an answer · Esc skips"
         };
         let answer = self.answer.view(placeholder, width, MAX_ANSWER_ROWS);
-        Live {
+        LiveRows {
             cursor: answer.cursor.map(|(row, column)| (rows.len() + row, column)),
             rows: [rows, answer.rows].concat(),
         }

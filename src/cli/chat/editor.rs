@@ -6,19 +6,28 @@ use std::ops::Range;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::line::{Line, Style, breaks, prefixed, shown};
-use super::screen::Live;
+use super::line::{BreakAt, Line, Style, breaks, prefixed, shown};
+use super::screen::LiveRows;
 
 const MARKER_WIDTH: usize = 2;
-/// Of a long paste, only the lines this near the cursor are laid out.
+/// Only the lines within this distance of the cursor are laid out, so a long paste stays quick.
 const NEARBY_BYTES: usize = 8000;
 
 #[derive(Default)]
 pub struct Editor {
+    /// The text before the cursor.
     before: String,
     after: String,
     /// What was last cut, for Ctrl-Y.
     cut: String,
+}
+
+/// How the text falls into rows.
+struct Layout {
+    /// The bytes of each row.
+    rows: Vec<Range<usize>>,
+    cursor_row: usize,
+    cursor_column: usize,
 }
 
 impl Editor {
@@ -39,7 +48,8 @@ impl Editor {
     }
 
     pub fn set(&mut self, text: String) {
-        (self.before, self.after) = (text, String::new());
+        self.before = text;
+        self.after.clear();
     }
 
     pub fn cut_all(&mut self) {
@@ -82,9 +92,11 @@ impl Editor {
             (Home, ..) | (Char('a'), true, _) => self.back(self.line_before()),
             (End, ..) | (Char('e'), true, _) => self.forward(self.line_after()),
             (Backspace, false, false) | (Char('h'), true, _) => {
-                drop(self.remove_before(self.cell_before()))
+                self.remove_before(self.cell_before());
             }
-            (Delete, ..) | (Char('d'), true, _) => drop(self.remove_after(self.cell_after())),
+            (Delete, ..) | (Char('d'), true, _) => {
+                self.remove_after(self.cell_after());
+            }
             (Backspace, ..) => self.cut_before(self.word_before(char::is_alphanumeric)),
             (Char('w'), true, _) => self.cut_before(self.word_before(|c| !c.is_whitespace())),
             (Char('u'), true, _) => self.cut_before(self.line_before().max(self.cell_before())),
@@ -95,33 +107,35 @@ impl Editor {
         }
     }
 
-    /// Moves up or down by `step` rows. False if there is no such row.
+    /// Moves the cursor up or down by `step` rows. Returns false if there is no such row.
     pub fn move_rows(&mut self, step: isize, width: usize) -> bool {
         let text = self.text();
-        let (rows, row, column) = self.lay_out(&text, width);
-        let Some(target) = row.checked_add_signed(step).and_then(|row| rows.get(row)) else {
+        let Layout { rows, cursor_row, cursor_column } = self.lay_out(&text, width);
+        let Some(target) = cursor_row.checked_add_signed(step).and_then(|row| rows.get(row)) else {
             return false;
         };
-        let (mut place, mut used) = (target.start, 0);
+        let mut place = target.start;
+        let mut used = 0;
         let ends_line = !rows.iter().any(|row| row.start == target.end && row != target);
         for cell in text.get(target.clone()).unwrap_or_default().graphemes(true) {
             used += Line::new(Style::PLAIN, cell).width();
             // The end of a wrapped row is the start of the next.
-            if used > column || (place + cell.len() == target.end && !ends_line) {
+            if used > cursor_column || (place + cell.len() == target.end && !ends_line) {
                 break;
             }
             place += cell.len();
         }
         let (before, after) = text.split_at_checked(place).unwrap_or((&text, ""));
-        (self.before, self.after) = (before.to_owned(), after.to_owned());
+        self.before = before.to_owned();
+        self.after = after.to_owned();
         true
     }
 
-    pub fn view(&self, placeholder: &str, width: usize, max_rows: usize) -> Live {
+    pub fn view(&self, placeholder: &str, width: usize, max_rows: usize) -> LiveRows {
         let text = self.text();
-        let (ranges, row, column) = self.lay_out(&text, width);
-        let first = (row + 1).saturating_sub(max_rows.max(1));
-        let visible = ranges.into_iter().skip(first).take(max_rows.max(1));
+        let layout = self.lay_out(&text, width);
+        let first = (layout.cursor_row + 1).saturating_sub(max_rows.max(1));
+        let visible = layout.rows.into_iter().skip(first).take(max_rows.max(1));
         let mut rows: Vec<_> = visible
             .map(|range| Line::new(Style::PLAIN, text.get(range).unwrap_or_default()))
             .collect();
@@ -131,15 +145,16 @@ impl Editor {
         }
         let marker = if first == 0 { "› " } else { "⋮ " };
         let marker = Line::new(Style::ACCENT.and(Style::BOLD), marker);
-        Live {
+        LiveRows {
             rows: prefixed(rows, &marker, &Line::spaces(MARKER_WIDTH)),
-            cursor: Some((row - first, MARKER_WIDTH + column)),
+            cursor: Some((layout.cursor_row - first, MARKER_WIDTH + layout.cursor_column)),
         }
     }
 
-    /// The bytes of each row, and the cursor's row and column.
-    fn lay_out(&self, text: &str, width: usize) -> (Vec<Range<usize>>, usize, usize) {
-        let (cursor, mut start, mut rows) = (self.before.len(), 0, Vec::new());
+    fn lay_out(&self, text: &str, width: usize) -> Layout {
+        let cursor = self.before.len();
+        let mut start = 0;
+        let mut rows = Vec::new();
         for line in text.split('\n') {
             let end = start + line.len();
             if end + NEARBY_BYTES >= cursor && start <= cursor + NEARBY_BYTES {
@@ -147,18 +162,19 @@ impl Editor {
                 let (offsets, cells): (Vec<_>, Vec<_>) =
                     cells.map(|(at, cell)| (start + at, shown(cell))).unzip();
                 let offset = |cell: usize| offsets.get(cell).copied().unwrap_or(end);
-                let ranges = breaks(&cells, width.saturating_sub(MARKER_WIDTH), true);
+                let ranges = breaks(&cells, width.saturating_sub(MARKER_WIDTH), BreakAt::Words);
                 rows.extend(ranges.iter().map(|row| offset(row.start)..offset(row.end)));
             }
             start = end + 1;
         }
-        let row = rows.iter().rposition(|row| row.start <= cursor);
-        let row = row.unwrap_or(0);
-        let ahead = rows.get(row).and_then(|row| text.get(row.start..cursor));
-        let column = Line::new(Style::PLAIN, ahead.unwrap_or_default()).width();
-        (rows, row, column)
+        let cursor_row = rows.iter().rposition(|row| row.start <= cursor).unwrap_or(0);
+        let ahead = rows.get(cursor_row).and_then(|row| text.get(row.start..cursor));
+        let cursor_column = Line::new(Style::PLAIN, ahead.unwrap_or_default()).width();
+        Layout { rows, cursor_row, cursor_column }
     }
 
+    /// The distance in bytes from the cursor to the start of the cell before it. The next five
+    /// methods measure in the same way.
     fn cell_before(&self) -> usize {
         self.before.graphemes(true).next_back().map_or(0, str::len)
     }
@@ -217,5 +233,8 @@ pub fn typed(key: KeyEvent) -> Option<char> {
     let control = key.modifiers.contains(KeyModifiers::CONTROL);
     let alt = key.modifiers.contains(KeyModifiers::ALT);
     let is_alt_gr = cfg!(windows) && control && alt;
-    key.code.as_char().filter(|_| is_alt_gr || !(control || alt))
+    if (control || alt) && !is_alt_gr {
+        return None;
+    }
+    key.code.as_char()
 }

@@ -10,8 +10,8 @@ use crate::store::{Record, Store};
 
 const MAX_SESSIONS: usize = 10;
 
-pub struct History {
-    /// Where the stored prompts are, until they are first wanted.
+pub struct PromptHistory {
+    /// The store and the folder whose prompts have not been read yet. They are read on first use.
     unread: Option<(Store, PathBuf)>,
     /// Newest first.
     entries: Vec<String>,
@@ -19,7 +19,7 @@ pub struct History {
     place: Option<(usize, String)>,
 }
 
-impl History {
+impl PromptHistory {
     pub fn new(store: Store, folder: PathBuf) -> Self {
         Self { unread: Some((store, folder)), entries: Vec::new(), place: None }
     }
@@ -64,18 +64,25 @@ impl History {
     }
 }
 
-/// Newest first. A session that cannot be read adds nothing.
+/// Reads the prompts of the folder's latest sessions, newest first. An unreadable session adds
+/// none.
 fn stored_prompts(store: &Store, folder: &Path) -> Vec<String> {
-    let page = store.list(Some(folder), None);
-    let sessions = page.into_iter().flat_map(|page| page.sessions);
-    let records = sessions
-        .take(MAX_SESSIONS)
-        .filter_map(|listing| store.session(&listing.id).ok()?.records().ok())
-        .flat_map(|records| records.into_iter().rev());
-    let prompts = records.map(|(_, record)| match record {
-        Record::User(user) => mentions::typed_text(&user.shown),
-        Record::SlashCommand { shown, .. } => mentions::typed_text(&shown),
-        _ => String::new(),
-    });
-    prompts.filter(|text| !text.is_empty()).collect()
+    let Ok(page) = store.list(Some(folder), None) else {
+        return Vec::new();
+    };
+    let mut prompts = Vec::new();
+    for listing in page.sessions.iter().take(MAX_SESSIONS) {
+        let Ok(records) = store.session(&listing.id).and_then(|file| file.records()) else {
+            continue;
+        };
+        for (_, record) in records.into_iter().rev() {
+            match record {
+                Record::User(user) => prompts.push(mentions::typed_text(&user.shown)),
+                Record::SlashCommand { shown, .. } => prompts.push(mentions::typed_text(&shown)),
+                _ => {}
+            }
+        }
+    }
+    prompts.retain(|text| !text.is_empty());
+    prompts
 }

@@ -5,19 +5,20 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::{mpsc, oneshot};
 
-use super::dialog::Ask;
+use super::dialog::Inquiry;
 use crate::host::{Answer, Approval, Decision, Event, EventSink, Host, Question};
 
-pub enum Message {
+pub enum HostMessage {
     Event(Box<Event>),
-    Ask(Ask),
+    Inquiry(Inquiry),
 }
 
-/// The receiver shares the turn's thread, so a slow terminal holds the turn back with no bound here.
-pub struct ChatHost(mpsc::UnboundedSender<Message>);
+/// The channel needs no bound: its receiver shares the turn's thread, so a slow terminal holds the
+/// turn back.
+pub struct ChatHost(mpsc::UnboundedSender<HostMessage>);
 
 impl ChatHost {
-    pub fn new() -> (Arc<Self>, mpsc::UnboundedReceiver<Message>) {
+    pub fn new() -> (Arc<Self>, mpsc::UnboundedReceiver<HostMessage>) {
         let (sender, receiver) = mpsc::unbounded_channel();
         (Arc::new(Self(sender)), receiver)
     }
@@ -26,7 +27,7 @@ impl ChatHost {
 #[async_trait]
 impl EventSink for ChatHost {
     async fn emit(&self, event: Event) {
-        let _ = self.0.send(Message::Event(Box::new(event)));
+        let _ = self.0.send(HostMessage::Event(Box::new(event)));
     }
 }
 
@@ -34,7 +35,7 @@ impl EventSink for ChatHost {
 impl Host for ChatHost {
     async fn approve(&self, approval: &Approval<'_>) -> Decision {
         let (reply, decision) = oneshot::channel();
-        let _ = self.0.send(Message::Ask(Ask::Approval {
+        let _ = self.0.send(HostMessage::Inquiry(Inquiry::Approval {
             call: Box::new(approval.call.clone()),
             reason: approval.reason.map(str::to_owned),
             options: approval.options.to_vec(),
@@ -45,7 +46,7 @@ impl Host for ChatHost {
 
     async fn clarify(&self, question: &Question<'_>) -> Answer {
         let (reply, answer) = oneshot::channel();
-        let _ = self.0.send(Message::Ask(Ask::Question {
+        let _ = self.0.send(HostMessage::Inquiry(Inquiry::Question {
             call_id: question.call_id.to_owned(),
             text: question.text.to_owned(),
             choices: question.choices.to_vec(),

@@ -6,7 +6,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use tokio::time::Instant;
 
 use super::app::App;
-use super::dialog::{Ask, Response};
+use super::dialog::{Inquiry, KeyOutcome};
 use crate::host::Decision;
 
 pub const KEYS: [(&str, &str); 7] = [
@@ -24,11 +24,13 @@ impl App {
         match input {
             Event::Key(key) if key.kind != KeyEventKind::Release => self.press(key, at).await?,
             Event::Paste(text) => match &mut self.dialog {
-                Some(dialog) if dialog.takes(at) && matches!(dialog.ask, Ask::Question { .. }) => {
+                Some(dialog)
+                    if dialog.takes(at) && matches!(dialog.inquiry, Inquiry::Question { .. }) =>
+                {
                     dialog.answer.insert(&text)
                 }
                 _ => {
-                    self.postpone_dialog(false);
+                    self.postpone_dialog();
                     self.draft.insert(&text);
                     self.menu = None;
                 }
@@ -41,10 +43,12 @@ impl App {
     async fn press(&mut self, key: KeyEvent, at: Instant) -> io::Result<()> {
         let was_leaving = std::mem::take(&mut self.is_leaving);
         let is_control = key.modifiers == KeyModifiers::CONTROL;
-        match key.code.as_char().filter(|_| is_control) {
+        let control_letter = if is_control { key.code.as_char() } else { None };
+        match control_letter {
             Some('c') if self.turn.is_some() => self.cancel_turn(),
             Some('c') if self.draft.is_empty() => {
-                (self.is_done, self.is_leaving) = (was_leaving, true)
+                self.is_done = was_leaving;
+                self.is_leaving = true;
             }
             Some('c') => {
                 self.draft.cut_all();
@@ -55,35 +59,40 @@ impl App {
             Some('l') => self.screen.clear()?,
             Some('z') => {
                 self.screen.suspend()?;
-                self.postpone_dialog(false);
+                self.postpone_dialog();
             }
             _ if self.press_in_dialog(key, at) => {}
             _ => {
-                self.postpone_dialog(key.code == KeyCode::Tab && self.menu.is_none());
+                match &mut self.dialog {
+                    Some(dialog) if key.code == KeyCode::Tab && self.menu.is_none() => {
+                        dialog.summon()
+                    }
+                    _ => self.postpone_dialog(),
+                }
                 self.press_in_draft(key).await;
             }
         }
         Ok(())
     }
 
-    /// False if the key is not the dialog's.
+    /// Returns false if the key is not meant for a dialog.
     fn press_in_dialog(&mut self, key: KeyEvent, at: Instant) -> bool {
         let Some(dialog) = self.dialog.as_mut().filter(|dialog| dialog.takes(at)) else {
             return false;
         };
         let response = match dialog.press(key) {
-            Response::ForDraft => return false,
-            Response::Pending => return true,
+            KeyOutcome::ForDraft => return false,
+            KeyOutcome::Pending => return true,
             response => response,
         };
-        match (self.dialog.take().map(|dialog| dialog.ask), response) {
-            (Some(Ask::Approval { call, reply, .. }), Response::Decided(decision)) => {
+        match (self.dialog.take().map(|dialog| dialog.inquiry), response) {
+            (Some(Inquiry::Approval { call, reply, .. }), KeyOutcome::Decided(decision)) => {
                 if decision == Decision::Refuse {
                     self.transcript.note_refusal(&call);
                 }
                 let _ = reply.send(decision);
             }
-            (Some(Ask::Question { reply, .. }), Response::Answered(answer)) => {
+            (Some(Inquiry::Question { reply, .. }), KeyOutcome::Answered(answer)) => {
                 let _ = reply.send(answer);
             }
             _ => {}
@@ -105,7 +114,10 @@ impl App {
             match code {
                 KeyCode::Up | KeyCode::BackTab => return menu.step(-1),
                 KeyCode::Down => return menu.step(1),
-                KeyCode::Esc => return self.menu = None,
+                KeyCode::Esc => {
+                    self.menu = None;
+                    return;
+                }
                 _ if code == KeyCode::Tab || (is_sent && !is_typed_out) => {
                     self.draft.replace_from(menu.start, &menu.completion());
                     return self.update_menu().await;
@@ -122,15 +134,7 @@ impl App {
             KeyCode::Down if !self.draft.move_rows(1, width) => self.history.newer(&mut self.draft),
             KeyCode::Up | KeyCode::Down => {}
             KeyCode::Tab if self.dialog.is_some() => {}
-            _ if is_sent => {
-                let text = self.draft.take();
-                if !text.trim().is_empty() {
-                    // The indent of a paste's first line is kept.
-                    let text = text.trim_start_matches('\n').trim_end();
-                    self.history.add(text);
-                    self.send(text.to_owned()).await;
-                }
-            }
+            _ if is_sent => self.send_draft().await,
             _ => {
                 let old = self.draft.text();
                 self.draft.press(key);
@@ -141,18 +145,29 @@ impl App {
         }
     }
 
+    async fn send_draft(&mut self) {
+        let text = self.draft.take();
+        if text.trim().is_empty() {
+            return;
+        }
+        // The indent of a paste's first line is kept.
+        let text = text.trim_start_matches('\n').trim_end();
+        self.history.add(text);
+        self.send(text.to_owned()).await;
+    }
+
     async fn update_menu(&mut self) {
-        let (typed, env) = (self.draft.before_cursor(), &self.services.env);
-        self.menu = self.completer.menu(typed, &self.session, env).await;
+        let typed = self.draft.before_cursor();
+        self.menu = self.completer.menu(typed, &self.session, &self.services.env).await;
     }
 
     fn has_nothing_typed(&self) -> bool {
         self.draft.is_empty() && self.dialog.iter().all(|dialog| dialog.answer.is_empty())
     }
 
-    fn postpone_dialog(&mut self, is_wanted: bool) {
+    fn postpone_dialog(&mut self) {
         if let Some(dialog) = &mut self.dialog {
-            dialog.postpone(is_wanted);
+            dialog.postpone();
         }
     }
 }

@@ -15,6 +15,13 @@ pub struct Style(u64);
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Line(Vec<(Style, String)>);
 
+/// Where a line that is too wide may be broken into rows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum BreakAt {
+    Words,
+    AnyCell,
+}
+
 impl Style {
     pub const PLAIN: Self = Self(0);
     pub const BOLD: Self = Self(1 << 1);
@@ -71,12 +78,12 @@ impl Line {
 
     /// Rows that break between words.
     pub fn wrap(&self, width: usize) -> Vec<Self> {
-        self.rows(width, true)
+        self.rows(width, BreakAt::Words)
     }
 
     /// Rows that keep every space, for code.
     pub fn fold(&self, width: usize) -> Vec<Self> {
-        self.rows(width, false)
+        self.rows(width, BreakAt::AnyCell)
     }
 
     /// Wrapped rows, with `marker` before the first and the others lined up under it.
@@ -91,7 +98,8 @@ impl Line {
         if self.width() <= width {
             return self.clone();
         }
-        let (mut row, mut used) = (Self::default(), 0);
+        let mut row = Self::default();
+        let mut used = 0;
         for (style, cell) in self.cells() {
             used += cell.width();
             if used >= width {
@@ -111,10 +119,10 @@ impl Line {
         rest
     }
 
-    /// The cells that each row of [`Line::wrap`] takes.
+    /// The number of cells in each row of [`Line::wrap`].
     pub fn row_lengths(&self, width: usize) -> Vec<usize> {
         let cells: Vec<_> = self.cells().map(|(_, cell)| cell).collect();
-        breaks(&cells, width, true).iter().map(Range::len).collect()
+        breaks(&cells, width, BreakAt::Words).iter().map(Range::len).collect()
     }
 
     pub fn paint(&self, has_colour: bool, out: &mut String) {
@@ -142,7 +150,7 @@ impl Line {
         spans.flat_map(|(style, text)| text.graphemes(true).map(|cell| (*style, cell)))
     }
 
-    fn rows(&self, width: usize, at_words: bool) -> Vec<Self> {
+    fn rows(&self, width: usize, break_at: BreakAt) -> Vec<Self> {
         let (styles, cells): (Vec<_>, Vec<_>) = self.cells().unzip();
         let row = |range: Range<usize>| {
             let mut row = Self::default();
@@ -151,13 +159,12 @@ impl Line {
                     row.push_shown(*style, cell);
                 }
             }
-            if at_words && range.end < cells.len() {
+            if break_at == BreakAt::Words && range.end < cells.len() {
                 row.trim_end();
             }
             row
         };
-        let rows = breaks(&cells, width, at_words);
-        rows.into_iter().map(row).collect()
+        breaks(&cells, width, break_at).into_iter().map(row).collect()
     }
 
     fn trim_end(&mut self) {
@@ -172,6 +179,7 @@ pub fn shown(text: &str) -> String {
     harmless(text).replace('\t', "    ").replace('\n', " ")
 }
 
+/// Puts `first` before the first row, and `rest` before each of the others.
 pub fn prefixed(rows: Vec<Line>, first: &Line, rest: &Line) -> Vec<Line> {
     let prefixes = std::iter::once(first).chain(std::iter::repeat(rest));
     let pairs = prefixes.zip(rows);
@@ -186,26 +194,32 @@ pub fn paragraph(marker: &Line, style: Style, text: &str, width: usize) -> Vec<L
     prefixed(rows.collect(), marker, &Line::spaces(indent))
 }
 
-/// The cells of each row; there is always one row. Between words, a space may hang over the end.
-pub fn breaks(cells: &[impl AsRef<str>], width: usize, at_words: bool) -> Vec<Range<usize>> {
+/// Divides `cells` into rows, of which there is always at least one. When it breaks at words, a
+/// space may hang over the end of a row.
+pub fn breaks(cells: &[impl AsRef<str>], width: usize, break_at: BreakAt) -> Vec<Range<usize>> {
     let width = width.max(2);
-    let (mut rows, mut start, mut used) = (Vec::new(), 0, 0);
-    // Where the row could end, and its width up to there.
-    let mut chance = None;
+    let at_words = break_at == BreakAt::Words;
+    let mut rows = Vec::new();
+    let mut start = 0;
+    let mut used = 0;
+    // The last place where the row could end, and the row's width up to there.
+    let mut last_break = None;
     for (index, cell) in cells.iter().map(AsRef::as_ref).enumerate() {
-        let (cell_width, is_space) = (cell.width(), at_words && cell == " ");
+        let cell_width = cell.width();
+        let is_space = at_words && cell == " ";
         // Scripts with wide characters have no spaces, and may break anywhere.
         if at_words && cell_width > 1 {
-            chance = Some((index, used));
+            last_break = Some((index, used));
         }
         if used + cell_width > width + usize::from(is_space) && index > start {
-            let (end, taken) = chance.take().unwrap_or((index, used));
+            let (end, taken) = last_break.take().unwrap_or((index, used));
             rows.push(start..end);
-            (start, used) = (end, used - taken);
+            start = end;
+            used -= taken;
         }
         used += cell_width;
         if is_space || (at_words && cell_width > 1) {
-            chance = Some((index + 1, used));
+            last_break = Some((index + 1, used));
         }
     }
     rows.push(start..cells.len());

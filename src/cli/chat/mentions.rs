@@ -8,15 +8,20 @@ use crate::message::Block;
 /// What may follow a path in a sentence.
 const PUNCTUATION: [char; 9] = ['.', ',', ';', ':', '!', '?', ')', '\'', '"'];
 
+/// Splits `text` into plain text and links. Only a mention of a file that exists becomes a link.
 pub fn blocks(text: &str, folder: &Path, env: &Environment) -> Vec<Block> {
-    let (mut blocks, mut done) = (Vec::new(), 0);
+    let mut blocks = Vec::new();
+    let mut done = 0;
     let between = |from: usize, to: usize| {
         let text = text.get(from..to).filter(|text| !text.is_empty())?;
         Some(Block::Text { text: text.into() })
     };
     for at in starts(text) {
-        let rest = text.get(at + 1..).filter(|_| at >= done);
-        let found = readings(rest.unwrap_or_default()).find_map(|(name, length)| {
+        // A quoted path may itself hold an `@`.
+        if at < done {
+            continue;
+        }
+        let found = readings(&text[at + 1..]).find_map(|(name, length)| {
             let path = folder.join(env.expand(Path::new(name)));
             let uri = url::Url::from_file_path(&path).ok()?;
             path.is_file().then_some((name, uri, length))
@@ -50,14 +55,12 @@ pub fn typed_text(blocks: &[Block]) -> String {
     typed.trim().to_owned()
 }
 
+/// Writes `path` as a mention, in quotes if it needs them.
 pub fn spell(path: &str) -> String {
-    match path.contains(char::is_whitespace) {
-        true => format!("@\"{path}\""),
-        false => format!("@{path}"),
-    }
+    if path.contains(char::is_whitespace) { format!("@\"{path}\"") } else { format!("@{path}") }
 }
 
-/// Where the mention that `text` ends in starts, and its path so far.
+/// If `text` ends within a mention, returns the offset of its `@` and its path so far.
 pub fn unfinished(text: &str) -> Option<(usize, &str)> {
     let at = starts(text).last()?;
     let rest = text.get(at + 1..)?;
@@ -71,9 +74,10 @@ fn may_precede(character: char) -> bool {
     character.is_whitespace() || character == '('
 }
 
+/// The offset of each `@` that may start a mention, unlike the one in a mail address.
 fn starts(text: &str) -> impl Iterator<Item = usize> {
     let signs = text.match_indices('@').map(|(at, _)| at);
-    signs.filter(|at| *at == 0 || text.get(..*at).is_some_and(|s| s.ends_with(may_precede)))
+    signs.filter(|&at| at == 0 || text[..at].ends_with(may_precede))
 }
 
 /// The paths that the text after an `@` may name, each with the bytes that it takes up.

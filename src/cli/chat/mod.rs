@@ -34,16 +34,14 @@ pub struct Args {
 pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure> {
     let is_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     if !is_terminal || services.env.var("TERM") == Some("dumb") {
-        let lack = match is_terminal {
-            true => "that can move its cursor, and TERM is `dumb`",
-            false => "on stdin and stdout",
+        let lack = if is_terminal {
+            "that can move its cursor, and TERM is `dumb`"
+        } else {
+            "on stdin and stdout"
         };
-        return Err(Failure {
-            status: Status::Misused,
-            message: format!(
-                "`talaria chat` needs a terminal {lack}. Use: talaria run \"your prompt\""
-            ),
-        });
+        return Err(Failure::misuse(format!(
+            "`talaria chat` needs a terminal {lack}. Use: talaria run \"your prompt\""
+        )));
     }
     let (host, messages) = host::ChatHost::new();
     let session = args.session.open(services, host.clone()).await?;

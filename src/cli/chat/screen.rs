@@ -17,24 +17,32 @@ const WRAP_OFF: &str = "\x1b[?7l";
 const WRAP_ON: &str = "\x1b[?7h";
 const BEGIN_FRAME: &str = "\x1b[?2026h";
 const END_FRAME: &str = "\x1b[?2026l";
-/// From the second column, since tmux copies the screen into its history on an erase from the corner.
+/// Erases from the cursor's row down. The erase starts in the second column, since tmux copies the
+/// screen into its history when one starts in the corner.
 const ERASE_BELOW: &str = "\r\x1b[2K\x1b[1C\x1b[J\r";
 
-/// Restores the terminal when dropped.
+/// The terminal as the chat draws on it. Dropping it restores the terminal's modes.
 pub struct Screen {
     has_colour: bool,
     columns: usize,
     height: usize,
-    drawn: Live,
+    drawn: LiveRows,
     /// The window has changed since `drawn` was drawn.
     is_stale: bool,
 }
 
+/// The room that rows may fill.
+pub struct Size {
+    pub width: usize,
+    pub height: usize,
+}
+
+/// The rows at the bottom of the window, which each frame draws again.
 #[derive(Default, PartialEq)]
-pub struct Live {
+pub struct LiveRows {
     pub rows: Vec<Line>,
-    /// Row and column. Without one the cursor waits unseen on the first row, where no resize can
-    /// lose track of it.
+    /// The cursor's row and column. Without them the cursor is hidden on the first row, where no
+    /// resize can lose track of it.
     pub cursor: Option<(usize, usize)>,
 }
 
@@ -43,21 +51,23 @@ pub type Input = Option<(event::Event, Instant)>;
 
 impl Screen {
     pub fn new(has_colour: bool) -> Self {
-        Self { has_colour, columns: 0, height: 0, drawn: Live::default(), is_stale: false }
+        Self { has_colour, columns: 0, height: 0, drawn: LiveRows::default(), is_stale: false }
     }
 
-    /// The width and height to fill. The last column stays free, for the cursor.
-    pub fn measure(&mut self) -> (usize, usize) {
-        let size = terminal::size().ok();
-        let size = size.filter(|(columns, rows)| *columns > 0 && *rows > 0);
-        let (columns, height) = size.map_or((80, 24), |size| (size.0.into(), size.1.into()));
-        self.is_stale |= (columns, height) != (self.columns, self.height);
-        (self.columns, self.height) = (columns, height);
-        (columns - 1, height)
+    /// Reads the window's size. The last column stays free, for the cursor.
+    pub fn measure(&mut self) -> Size {
+        let (columns, height) = match terminal::size() {
+            Ok((columns @ 1.., rows @ 1..)) => (usize::from(columns), usize::from(rows)),
+            _ => (80, 24),
+        };
+        self.is_stale |= columns != self.columns || height != self.height;
+        self.columns = columns;
+        self.height = height;
+        Size { width: columns - 1, height }
     }
 
     /// Prints `finished` for good, and puts `live` below it.
-    pub fn draw(&mut self, finished: &[Line], mut live: Live) -> io::Result<()> {
+    pub fn draw(&mut self, finished: &[Line], mut live: LiveRows) -> io::Result<()> {
         live.fit(self.columns, self.height);
         let is_in_place = finished.is_empty() && !self.is_stale;
         if is_in_place && live == self.drawn {
@@ -65,10 +75,7 @@ impl Screen {
         }
         let pairs = self.drawn.rows.iter().zip(&live.rows);
         let same = pairs.clone().take_while(|(old, new)| old == new).count();
-        let kept = match is_in_place {
-            true => same.min(pairs.len().saturating_sub(1)),
-            false => 0,
-        };
+        let kept = if is_in_place { same.min(pairs.len().saturating_sub(1)) } else { 0 };
         let mut out = format!("{BEGIN_FRAME}{HIDE_CURSOR}");
         move_rows(self.cursor_row(), kept, &mut out);
         out.push_str(ERASE_BELOW);
@@ -79,20 +86,25 @@ impl Screen {
         // Terminals disagree about the width of some emoji, which must not cost a row.
         out.push_str(WRAP_OFF);
         for (index, row) in live.rows.iter().enumerate().skip(kept) {
-            out.push_str(if index > kept { "\r\n" } else { "" });
+            if index > kept {
+                out.push_str("\r\n");
+            }
             row.paint(self.has_colour, &mut out);
         }
         out.push_str(WRAP_ON);
         let (row, column) = live.cursor.unwrap_or_default();
         move_rows(live.rows.len().saturating_sub(1), row, &mut out);
         out.push_str(&format!("\x1b[{}G", column + 1));
-        out.push_str(live.cursor.map_or("", |_| SHOW_CURSOR));
-        (self.drawn, self.is_stale) = (live, false);
+        if live.cursor.is_some() {
+            out.push_str(SHOW_CURSOR);
+        }
+        self.drawn = live;
+        self.is_stale = false;
         write(&(out + END_FRAME))
     }
 
     pub fn clear(&mut self) -> io::Result<()> {
-        self.drawn = Live::default();
+        self.drawn = LiveRows::default();
         write("\x1b[H\x1b[2J")
     }
 
@@ -109,7 +121,7 @@ impl Screen {
     }
 
     fn leave(&mut self) {
-        let _ = self.draw(&[], Live::default());
+        let _ = self.draw(&[], LiveRows::default());
         let _ = write(&format!("{PASTE_MARKS_OFF}{SHOW_CURSOR}"));
         let _ = terminal::disable_raw_mode();
     }
@@ -131,8 +143,8 @@ impl Drop for Screen {
     }
 }
 
-impl Live {
-    /// A row that scrolled off the top could never be erased.
+impl LiveRows {
+    /// Cuts the rows to the window, since one that scrolled off the top could never be erased.
     fn fit(&mut self, columns: usize, height: usize) {
         let excess = self.rows.len().saturating_sub(height);
         let dropped = self.cursor.map_or(excess, |(row, _)| excess.min(row));

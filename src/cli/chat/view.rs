@@ -2,12 +2,12 @@
 
 use std::io;
 
-use super::app::{App, SPINNER_FRAME, Turn};
+use super::app::{App, RunningTurn, SPINNER_FRAME};
 use super::calls;
 use super::complete::OWN_COMMANDS;
 use super::keys::KEYS;
 use super::line::{Line, Style};
-use super::screen::Live;
+use super::screen::{LiveRows, Size};
 use crate::base::text;
 use crate::config::Mode;
 
@@ -19,11 +19,10 @@ const LIVE_OUTPUT_ROWS: usize = 4;
 
 impl App {
     pub fn draw(&mut self) -> io::Result<()> {
-        let (width, height) = self.screen.measure();
+        let Size { width, height } = self.screen.measure();
         self.transcript.width = width;
-        let (finished, unsettled) = self.transcript.take();
-        let dialog = self.dialog.as_ref();
-        let dialog = dialog.filter(|dialog| dialog.is_due(&self.draft));
+        let transcript = self.transcript.take_rows();
+        let dialog = self.dialog.as_ref().filter(|dialog| dialog.is_due(&self.draft));
         let is_dialog_open = dialog.is_some();
 
         let mut above = vec![Line::default()];
@@ -43,20 +42,21 @@ impl App {
         }
         // One row is spare, so that a lower window pushes no live row into the scrollback at once.
         let room = height.saturating_sub(above.len() + input.rows.len() + 1);
-        let mut rows: Vec<_> = unsettled.iter().flat_map(|row| row.fold(width)).collect();
+        let mut rows: Vec<_> = transcript.open.iter().flat_map(|row| row.fold(width)).collect();
         rows.drain(..rows.len().saturating_sub(room));
         rows.extend(above);
         let cursor = input.cursor.map(|(row, column)| (rows.len() + row, column));
         rows.extend(input.rows);
-        // Before the write, since an answer can be read before this thread runs again.
-        if let Some(dialog) = self.dialog.as_mut().filter(|_| is_dialog_open) {
+        // The dialog is marked before the write, since a quick answer can be read before this
+        // thread runs again.
+        if is_dialog_open && let Some(dialog) = &mut self.dialog {
             dialog.mark_drawn();
         }
-        self.screen.draw(&finished, Live { rows, cursor })
+        self.screen.draw(&transcript.settled, LiveRows { rows, cursor })
     }
 
     pub fn greet(&mut self) {
-        let (folder, width) = (&self.session.folder, self.transcript.width);
+        let folder = &self.session.folder;
         let home = self.services.env.user_home.as_ref();
         let place = match home.and_then(|home| folder.strip_prefix(home).ok()) {
             Some(rest) => std::path::Path::new("~").join(rest),
@@ -64,11 +64,11 @@ impl App {
         };
         let about = format!(" {} in {}", env!("CARGO_PKG_VERSION"), place.display());
         let name = Line::new(Style::ACCENT.and(Style::BOLD), "Talaria");
-        let rows = name.with(Style::FAINT, &about).wrap(width);
+        let rows = name.with(Style::FAINT, &about).wrap(self.transcript.width);
         self.transcript.section(rows);
     }
 
-    /// What the core's /help does not know of.
+    /// Lists the chat's own commands and keys, which the core's `/help` does not know.
     pub fn show_keys(&mut self) {
         let commands = OWN_COMMANDS.map(|(name, about)| (format!("/{name}"), about));
         let keys = KEYS.map(|(key, about)| (key.to_owned(), about));
@@ -80,17 +80,19 @@ impl App {
         self.transcript.section(rows);
     }
 
-    fn draft_view(&self, width: usize, max_rows: usize) -> Live {
+    fn draft_view(&self, width: usize, max_rows: usize) -> LiveRows {
         if self.turn.is_none() {
             let placeholder = "Ask anything · /help · @file";
             return self.draft.view(placeholder, width, max_rows);
         }
         let mut view = self.draft.view("Type to steer", width, max_rows);
-        view.cursor.take_if(|_| self.draft.is_empty());
+        if self.draft.is_empty() {
+            view.cursor = None;
+        }
         view
     }
 
-    fn progress(&self, turn: &Turn, width: usize) -> Vec<Line> {
+    fn progress(&self, turn: &RunningTurn, width: usize) -> Vec<Line> {
         let elapsed = turn.started.elapsed();
         let frame = (elapsed.as_millis() / SPINNER_FRAME.as_millis()) as usize;
         let spinner = SPINNER.get(frame % SPINNER.len()).unwrap_or(&"");
@@ -124,12 +126,13 @@ impl App {
         rows
     }
 
-    /// The model's name gives way first in a narrow window.
+    /// The last row: model, mode, context and cost. In a narrow window the model gives way first.
     fn status(&self, width: usize) -> Line {
         if self.is_leaving {
             return Line::new(Style::FAINT, "  Press Ctrl-C again to leave").cut(width);
         }
-        let (agent, mode) = (&self.session.agent, self.session.agent.mode());
+        let agent = &self.session.agent;
+        let mode = agent.mode();
         let warning_if = |is_so| if is_so { Style::WARNING } else { Style::FAINT };
         let mut facts = Line::new(warning_if(mode == Mode::FullAccess), mode.id());
         if let Some((used, window)) = self.transcript.context {
@@ -145,7 +148,7 @@ impl App {
         let model = agent.model().map_or("no model".into(), |id| id.name);
         let model = match width.saturating_sub(facts.width() + 5) {
             ..4 => Line::default(),
-            room => (Line::new(Style::FAINT, &model).cut(room)).with(Style::FAINT, " · "),
+            room => Line::new(Style::FAINT, &model).cut(room).with(Style::FAINT, " · "),
         };
         Line::spaces(2).then(&model).then(&facts).cut(width)
     }

@@ -7,6 +7,7 @@ use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 use serde_json::{Value, json};
 
 use super::{CHECK_COMMAND, PROMPT};
+use crate::base::text::diff;
 use crate::cli::Failure;
 use crate::cli::console::{self, Palette, Tone, say};
 
@@ -31,11 +32,9 @@ pub fn drive(
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()?;
-    let (input, output) = agent
-        .stdin
-        .take()
-        .zip(agent.stdout.take())
-        .ok_or_else(|| "The agent has no pipes.".to_owned())?;
+    let (Some(input), Some(output)) = (agent.stdin.take(), agent.stdout.take()) else {
+        return Err("The agent has no pipes.".into());
+    };
     let client = Client {
         input,
         frames: BufReader::new(output).lines(),
@@ -67,68 +66,65 @@ impl Client<'_> {
     }
 
     fn request(&mut self, method: &str, params: Value) -> Result<Value, Failure> {
-        writeln!(
-            self.input,
-            "{}",
-            json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params })
-        )?;
+        self.send(json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params }))?;
         while let Some(line) = self.frames.next() {
             let mut frame: Value = serde_json::from_str(&line?).map_err(std::io::Error::from)?;
             match frame["method"].as_str() {
                 Some("session/update") => self.show(&frame["params"]["update"]),
                 Some("session/request_permission") => {
-                    let outcome = json!({ "outcome": "selected", "optionId": self.decide(&frame["params"]["toolCall"]) });
-                    writeln!(
-                        self.input,
-                        "{}",
-                        json!({ "jsonrpc": "2.0", "id": frame["id"], "result": { "outcome": outcome } })
-                    )?;
+                    let option = self.decide(&frame["params"]["toolCall"]);
+                    let result =
+                        json!({ "outcome": { "outcome": "selected", "optionId": option } });
+                    self.send(json!({ "jsonrpc": "2.0", "id": frame["id"], "result": result }))?;
                 }
                 Some(_) => {}
                 None if frame["error"].is_null() => return Ok(frame["result"].take()),
                 None => return Err(console::harmless(text(&frame["error"]["message"])).into()),
             }
         }
-        Err("The agent stopped early.".to_owned().into())
+        Err("The agent stopped early.".into())
+    }
+
+    fn send(&mut self, frame: Value) -> std::io::Result<()> {
+        writeln!(self.input, "{frame}")
     }
 
     fn show(&mut self, update: &Value) {
-        let content = &update["content"][0];
         match text(&update["sessionUpdate"]) {
             "agent_message_chunk" => {
                 console::say_part(&console::harmless(text(&update["content"]["text"])));
                 self.is_mid_line = true;
             }
-            "tool_call" => {
-                self.end_line();
-                let bullet = if update["kind"] == "execute" { '$' } else { '•' };
-                say(&self
-                    .palette
-                    .paint(Tone::Strong, &format!("{bullet} {}", text(&update["title"]))));
-                if content["type"] == "diff" {
-                    let diff = crate::base::text::diff(
-                        text(&content["oldText"]),
-                        text(&content["newText"]),
-                    );
-                    say(&self.palette.diff(&diff));
-                }
-            }
-            "tool_call_update"
-                if update["status"] == "completed" || update["status"] == "failed" =>
-            {
-                let tone = if update["status"] == "failed" { Tone::Bad } else { Tone::Faint };
-                for line in text(&content["content"]["text"])
-                    .lines()
-                    .filter(|line| !line.starts_with("```"))
-                {
-                    say(&self.palette.paint(tone, &format!("    {line}")));
-                }
-            }
+            "tool_call" => self.show_call(update),
+            "tool_call_update" => self.show_result(update),
             _ => {}
         }
     }
 
-    /// The demo allows what the task needs. Anything else that a real model wants is for the user to decide.
+    fn show_call(&mut self, call: &Value) {
+        self.end_line();
+        let bullet = if call["kind"] == "execute" { '$' } else { '•' };
+        say(&self.palette.paint(Tone::Strong, &format!("{bullet} {}", text(&call["title"]))));
+        let content = &call["content"][0];
+        if content["type"] == "diff" {
+            let diff = diff(text(&content["oldText"]), text(&content["newText"]));
+            say(&self.palette.diff(&diff));
+        }
+    }
+
+    fn show_result(&self, update: &Value) {
+        let tone = match text(&update["status"]) {
+            "completed" => Tone::Faint,
+            "failed" => Tone::Bad,
+            _ => return,
+        };
+        let output = text(&update["content"][0]["content"]["text"]);
+        for line in output.lines().filter(|line| !line.starts_with("```")) {
+            say(&self.palette.paint(tone, &format!("    {line}")));
+        }
+    }
+
+    /// Allows what the task needs. Anything else that a real model wants is for the user to decide.
     fn decide(&self, call: &Value) -> &'static str {
         let is_the_fix =
             Path::new(text(&call["locations"][0]["path"])) == self.project.join("total.sh");
@@ -136,13 +132,8 @@ impl Client<'_> {
         let is_allowed = is_expected
             || console::ask("  Allow this? [y/N]")
                 .is_some_and(|answer| answer.eq_ignore_ascii_case("y"));
-        say(&self.palette.paint(
-            Tone::Warning,
-            &format!(
-                "  Talaria asks for approval: {}",
-                if is_allowed { "allowed" } else { "rejected" }
-            ),
-        ));
+        let verdict = if is_allowed { "allowed" } else { "rejected" };
+        say(&self.palette.paint(Tone::Warning, &format!("  Talaria asks for approval: {verdict}")));
         if is_allowed { "allow_once" } else { "reject_once" }
     }
 

@@ -4,6 +4,7 @@ mod client;
 mod model;
 
 use std::io;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
@@ -16,6 +17,8 @@ use crate::workspace::shell::Shell;
 const CHECK_COMMAND: &str = "sh check.sh";
 const PROMPT: &str =
     "`sh check.sh` fails. Read total.sh, fix the bug in it, and run the check again.";
+const NEEDS_BASH: &str = "The demo's project is a shell script, which needs bash. \
+    Install Git for Windows, which brings one.";
 const FILES: [(&str, &str); 2] = [
     (
         "total.sh",
@@ -37,7 +40,7 @@ pub struct Args {
 pub fn run(args: &Args, env: &Arc<Environment>) -> Result<Status, Failure> {
     let shell = Shell::find(env);
     if cfg!(windows) && !shell.is_bash {
-        return Err("The demo's project is a shell script, which needs bash. Install Git for Windows, which brings one.".to_owned().into());
+        return Err(NEEDS_BASH.into());
     }
     let palette = Palette::for_stream(&io::stdout(), env);
     let scratch = tempfile::Builder::new().prefix("talaria-demo-").tempdir()?;
@@ -49,23 +52,10 @@ pub fn run(args: &Args, env: &Arc<Environment>) -> Result<Status, Failure> {
 
     let mut agent = Command::new(&env.executable);
     let config = Config::load(env)?;
-    let configured = provider::configured_model(&config).filter(|_| !args.scripted);
+    let configured = if args.scripted { None } else { provider::configured_model(&config) };
     match &configured {
         Some(choice) => say(&format!("This demo uses your model, {}.", choice.id)),
-        None => {
-            say(
-                "The model's replies in this demo are scripted. Everything else is real: the protocol, the tools, the edit and the check.",
-            );
-            for name in
-                env.vars.keys().filter(|name| name.to_string_lossy().starts_with("TALARIA_"))
-            {
-                agent.env_remove(name);
-            }
-            agent
-                .env("TALARIA_HOME", scratch.path().join("home"))
-                .env("TALARIA_BASE_URL", model::serve()?)
-                .env("TALARIA_MODEL", "scripted");
-        }
+        None => use_scripted_model(&mut agent, env, scratch.path())?,
     }
     say(&palette.paint(
         Tone::Faint,
@@ -77,9 +67,7 @@ pub fn run(args: &Args, env: &Arc<Environment>) -> Result<Status, Failure> {
     let mut check = shell.command(CHECK_COMMAND, &project, &config.child_env).into_std();
     if !check.stdin(Stdio::null()).output()?.status.success() {
         return Err(
-            "\nThe check still fails. `talaria demo --scripted` shows a run that mends it."
-                .to_owned()
-                .into(),
+            "\nThe check still fails. `talaria demo --scripted` shows a run that mends it.".into(),
         );
     }
     say(&palette.paint(Tone::Good, "\nThe check passes."));
@@ -87,4 +75,20 @@ pub fn run(args: &Args, env: &Arc<Environment>) -> Result<Status, Failure> {
         "Next: `talaria setup` picks a model, and `talaria editor install zed` adds Talaria to Zed.",
     );
     Ok(Status::Done)
+}
+
+/// Points `agent` at the stand-in for a model, with none of the user's own settings.
+fn use_scripted_model(agent: &mut Command, env: &Environment, scratch: &Path) -> io::Result<()> {
+    say("The model's replies in this demo are scripted. \
+        Everything else is real: the protocol, the tools, the edit and the check.");
+    for name in env.vars.keys() {
+        if name.to_string_lossy().starts_with("TALARIA_") {
+            agent.env_remove(name);
+        }
+    }
+    agent
+        .env("TALARIA_HOME", scratch.join("home"))
+        .env("TALARIA_BASE_URL", model::serve()?)
+        .env("TALARIA_MODEL", "scripted");
+    Ok(())
 }

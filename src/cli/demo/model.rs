@@ -22,7 +22,10 @@ pub fn serve() -> io::Result<String> {
 }
 
 fn script() -> [Value; 5] {
-    let call = |text: &str, name: &str, arguments: Value| json!({ "content": text, "tool_calls": [{ "index": 0, "function": { "name": name, "arguments": arguments.to_string() } }] });
+    let call = |text: &str, name: &str, arguments: Value| {
+        let function = json!({ "name": name, "arguments": arguments.to_string() });
+        json!({ "content": text, "tool_calls": [{ "index": 0, "function": function }] })
+    };
     [
         call("First, to see it fail.", "terminal", json!({ "command": CHECK_COMMAND })),
         call("", "read_file", json!({ "path": "total.sh" })),
@@ -48,7 +51,9 @@ fn answer(mut connection: TcpStream, replies: &mut impl Iterator<Item = Value>) 
         .iter()
         .find_map(|line| line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
     io::copy(&mut request.take(length.unwrap_or(0)), &mut io::sink())?;
-    let Some(delta) = length.and_then(|_| replies.next()) else {
+    // A request without a body only probes the server, and must not use up a reply.
+    let delta = if length.is_some() { replies.next() } else { None };
+    let Some(delta) = delta else {
         return write!(connection, "HTTP/1.1 404 Not Found\r\nconnection: close\r\n\r\n");
     };
     let chunk = json!({ "choices": [{ "index": 0, "delta": delta, "finish_reason": "stop" }] });

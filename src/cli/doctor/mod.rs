@@ -3,6 +3,7 @@
 mod model;
 
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::check::Conversation;
@@ -11,14 +12,19 @@ use super::{Failure, Status};
 use crate::agent::{self, Services};
 use crate::base::disk::Space;
 use crate::base::private;
-use crate::config::Config;
+use crate::config::{Config, Environment};
 use crate::mcp::{self, State};
 use crate::policy::Policy;
 use crate::workspace::sandbox;
 use crate::workspace::shell::Shell;
 
 const LOW_SPACE_BYTES: u64 = 500 << 20;
-const WITHOUT_NAMESPACES: &str = "none, so sandboxed commands have no localhost, cannot ask for a host, fill cargo's cache or commit in a worktree, and can change git's hooks and the editor's settings";
+const WITH_NAMESPACES: &str = "a private localhost, hosts by approval, and writable package caches";
+const WITHOUT_NAMESPACES: &str = "none, so sandboxed commands have no localhost, cannot ask for a \
+    host, fill cargo's cache or commit in a worktree, and can change git's hooks and the editor's \
+    settings";
+const NOT_ON_LINUX: &str =
+    "only Linux has them, so sandboxed commands have no localhost and cannot ask for a host";
 
 struct Report {
     palette: Palette,
@@ -29,14 +35,16 @@ pub async fn run(services: &Arc<Services>) -> Result<Status, Failure> {
     let mut report =
         Report { palette: Palette::for_stream(&io::stdout(), &services.env), has_failed: false };
     let config = report.config(services);
-    report.machine(services);
+    report.storage(&services.env.home.data);
+    report.shell(&services.env);
     report.sandbox(config.as_ref());
     if let Some(config) = config {
         match services.providers.default_model(&config).await {
             Ok(choice) => {
                 report.ok("model", &choice.note.unwrap_or_else(|| choice.id.to_string()));
-                let talk = Conversation::new(services, Config::load(&services.env)?, &choice.id);
-                model::examine(talk, config.effort, &mut report).await;
+                let conversation =
+                    Conversation::new(services, Config::load(&services.env)?, &choice.id);
+                model::examine(conversation, config.effort, &mut report).await;
             }
             Err(advice) => report.fail("model", &advice),
         }
@@ -45,21 +53,21 @@ pub async fn run(services: &Arc<Services>) -> Result<Status, Failure> {
     Ok(if report.has_failed { Status::Failed } else { Status::Done })
 }
 
+/// Loads the configuration, and checks the rules and grants that a session would read too.
+fn load_and_check(env: &Arc<Environment>) -> Result<Config, String> {
+    let config = Config::load(env)?;
+    let file = &config.file;
+    let folders = [env.cwd.clone()];
+    let has_bash = true;
+    let outputs = env.home.outputs();
+    Policy::new(env, &file.permissions, &file.sandbox, &folders, &outputs, has_bash)?.grants()?;
+    Ok(config)
+}
+
 impl Report {
     fn config(&mut self, services: &Services) -> Option<Config> {
-        let (env, path) = (&services.env, services.env.home.config_file());
-        let loaded = Config::load(env).and_then(|config| {
-            let (file, folders) = (&config.file, [env.cwd.clone()]);
-            let policy = Policy::new(
-                env,
-                &file.permissions,
-                &file.sandbox,
-                &folders,
-                &env.home.outputs(),
-                true,
-            );
-            policy.and_then(|policy| policy.grants()).map(|_| config)
-        });
+        let path = services.env.home.config_file();
+        let loaded = load_and_check(&services.env);
         match &loaded {
             Ok(_) if path.exists() => self.ok("config", &path.display().to_string()),
             Ok(_) => self.ok("config", &format!("defaults; there is no {}", path.display())),
@@ -68,24 +76,32 @@ impl Report {
         loaded.ok()
     }
 
-    fn machine(&mut self, services: &Services) {
-        let data = &services.env.home.data;
-        match private::create_dir(data).and_then(|()| tempfile::tempfile_in(data)) {
-            Ok(_) => match Space::at(data).map(|space| (space, format!("{}, with {} MB free", data.display(), space.free >> 20))) {
-                Some((space, place)) if space.spare() == 0 => self.fail("storage", &format!("{place}, which is too little for checkpoints; free some, or run `talaria sessions prune`")),
-                Some((space, place)) if space.free < LOW_SPACE_BYTES => self.warn("storage", &format!("{place}; a larger project will get no checkpoints")),
-                Some((_, place)) => self.ok("storage", &place),
-                None => self.ok("storage", &data.display().to_string()),
-            },
-            Err(error) => self.fail(
-                "storage",
-                &format!(
-                    "{} cannot be written ({error}); mend that, or set TALARIA_HOME",
-                    data.display()
-                ),
-            ),
+    fn storage(&mut self, data: &Path) {
+        let folder = data.display();
+        if let Err(error) = private::create_dir(data).and_then(|()| tempfile::tempfile_in(data)) {
+            let text =
+                format!("{folder} cannot be written ({error}); mend that, or set TALARIA_HOME");
+            return self.fail("storage", &text);
         }
-        match Shell::find(&services.env) {
+        let Some(space) = Space::at(data) else {
+            return self.ok("storage", &folder.to_string());
+        };
+        let place = format!("{folder}, with {} MB free", space.free >> 20);
+        if space.spare() == 0 {
+            let advice = "free some, or run `talaria sessions prune`";
+            self.fail(
+                "storage",
+                &format!("{place}, which is too little for checkpoints; {advice}"),
+            );
+        } else if space.free < LOW_SPACE_BYTES {
+            self.warn("storage", &format!("{place}; a larger project will get no checkpoints"));
+        } else {
+            self.ok("storage", &place);
+        }
+    }
+
+    fn shell(&self, env: &Environment) {
+        match Shell::find(env) {
             shell if shell.is_bash => self.ok("shell", &shell.program.display().to_string()),
             shell => self.warn(
                 "shell",
@@ -98,20 +114,27 @@ impl Report {
         let enforced = match sandbox::availability() {
             Ok(enforced) => enforced,
             Err(cause) => {
-                return self
-                    .warn("sandbox", &format!("none, so auto mode asks before commands: {cause}"));
+                let text = format!("none, so auto mode asks before commands: {cause}");
+                return self.warn("sandbox", &text);
             }
         };
-        self.ok("sandbox", &format!("{enforced}; it does not stop reads of ordinary files, or changes to the project's own"));
+        let limits = "it does not stop reads of ordinary files, or changes to the project's own";
+        self.ok("sandbox", &format!("{enforced}; {limits}"));
+        self.namespaces(config);
+    }
+
+    fn namespaces(&self, config: Option<&Config>) {
         let isolation = match config.and_then(|config| config.file.sandbox.namespaces) {
             Some(false) => Err("sandbox.namespaces is false in config.toml; remove it".into()),
             _ => sandbox::isolation(),
         };
         match isolation {
-   Ok(()) => self.ok("namespaces", "a private localhost, hosts by approval, and writable package caches"),
-   Err(cause) if cfg!(target_os = "linux") => self.warn("namespaces", &format!("{WITHOUT_NAMESPACES}\nCause: {cause}")),
-   Err(_) => self.warn("namespaces", "only Linux has them, so sandboxed commands have no localhost and cannot ask for a host"),
- }
+            Ok(()) => self.ok("namespaces", WITH_NAMESPACES),
+            Err(cause) if cfg!(target_os = "linux") => {
+                self.warn("namespaces", &format!("{WITHOUT_NAMESPACES}\nCause: {cause}"))
+            }
+            Err(_) => self.warn("namespaces", NOT_ON_LINUX),
+        }
     }
 
     async fn mcp(&mut self, services: &Services, config: &Arc<Config>) {

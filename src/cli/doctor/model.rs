@@ -10,15 +10,15 @@ use crate::provider::{ErrorKind, Model, ModelError, WindowSource};
 const TOOL_ADVICE: &str = "choose a model that calls tools; llama-server needs --jinja, and vLLM --enable-auto-tool-choice and --tool-call-parser";
 const HISTORY_ADVICE: &str = "the server refuses a history that every session has; try another api_mode, or see the request with `[log] requests = true`";
 
-pub async fn examine(mut talk: Conversation, effort: Effort, report: &mut Report) {
-    let model = match talk.model().await {
+pub async fn examine(mut conversation: Conversation, effort: Effort, report: &mut Report) {
+    let model = match conversation.model().await {
         Ok(model) => model,
         Err(error) => return report.fail("endpoint", &error.message),
     };
     if is_paid_for(&model) {
-        talk.pad_for_cache(model.window);
+        conversation.pad_for_cache(model.window);
     }
-    let has_called = match talk.ask_for_a_call().await {
+    let has_called = match conversation.ask_for_a_call().await {
         Ok(has_called) => has_called,
         Err(error) => return first_request_failed(&error, &model, report),
     };
@@ -28,21 +28,22 @@ pub async fn examine(mut talk: Conversation, effort: Effort, report: &mut Report
     let effort = if effort == Effort::Default { Effort::Low } else { effort };
     let has_finished = if has_called {
         report.ok("tool calling", "the model called the test tool");
-        go_on(&mut talk, effort, report).await
+        finish_conversation(&mut conversation, effort, report).await
     } else {
         let text = format!("the model answered without calling the test tool\n{TOOL_ADVICE}");
         report.fail("tool calling", &text);
         false
     };
-    let now_known = talk.model().await.unwrap_or(model.clone());
+    let now_known = conversation.model().await.unwrap_or(model.clone());
     if has_finished {
-        caching(&talk.usage, &now_known, report);
-        reasoning(model.effort_for(effort), &talk, &now_known, report);
+        report_caching(&conversation.usage, &now_known, report);
+        report_effort(model.effort_for(effort), &conversation, &now_known, report);
     }
-    window(&now_known, report);
+    report_window(&now_known, report);
 }
 
-/// A local server caches a request of any length, and is slow to read a long one.
+/// Whether requests cost money. Only then are they padded for the cache: a local server caches a
+/// request of any length, and is slow to read a long one.
 fn is_paid_for(model: &Model) -> bool {
     !model.runs_locally() || model.price.is_known()
 }
@@ -61,9 +62,13 @@ fn first_request_failed(error: &ModelError, model: &Model, report: &mut Report) 
     report.fail(check, &format!("{error}\n{advice}"));
 }
 
-/// Returns whether the conversation came to its end.
-async fn go_on(talk: &mut Conversation, effort: Effort, report: &mut Report) -> bool {
-    match talk.give_result().await {
+/// Gives the tool's result and takes a second turn. Returns false if either request failed.
+async fn finish_conversation(
+    conversation: &mut Conversation,
+    effort: Effort,
+    report: &mut Report,
+) -> bool {
+    match conversation.give_result().await {
         Ok(true) => report.ok("tool result", "the model answered from the tool's result"),
         Ok(false) => report.warn(
             "tool result",
@@ -74,7 +79,7 @@ async fn go_on(talk: &mut Conversation, effort: Effort, report: &mut Report) -> 
             return false;
         }
     }
-    match talk.take_second_turn(effort).await {
+    match conversation.take_second_turn(effort).await {
         Ok(reply)
             if reply.message.content.trim().is_empty() && reply.message.tool_calls.is_empty() =>
         {
@@ -99,7 +104,7 @@ fn with_advice(error: &ModelError) -> String {
     }
 }
 
-fn caching(usage: &[Usage], model: &Model, report: &Report) {
+fn report_caching(usage: &[Usage], model: &Model, report: &Report) {
     let Some(best) = usage.iter().max_by_key(|usage| usage.cache_read) else {
         return report
             .warn("caching", "the server counts no tokens, so use and cost are estimates");
@@ -113,15 +118,16 @@ fn caching(usage: &[Usage], model: &Model, report: &Report) {
         return report
             .ok("caching", "the server reports none; a local one may cache without saying so");
     }
-    let advice = match model.is_claude {
-        true => "a gateway may be dropping the cache marks; try api_mode = \"anthropic_messages\"",
-        false => "some vendors cache only after a while, so look at /usage after a longer session",
+    let advice = if model.is_claude {
+        "a gateway may be dropping the cache marks; try api_mode = \"anthropic_messages\""
+    } else {
+        "some vendors cache only after a while, so look at /usage after a longer session"
     };
     let text = "none of the input came from a cache, so each step may pay for the whole history";
     report.warn("caching", &format!("{text}\n{advice}"));
 }
 
-fn reasoning(tried: Effort, talk: &Conversation, model: &Model, report: &Report) {
+fn report_effort(tried: Effort, conversation: &Conversation, model: &Model, report: &Report) {
     if tried == Effort::Default {
         return report.ok("effort", "this model has no levels of effort");
     }
@@ -132,11 +138,10 @@ fn reasoning(tried: Effort, talk: &Conversation, model: &Model, report: &Report)
         };
         return report.warn("effort", &format!("the server refused `{tried}`, so {instead}"));
     }
-    let mut text = match talk.has_reasoned {
-        true => format!("`{tried}` was accepted, and the model showed its reasoning"),
-        false => {
-            format!("`{tried}` was accepted; the model showed no reasoning for so short a task")
-        }
+    let mut text = if conversation.has_reasoned {
+        format!("`{tried}` was accepted, and the model showed its reasoning")
+    } else {
+        format!("`{tried}` was accepted; the model showed no reasoning for so short a task")
     };
     if model.are_efforts_known {
         let levels = Vec::from_iter(model.efforts.iter().map(ToString::to_string));
@@ -145,11 +150,12 @@ fn reasoning(tried: Effort, talk: &Conversation, model: &Model, report: &Report)
     report.ok("effort", &text);
 }
 
-fn window(model: &Model, report: &Report) {
+fn report_window(model: &Model, report: &Report) {
     let window = format!("{} tokens, {}", model.window, model.window_source.describe());
-    let raise = match model.is_ollama {
-        true => "start Ollama with OLLAMA_CONTEXT_LENGTH=64000",
-        false => "give the server a larger context",
+    let raise = if model.is_ollama {
+        "start Ollama with OLLAMA_CONTEXT_LENGTH=64000"
+    } else {
+        "give the server a larger context"
     };
     if model.window < SMALL_WINDOW {
         report.warn("window", &format!("{window}\nonly the core tools fit; {raise}"));

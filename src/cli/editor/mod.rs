@@ -46,7 +46,9 @@ enum Editor {
 
 pub fn run(args: &Args, env: &Environment, out: &mut dyn Write) -> Result<(), String> {
     let Command::Install(install) = &args.command;
-    let program = (env.executable.to_str())
+    let program = env
+        .executable
+        .to_str()
         .ok_or("Talaria's path is not valid UTF-8, so no editor can hold it; move the binary")?;
     let report = match (install.editor, &install.settings) {
         (Editor::Neovim | Editor::Emacs, Some(_)) => {
@@ -65,10 +67,10 @@ pub fn run(args: &Args, env: &Environment, out: &mut dyn Write) -> Result<(), St
             edit(&path, install, program).map_err(|cause| format!("{}: {cause}", path.display()))?
         }
     };
-    (out.write_all(report.as_bytes())).map_err(|error| format!("cannot print: {error}"))
+    out.write_all(report.as_bytes()).map_err(|error| format!("cannot print: {error}"))
 }
 
-/// Returns what to tell the user.
+/// Adds Talaria to the settings at `path`, and returns what to tell the user.
 fn edit(path: &Path, install: &Install, program: &str) -> Result<String, String> {
     let name = path.display().to_string();
     let old = read(path)?;

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Editor;
 use crate::config::Environment;
 
-/// No more lenient than the editors, which would ignore the whole file.
+/// The syntax is no more lenient than the editors', which ignore a file that they cannot parse.
 const SYNTAX: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
@@ -23,7 +23,7 @@ const SYNTAX: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-/// `system` is a value of [`std::env::consts::OS`].
+/// Where the editor keeps its settings. `system` is a value of [`std::env::consts::OS`].
 pub fn usual_path(editor: Editor, env: &Environment, system: &str) -> Option<PathBuf> {
     let in_home = |path| Some(env.user_home.as_ref()?.join(path).components().collect::<PathBuf>());
     let folder = |name| env.var(name).map(PathBuf::from).filter(|path| path.is_absolute());
@@ -41,7 +41,7 @@ pub fn usual_path(editor: Editor, env: &Environment, system: &str) -> Option<Pat
     }
 }
 
-/// `text` with Talaria's entry added or brought up to date. The result has LF line ends.
+/// Returns `text` with Talaria's entry added or brought up to date, and with LF line ends.
 pub fn with_agent(text: &str, editor: Editor, program: &str) -> Result<String, String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let root = CstRootNode::parse(&text, &SYNTAX).map_err(|error| {
@@ -51,7 +51,7 @@ pub fn with_agent(text: &str, editor: Editor, program: &str) -> Result<String, S
             "line {line}, column {column}: {cause}. Nothing was changed; fix that and try again"
         )
     })?;
-    let settings = (root.object_value_or_create()).ok_or_else(|| not_an_object("the top level"))?;
+    let settings = root.object_value_or_create().ok_or_else(|| not_an_object("the top level"))?;
     let entry = child(&child(&settings, "agent_servers")?, "Talaria")?;
     if editor == Editor::Zed {
         set(&entry, "type", "custom", |kind| kind == "custom");
@@ -59,12 +59,12 @@ pub fn with_agent(text: &str, editor: Editor, program: &str) -> Result<String, S
     set(&entry, "command", program, |command| command == program);
     // The user may have added flags.
     set(&entry, "args", vec!["acp"], |args| {
-        (args.as_array()).is_some_and(|args| args.iter().any(|arg| arg == "acp"))
+        args.as_array().is_some_and(|args| args.iter().any(|arg| arg == "acp"))
     });
     Ok(root.to_string())
 }
 
-/// Of two properties with one name, the last counts.
+/// Finds a property. If two have the name, the last one counts.
 fn property(object: &CstObject, name: &str) -> Option<CstObjectProp> {
     let mut properties = object.properties().into_iter();
     properties.rfind(|property| property.decoded_name().as_deref() == Some(name))
@@ -75,11 +75,12 @@ fn child(parent: &CstObject, name: &str) -> Result<CstObject, String> {
         None => Ok(parent.object_value_or_set(name)),
         Some(null) if null.to_serde_value() == Some(Value::Null) => Ok(null.object_value_or_set()),
         Some(property) => {
-            (property.object_value()).ok_or_else(|| not_an_object(&format!("\"{name}\"")))
+            property.object_value().ok_or_else(|| not_an_object(&format!("\"{name}\"")))
         }
     }
 }
 
+/// Sets a property, unless it has a value that `will_do` accepts.
 fn set(
     object: &CstObject,
     name: &str,
@@ -89,7 +90,9 @@ fn set(
     match property(object, name) {
         Some(property) if property.to_serde_value().is_some_and(|old| will_do(&old)) => {}
         Some(property) => property.set_value(value.into()),
-        None => drop(object.append(name, value.into())),
+        None => {
+            object.append(name, value.into());
+        }
     }
 }
 

@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
 use super::*;
-use crate::config::Home;
 
 const AWKWARD_PATH: &str = "/my \"tools\"\\n é\n1]]/talaria";
 
@@ -22,15 +21,8 @@ struct User {
 impl User {
     fn new(executable: &str) -> Self {
         let home = tempdir().unwrap();
-        let env = Environment {
-            vars: Default::default(),
-            cwd: home.path().into(),
-            user_home: Some(home.path().into()),
-            temp_dir: home.path().into(),
-            executable: executable.into(),
-            home: Home::at(home.path().into()),
-            issued_keys: Default::default(),
-        };
+        let env =
+            Environment { executable: executable.into(), ..Environment::in_folder(home.path()) };
         Self { home, env }
     }
 

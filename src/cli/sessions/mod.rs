@@ -62,7 +62,7 @@ enum Command {
     /// Delete the sessions that have been idle for some days
     Prune {
         /// Days since the last message, such as 90 or 90d
-        #[arg(long, value_name = "DAYS", value_parser = days)]
+        #[arg(long, value_name = "DAYS", value_parser = parse_days)]
         older_than: u32,
         /// Only list them
         #[arg(long)]
@@ -84,7 +84,8 @@ pub async fn run(args: Args, services: &Arc<Services>) -> Result<Status, Failure
         Command::Search { query, limit } => sessions.search(&query, limit.get()),
         Command::Export { id } => sessions.export(&id),
         Command::Delete { ids } => sessions.delete(&ids),
-        Command::Prune { older_than, dry_run } => sessions.prune(older_than, dry_run),
+        Command::Prune { older_than, dry_run: true } => sessions.preview_prune(older_than),
+        Command::Prune { older_than, dry_run: false } => sessions.prune(older_than),
     }
 }
 
@@ -101,7 +102,8 @@ impl Sessions<'_> {
             let folder = real(&folder);
             all.retain(|listing| listing.folders.first().is_some_and(|cwd| real(cwd) == folder));
         }
-        let limit = limit.map_or(if self.json { usize::MAX } else { 20 }, usize::from);
+        let default_limit = if self.json { usize::MAX } else { 20 };
+        let limit = limit.map_or(default_limit, usize::from);
         let shown = all.iter().take(limit);
         if self.json {
             say_json(&shown.map(summary).collect());
@@ -145,9 +147,10 @@ impl Sessions<'_> {
 
     fn export(&self, id: &str) -> Result<Status, Failure> {
         let (listing, records) = self.read(id)?;
-        match self.json {
-            true => say_json(&json!({ "messages": openai::messages(&records) })),
-            false => say(&harmless(&transcript::markdown(&listing, &records))),
+        if self.json {
+            say_json(&json!({ "messages": openai::messages(&records) }))
+        } else {
+            say(&harmless(&transcript::markdown(&listing, &records)))
         }
         Ok(Status::Done)
     }
@@ -160,35 +163,47 @@ impl Sessions<'_> {
         Ok(self.report_deletions(outcomes.collect()))
     }
 
-    fn prune(&self, days: u32, dry_run: bool) -> Result<Status, Failure> {
-        let cutoff = Timestamp::now().as_millisecond() - i64::from(days) * DAY_MILLISECONDS;
-        let mut old = self.store.list_all()?;
-        old.retain(|listing| listing.updated < cutoff);
-        if dry_run && self.json {
+    fn preview_prune(&self, days: u32) -> Result<Status, Failure> {
+        let old = self.idle_since(days_ago(days))?;
+        if self.json {
             let ids: Vec<_> = old.iter().map(|listing| &listing.id).collect();
             say_json(&json!({ "dryRun": true, "deleted": ids, "failed": [] }));
-            return Ok(Status::Done);
-        } else if dry_run {
-            old.iter().for_each(|listing| say(&self.line(listing)));
-            say(&format!("Would delete {}.", count(old.len())));
-            return Ok(Status::Done);
-        }
-        let outcomes = old.iter().filter_map(|Listing { id, .. }| {
-            match self.store.session(id).and_then(|file| file.delete_if_idle_since(cutoff)) {
-                // One that is running is not idle, however old its last message.
-                Ok(false) | Err(StoreError::Busy | StoreError::NotFound) => None,
-                outcome => Some((id.as_str(), outcome.map(drop))),
+        } else {
+            for listing in &old {
+                say(&self.line(listing));
             }
-        });
-        let status = self.report_deletions(outcomes.collect());
+            say(&format!("Would delete {}.", count(old.len())));
+        }
+        Ok(Status::Done)
+    }
+
+    fn prune(&self, days: u32) -> Result<Status, Failure> {
+        let cutoff = days_ago(days);
+        let old = self.idle_since(cutoff)?;
+        let mut outcomes = Vec::new();
+        for Listing { id, .. } in &old {
+            match self.store.session(id).and_then(|file| file.delete_if_idle_since(cutoff)) {
+                // A session that is running is not idle, however old its last message.
+                Ok(false) | Err(StoreError::Busy | StoreError::NotFound) => {}
+                outcome => outcomes.push((id.as_str(), outcome.map(drop))),
+            }
+        }
+        let status = self.report_deletions(outcomes);
         if !old.is_empty() {
             self.store.purge_index()?;
         }
         Ok(status)
     }
 
+    fn idle_since(&self, cutoff: i64) -> Result<Vec<Listing>, StoreError> {
+        let mut listings = self.store.list_all()?;
+        listings.retain(|listing| listing.updated < cutoff);
+        Ok(listings)
+    }
+
     fn report_deletions(&self, outcomes: Vec<(&str, Result<(), StoreError>)>) -> Status {
-        let (mut deleted, mut failed) = (Vec::new(), Vec::new());
+        let mut deleted = Vec::new();
+        let mut failed = Vec::new();
         for (id, outcome) in outcomes {
             match outcome {
                 Ok(()) => deleted.push(id),
@@ -198,9 +213,10 @@ impl Sessions<'_> {
                 }
             }
         }
-        match self.json {
-            true => say_json(&json!({ "dryRun": false, "deleted": deleted, "failed": failed })),
-            false => say(&format!("Deleted {}.", count(deleted.len()))),
+        if self.json {
+            say_json(&json!({ "dryRun": false, "deleted": deleted, "failed": failed }))
+        } else {
+            say(&format!("Deleted {}.", count(deleted.len())))
         }
         if failed.is_empty() { Status::Done } else { Status::Failed }
     }
@@ -208,12 +224,12 @@ impl Sessions<'_> {
     fn find(&self, id: &str) -> Result<SessionFile, Failure> {
         let file = self.store.session(id).ok().filter(SessionFile::exists);
         file.ok_or_else(|| {
-            let id = harmless(&text::one_line(id, 130));
+            let id = text::one_line(id, 130);
             format!("There is no session `{id}`; `talaria sessions list` shows the ids").into()
         })
     }
 
-    /// Compacted parts are included, and undone turns left out.
+    /// Reads a session. Compacted parts are included, and undone turns are left out.
     fn read(&self, id: &str) -> Result<(Listing, Vec<Record>), Failure> {
         let file = self.find(id)?;
         let (settings, _, updated) = file.summary()?;
@@ -246,7 +262,7 @@ impl Sessions<'_> {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        harmless(&error.to_string()).into()
+        error.to_string().into()
     }
 }
 
@@ -276,20 +292,23 @@ fn count(sessions: usize) -> String {
     format!("{sessions} session{}", if sessions == 1 { "" } else { "s" })
 }
 
-fn days(text: &str) -> Result<u32, &'static str> {
+/// In Unix milliseconds.
+fn days_ago(days: u32) -> i64 {
+    Timestamp::now().as_millisecond() - i64::from(days) * DAY_MILLISECONDS
+}
+
+fn parse_days(text: &str) -> Result<u32, &'static str> {
     let number = text.strip_suffix('d').unwrap_or(text);
     number.parse().map_err(|_| "give a whole number of days, such as 90")
 }
 
-/// JSON itself escapes only the first 32 control codes. The rest are escaped here, which loses nothing.
+/// Prints JSON that is safe for a terminal. JSON itself escapes only the first 32 control codes, so
+/// the other harmful characters are escaped here, which loses nothing.
 fn say_json(value: &Value) {
     let mut json = String::new();
     for c in value.to_string().chars() {
-        let is_plain = |bytes: &mut [u8]| !harmless(c.encode_utf8(bytes)).contains('\u{fffd}');
-        match (' '..='~').contains(&c) || is_plain(&mut [0; 4]) {
-            true => json.push(c),
-            false => json.push_str(&format!("\\u{:04x}", c as u32)),
-        }
+        let is_plain = (' '..='~').contains(&c) || !harmless(&c.to_string()).contains('\u{fffd}');
+        if is_plain { json.push(c) } else { json.push_str(&format!("\\u{:04x}", c as u32)) }
     }
     say(&json);
 }

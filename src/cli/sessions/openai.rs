@@ -5,13 +5,15 @@ use std::collections::VecDeque;
 use serde_json::{Value, json};
 
 use crate::message::{Assistant, Part, text_of};
-use crate::store::Record;
+use crate::store::{Record, User};
 
 const NO_RESULT: &str = "No result was recorded for this call.";
 
 /// Every call has a result, as the format demands. Slash commands and summaries are left out.
 pub fn messages(records: &[Record]) -> Value {
-    let (mut messages, mut open) = (Vec::new(), VecDeque::new());
+    let mut messages = Vec::new();
+    // The ids of the calls that have no result yet.
+    let mut open = VecDeque::new();
     let unanswered = |id| result(id, NO_RESULT);
     for record in records {
         match record {
@@ -21,13 +23,7 @@ pub fn messages(records: &[Record]) -> Value {
             }
             Record::User(user) => {
                 messages.extend(open.drain(..).map(unanswered));
-                let reminder = user.reminder.as_ref();
-                let reminder =
-                    reminder.map(|text| Part::text(format!("<reminder>\n{text}\n</reminder>")));
-                let opening = user.opening.as_ref().map(|opening| Part::text(opening.tagged()));
-                let parts: Vec<_> =
-                    opening.into_iter().chain(reminder).chain(user.content.clone()).collect();
-                messages.push(json!({ "role": "user", "content": content(&parts) }));
+                messages.push(prompt(user));
             }
             Record::Assistant { message, .. } => {
                 messages.extend(open.drain(..).map(unanswered));
@@ -43,6 +39,18 @@ pub fn messages(records: &[Record]) -> Value {
     }
     messages.extend(open.into_iter().map(unanswered));
     messages.into()
+}
+
+fn prompt(user: &User) -> Value {
+    let mut parts = Vec::new();
+    if let Some(opening) = &user.opening {
+        parts.push(Part::text(opening.tagged()));
+    }
+    if let Some(reminder) = &user.reminder {
+        parts.push(Part::text(format!("<reminder>\n{reminder}\n</reminder>")));
+    }
+    parts.extend_from_slice(&user.content);
+    json!({ "role": "user", "content": content(&parts) })
 }
 
 fn assistant(message: &Assistant) -> Value {

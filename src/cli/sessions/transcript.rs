@@ -6,7 +6,7 @@ use pulldown_cmark::{Event, Parser};
 
 use crate::base::text;
 use crate::cli::console::{Palette, Tone, harmless};
-use crate::message::{Block, text_of};
+use crate::message::{Block, ToolCall, ToolResult, text_of};
 use crate::store::{Listing, Record};
 
 const COMPACTED: &str = "The conversation was compacted here.";
@@ -27,9 +27,10 @@ pub fn brief(records: &[Record], palette: Palette) -> String {
             Record::Assistant { message, .. } => lines.push(harmless(message.content.trim())),
             Record::Tool(tool) => {
                 let title = tool.call.summary(120);
-                lines.push(match tool.result.is_error {
-                    true => palette.paint(Tone::Bad, &format!("  · {title} (failed)")),
-                    false => palette.paint(Tone::Faint, &format!("  · {title}")),
+                lines.push(if tool.result.is_error {
+                    palette.paint(Tone::Bad, &format!("  · {title} (failed)"))
+                } else {
+                    palette.paint(Tone::Faint, &format!("  · {title}"))
                 });
             }
             Record::Summarised { .. } => lines.push(palette.paint(Tone::Faint, COMPACTED)),
@@ -74,20 +75,13 @@ pub fn markdown(listing: &Listing, records: &[Record]) -> String {
                 blocks.extend(["## Command".into(), text::code(&typed(shown)), closed(reply)]);
             }
             Record::Assistant { message, .. } => {
-                if !std::mem::replace(&mut is_answering, true) {
+                if !is_answering {
                     blocks.push("## Assistant".into());
                 }
+                is_answering = true;
                 blocks.extend([quoted(&message.reasoning), closed(&message.content)]);
                 for call in &message.tool_calls {
-                    let result = results.get(&call.id);
-                    let outcome = match result {
-                        Some(result) if result.is_error => " (failed)",
-                        Some(_) => "",
-                        None => " (no result)",
-                    };
-                    blocks.push(format!("### Tool {}{outcome}", text::code(&call.name)));
-                    blocks.push(text::fenced("json", &call.arguments));
-                    blocks.extend(result.map(|result| text::fenced("", &text_of(&result.content))));
+                    blocks.extend(call_blocks(call, results.get(&call.id).copied()));
                 }
             }
             Record::Summarised { summary, .. } => {
@@ -99,6 +93,20 @@ pub fn markdown(listing: &Listing, records: &[Record]) -> String {
     }
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n")
+}
+
+fn call_blocks(call: &ToolCall, result: Option<&ToolResult>) -> Vec<String> {
+    let outcome = match result {
+        Some(result) if result.is_error => " (failed)",
+        Some(_) => "",
+        None => " (no result)",
+    };
+    let heading = format!("### Tool {}{outcome}", text::code(&call.name));
+    let mut blocks = vec![heading, text::fenced("json", &call.arguments)];
+    if let Some(result) = result {
+        blocks.push(text::fenced("", &text_of(&result.content)));
+    }
+    blocks
 }
 
 /// What the user typed, and a line for each attachment.
@@ -118,7 +126,8 @@ fn quoted(text: &str) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-/// A code block left open, as by an interrupted reply, would swallow the rest of the document.
+/// Fences `markdown` if it leaves a block open, as an interrupted reply may. That block would
+/// swallow the rest of the document.
 fn closed(markdown: &str) -> String {
     let markdown = markdown.trim();
     let probe = format!("{markdown}\n\n---");

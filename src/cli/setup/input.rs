@@ -49,7 +49,7 @@ impl Input {
         self.line().await
     }
 
-    /// It is safe to drop this and call it again.
+    /// Reads a line. The future can be dropped without losing the line.
     pub async fn line(&mut self) -> Result<String, Failure> {
         if let Some(answer) = self.early_answer.take() {
             return Ok(answer);
@@ -57,9 +57,7 @@ impl Input {
         let read = self.reading.get_or_insert_with(|| tokio::task::spawn_blocking(read_line)).await;
         self.reading = None;
         let line = read.map_err(io::Error::other)??;
-        line.ok_or_else(|| {
-            "\nThe input ended, and the settings are as they were.".to_owned().into()
-        })
+        line.ok_or_else(|| "\nThe input ended, and the settings are as they were.".into())
     }
 
     /// Keeps a line for the next question.

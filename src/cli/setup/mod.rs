@@ -44,32 +44,28 @@ pub async fn run(args: &Args, services: &Arc<Services>) -> Result<Status, Failur
     if args.logout {
         let warning = services.providers.log_out(env).await?;
         say(&format!("No model key or ChatGPT token is left in {}.", env.home.config.display()));
-        warning.inspect(|warning| console::note(&console::harmless(warning)));
+        if let Some(warning) = warning {
+            console::note(&console::harmless(&warning));
+        }
         return Ok(Status::Done);
     }
     let input = &mut Input::default();
     let current = Config::load(env)?;
-    let draft = ask_for_provider(input, &current).await?;
-    if draft.provider.subscription().is_some() {
-        sign_in::run(input, services, &draft.config(env)?).await?;
+    let answers = ask_for_provider(input, &current).await?;
+    if answers.provider.subscription().is_some() {
+        sign_in::run(input, services, &answers.config(env)?).await?;
     }
-    let config = draft.config(env)?;
-    let model = ask_for_model(input, services, &config, &draft).await?;
-    let id = ModelId::new(&draft.provider.name, &model);
+    let config = answers.config(env)?;
+    let model = ask_for_model(input, services, &config, &answers).await?;
+    let id = ModelId::new(&answers.provider.name, &model);
     say(&format!("Checking {}…", console::harmless(&id.to_string())));
     let has_called = Conversation::new(services, config, &id).ask_for_a_call().await;
-    if !has_called.map_err(|error| draft.not_saved(&error.message))? {
+    if !has_called.map_err(|error| answers.not_saved(&error.message))? {
         say("It answers, but did not call the test tool, so it may do poorly as an agent.");
     }
-    draft.save(&id, &current)?;
+    answers.save(&id, &current)?;
     say(&format!("Saved in {}.", env.home.config.display()));
-    let saved = Config::load(env)?;
-    let is_key_in_use = draft.key.is_none()
-        || saved.provider(&id.provider).is_some_and(|provider| provider.key == draft.key);
-    if saved.selection.provider != Some(id.provider)
-        || saved.selection.model != Some(id.name)
-        || !is_key_in_use
-    {
+    if !answers.are_in_force(&id, &Config::load(env)?) {
         say(
             "A variable in your environment or in .env takes precedence over this; unset it to use what was saved.",
         );
@@ -77,30 +73,28 @@ pub async fn run(args: &Args, services: &Arc<Services>) -> Result<Status, Failur
     Ok(Status::Done)
 }
 
-async fn ask_for_provider(input: &mut Input, config: &Config) -> Result<Answers, Failure> {
-    let label = |provider: &Provider| match provider.name.as_str() {
-        _ if provider.subscription().is_some() => {
-            format!("{}, on your Plus or Pro plan (preview)", chatgpt::LABEL)
-        }
-        MANAGED => {
-            "A .gguf file or Hugging Face model, served by llama-server (no account)".to_owned()
-        }
-        CUSTOM => "Any other OpenAI-compatible server".to_owned(),
-        name => provider
-            .preset
-            .filter(|preset| preset.name == name)
-            .map_or(name, |preset| preset.label)
-            .to_owned(),
+fn label(provider: &Provider) -> String {
+    if provider.subscription().is_some() {
+        return format!("{}, on your Plus or Pro plan (preview)", chatgpt::LABEL);
+    }
+    let label = match (provider.name.as_str(), provider.preset) {
+        (MANAGED, _) => "A .gguf file or Hugging Face model, served by llama-server (no account)",
+        (CUSTOM, _) => "Any other OpenAI-compatible server",
+        (name, Some(preset)) if preset.name == name => preset.label,
+        (name, _) => name,
     };
+    label.to_owned()
+}
+
+async fn ask_for_provider(input: &mut Input, config: &Config) -> Result<Answers, Failure> {
     say("Providers:");
     for (number, provider) in (1..).zip(&config.providers) {
         say(&format!("{number:3}. {:<14} {}", provider.name, label(provider)));
     }
     let provider = loop {
         let answer = input.ask("Provider (number or name)", None).await?;
-        match numbered(&answer, &config.providers)
-            .or_else(|| config.provider(&answer.to_lowercase()))
-        {
+        let by_number = console::pick_by_number(&answer, &config.providers);
+        match by_number.or_else(|| config.provider(&answer.to_lowercase())) {
             Some(provider) => break Arc::clone(provider),
             None => say("That is not in the list."),
         }
@@ -110,19 +104,18 @@ async fn ask_for_provider(input: &mut Input, config: &Config) -> Result<Answers,
     }
     let is_vendor =
         provider.preset.is_some_and(|preset| !preset.local && !preset.base_url.is_empty());
-    let known_url = Some(provider.base_url.as_str()).filter(|url| !url.is_empty());
     let base_url = if is_vendor {
         provider.base_url.clone()
     } else {
-        input.ask("Base URL", known_url).await?
+        input.ask("Base URL", non_empty(&provider.base_url)).await?
     };
     let is_usual_url = provider.preset.is_some_and(|preset| preset.base_url == base_url);
     let hint =
         if provider.key.is_some() { "Enter keeps the current one" } else { "Enter for none" };
     let key = input.ask_hidden(&format!("API key (hidden; {hint}): ")).await?;
     Ok(Answers {
-        base_url: (!is_usual_url).then_some(base_url),
-        key: (!key.is_empty()).then_some(key),
+        base_url: if is_usual_url { None } else { Some(base_url) },
+        key: non_empty(&key).map(str::to_owned),
         provider,
     })
 }
@@ -131,13 +124,12 @@ async fn ask_for_model(
     input: &mut Input,
     services: &Services,
     config: &Config,
-    draft: &Answers,
+    answers: &Answers,
 ) -> Result<String, Failure> {
-    let name = &draft.provider.name;
-    let Some(provider) = config.provider(name).filter(|_| name != MANAGED) else {
-        let model = input.ask("Path to a .gguf file, or hf:owner/repo", Some(DEFAULT_GGUF)).await?;
-        let file = config.env.cwd.join(config.env.expand(model.as_ref()));
-        return Ok(if model.starts_with("hf:") { model } else { file.display().to_string() });
+    let name = &answers.provider.name;
+    let provider = match config.provider(name) {
+        Some(provider) if name != MANAGED => provider,
+        _ => return ask_for_gguf(input, &config.env).await,
     };
     if let Some(missing) = provider.missing() {
         return Err(missing.into());
@@ -146,7 +138,7 @@ async fn ask_for_model(
     if let Some(error) = &survey.failure {
         let message = console::harmless(&config.secrets.scrub(&error.message));
         if error.kind == ErrorKind::Auth {
-            return Err(draft.not_saved(&format!("There is no working key: {message}")));
+            return Err(answers.not_saved(&format!("There is no working key: {message}")));
         }
         say(&format!("The server did not list its models: {message}"));
     }
@@ -160,7 +152,15 @@ async fn ask_for_model(
     }
     let default = names.first().copied().or(provider.default_model());
     let answer = input.ask("Model (number, or any name)", default).await?;
-    Ok(numbered(&answer, &names).map_or(answer.clone(), ToString::to_string))
+    Ok(console::pick_by_number(&answer, &names).map_or(answer.clone(), ToString::to_string))
+}
+
+async fn ask_for_gguf(input: &mut Input, env: &Environment) -> Result<String, Failure> {
+    let model = input.ask("Path to a .gguf file, or hf:owner/repo", Some(DEFAULT_GGUF)).await?;
+    if model.starts_with("hf:") {
+        return Ok(model);
+    }
+    Ok(env.cwd.join(env.expand(model.as_ref())).display().to_string())
 }
 
 impl Answers {
@@ -168,17 +168,13 @@ impl Answers {
     fn config(&self, env: &Environment) -> Result<Config, String> {
         let mut env = env.clone();
         env.vars.retain(|name, _| !CHOICE_VARS.iter().any(|choice| name == choice));
-        let base_url =
-            self.base_url.as_ref().or(Some(&self.provider.base_url)).filter(|url| !url.is_empty());
-        let key = self.key.as_ref().or(self.provider.key.as_ref());
-        let answers = [
-            ("TALARIA_PROVIDER", Some(&self.provider.name)),
-            ("TALARIA_BASE_URL", base_url),
-            ("TALARIA_API_KEY", key),
-        ];
-        env.vars.extend(
-            answers.into_iter().filter_map(|(name, answer)| Some((name.into(), answer?.into()))),
-        );
+        env.vars.insert("TALARIA_PROVIDER".into(), (&self.provider.name).into());
+        if let Some(url) = non_empty(self.base_url.as_ref().unwrap_or(&self.provider.base_url)) {
+            env.vars.insert("TALARIA_BASE_URL".into(), url.into());
+        }
+        if let Some(key) = self.key.as_ref().or(self.provider.key.as_ref()) {
+            env.vars.insert("TALARIA_API_KEY".into(), key.into());
+        }
         Config::load(&Arc::new(env))
             .map_err(|cause| cause.replace("TALARIA_BASE_URL", "The base URL"))
     }
@@ -204,6 +200,15 @@ impl Answers {
         edit.save()
     }
 
+    /// Whether `saved` has these answers. It does not if a variable overrides one of them.
+    fn are_in_force(&self, id: &ModelId, saved: &Config) -> bool {
+        let is_key_in_use = self.key.is_none()
+            || saved.provider(&id.provider).is_some_and(|provider| provider.key == self.key);
+        is_key_in_use
+            && saved.selection.provider.as_ref() == Some(&id.provider)
+            && saved.selection.model.as_ref() == Some(&id.name)
+    }
+
     fn not_saved(&self, cause: &str) -> Failure {
         match self.provider.subscription() {
             Some(_) => format!("{cause}\nYour choice of model is as it was.").into(),
@@ -212,6 +217,6 @@ impl Answers {
     }
 }
 
-fn numbered<'a, T>(answer: &str, items: &'a [T]) -> Option<&'a T> {
-    items.get(answer.parse::<usize>().ok()?.checked_sub(1)?)
+fn non_empty(text: &str) -> Option<&str> {
+    if text.is_empty() { None } else { Some(text) }
 }

@@ -44,7 +44,8 @@ pub async fn run(input: &mut Input, services: &Services, config: &Config) -> Res
     Ok(())
 }
 
-/// Returns `None` when no address can come by this way.
+/// Waits for the user to paste the address that the browser ended on. Returns `None` if the input
+/// has ended, or comes from a script that sends no address.
 async fn pasted_answer(input: &mut Input, sign_in: &SignIn) -> Option<Url> {
     loop {
         let line = input.line().await.ok()?;

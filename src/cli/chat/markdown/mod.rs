@@ -20,17 +20,26 @@ const GROWTH_DIVISOR: usize = 32;
 /// No window shows more of the open rows than this.
 const MAX_OPEN_ROWS: usize = 300;
 
-pub struct Stream {
-    /// From the start of the block, the list item or the line of code that is still growing.
+pub struct MarkdownStream {
+    /// The text from the start of the block, list item or line of code that is still growing.
     source: String,
-    /// How many of that block's pieces are printed already.
-    printed: usize,
-    /// And how many cells of the piece after those.
-    begun: usize,
+    /// How many pieces of `source` are printed already.
+    printed_pieces: usize,
+    /// How many cells of the next piece are printed already.
+    printed_cells: usize,
     /// The number of the list item that `source` starts with.
     first_number: Option<u64>,
     last: LastLook,
     has_colour: bool,
+}
+
+/// What has become of the text so far.
+#[derive(Default)]
+pub struct Rows {
+    /// These rows are final, and are given out only once.
+    pub settled: Vec<Line>,
+    /// These rows come after them, and may still change.
+    pub open: Vec<Line>,
 }
 
 /// The open rows as they last looked, and the length of source and the width that gave them.
@@ -59,12 +68,12 @@ enum Body {
     Rule,
 }
 
-impl Stream {
+impl MarkdownStream {
     pub fn new(has_colour: bool) -> Self {
         Self {
             source: String::new(),
-            printed: 0,
-            begun: 0,
+            printed_pieces: 0,
+            printed_cells: 0,
             first_number: None,
             last: LastLook::default(),
             has_colour,
@@ -75,40 +84,41 @@ impl Stream {
         self.source.push_str(text);
     }
 
-    /// The rows that have become final, and the last of those after them as they look for now.
-    pub fn advance(&mut self, width: usize) -> (Vec<Line>, Vec<Line>) {
+    /// Lays out the text that has arrived. Only the last [`MAX_OPEN_ROWS`] open rows are given.
+    pub fn advance(&mut self, width: usize) -> Rows {
         let growth = self.source.len() - self.last.bytes;
         let awaited =
             if self.last.bytes > LARGE_BLOCK_BYTES { self.last.bytes / GROWTH_DIVISOR } else { 1 };
         if growth < awaited && width == self.last.width {
-            return (Vec::new(), self.last.rows.clone());
+            return Rows { settled: Vec::new(), open: self.last.rows.clone() };
         }
-        let (done, mut open) = self.render(width);
+        let Rows { settled, mut open } = self.render(width);
         open.drain(..open.len().saturating_sub(MAX_OPEN_ROWS));
         self.last = LastLook { rows: open.clone(), bytes: self.source.len(), width };
-        (done, open)
+        Rows { settled, open }
     }
 
-    /// All the rows that have not been given out. It ends the stream.
+    /// Ends the stream, and returns all the rows that have not been given out as settled.
     pub fn finish(&mut self, width: usize) -> Vec<Line> {
-        let (settled, rest) = self.render(width);
+        let Rows { settled, open } = self.render(width);
         *self = Self::new(self.has_colour);
-        [settled, rest].concat()
+        [settled, open].concat()
     }
 
-    fn render(&mut self, width: usize) -> (Vec<Line>, Vec<Line>) {
+    fn render(&mut self, width: usize) -> Rows {
         let mut rendered = Renderer::render(&self.source, self.first_number, self.has_colour);
-        let settled = rendered.settled.max(self.printed);
-        if let Some(piece) = rendered.pieces.get_mut(self.printed) {
-            piece.skip(self.begun);
+        let settled = rendered.settled.max(self.printed_pieces);
+        if let Some(piece) = rendered.pieces.get_mut(self.printed_pieces) {
+            piece.skip(self.printed_cells);
         }
         let rows = |from: usize, to: usize| -> Vec<Line> {
             let pieces = rendered.pieces.iter().take(to).skip(from);
             pieces.flat_map(|piece| piece.lay_out(width)).collect()
         };
-        let (mut done, mut open) = (rows(self.printed, settled), rows(settled, usize::MAX));
-        if settled > self.printed {
-            self.begun = 0;
+        let mut done = rows(self.printed_pieces, settled);
+        let mut open = rows(settled, usize::MAX);
+        if settled > self.printed_pieces {
+            self.printed_cells = 0;
         }
         // A long line goes out row by row: live rows that outgrow the window cannot be redrawn.
         if let Some([piece]) = rendered.pieces.get(settled..)
@@ -117,22 +127,25 @@ impl Stream {
         {
             let lengths = line.row_lengths(width.saturating_sub(piece.margin.width()));
             let count = lengths.len().saturating_sub(OPEN_ROWS);
-            self.begun += lengths.iter().take(count).sum::<usize>();
+            self.printed_cells += lengths.iter().take(count).sum::<usize>();
             done.extend(open.drain(..count));
         }
         let Restart { offset, piece, fence, number } = rendered.restart;
         self.source.drain(fence.end..offset);
         self.source.drain(..fence.start);
-        self.printed = settled - piece;
+        self.printed_pieces = settled - piece;
         self.first_number = number;
-        (done, open)
+        Rows { settled: done, open }
     }
 }
 
 impl Piece {
     fn skip(&mut self, cells: usize) {
-        if let (Body::Prose(line), 1..) = (&mut self.body, cells) {
-            (*line, self.first_margin) = (line.skip(cells), self.margin.clone());
+        if cells > 0
+            && let Body::Prose(line) = &mut self.body
+        {
+            *line = line.skip(cells);
+            self.first_margin = self.margin.clone();
         }
     }
 
@@ -141,7 +154,7 @@ impl Piece {
         let rows = match &self.body {
             Body::Blank => vec![Line::default()],
             Body::Prose(line) => line.wrap(width),
-            // The terminal wraps it, so that it can be copied as one line.
+            // The terminal wraps code by itself, so that a long line can be copied as one line.
             Body::Code(line) => vec![Line::spaces(2).then(line)],
             Body::Table(table) => table.lay_out(width),
             Body::Rule => vec![Line::new(Style::FAINT, &"─".repeat(width.min(MAX_RULE)))],

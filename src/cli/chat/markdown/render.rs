@@ -1,4 +1,4 @@
-//! From the parser's events to pieces.
+//! Turns the Markdown parser's events into pieces, and finds how many of them are final.
 
 use std::ops::Range;
 
@@ -43,6 +43,8 @@ pub struct Renderer {
     fence: Option<Range<usize>>,
     /// The last block has a sign that later text could turn into markup.
     pub has_open_markup: bool,
+    /// How many tags of any kind enclose the event at hand.
+    depth: isize,
     /// How many emphases and links enclose the event at hand.
     spans: usize,
     line: Line,
@@ -62,103 +64,94 @@ impl Renderer {
     pub fn render(source: &str, first_number: Option<u64>, has_colour: bool) -> Self {
         // A sign at the very end may close something now, and no longer with the next character.
         let ends_in_sign = source.ends_with(['`', '*', '_', '~']);
-        let mut this =
+        let mut renderer =
             Self { has_colour, first_number, has_open_markup: ends_in_sign, ..Self::default() };
-        this.restart.number = first_number;
-        let line_start = |offset: usize| {
-            let before = source.get(..offset).unwrap_or_default();
-            before.rfind('\n').map_or(0, |newline| newline + 1)
-        };
+        renderer.restart.number = first_number;
         // What an unfinished line means may yet change.
-        let whole_lines = line_start(source.len());
+        let whole_lines = line_start(source, source.len());
         let options =
             Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-        let (mut depth, mut covered) = (0, 0);
+        // The end of the last outermost block.
+        let mut covered = 0;
         for (event, range) in Parser::new_ext(source, options).into_offset_iter() {
-            let rest = source.get(range.start..).unwrap_or_default();
-            let is_whole = range.start < whole_lines || rest.len() > TELLING_LENGTH;
-            if depth == 0 {
-                this.link_definitions(source.get(covered..range.start));
+            if renderer.depth == 0 {
+                renderer.link_definitions(source.get(covered..range.start));
                 covered = range.end;
             }
             if starts_block(&event) {
-                this.end_line();
-                if std::mem::take(&mut this.wants_gap) {
-                    this.gap();
+                renderer.end_block();
+                if range.start < whole_lines || source.len() - range.start > TELLING_LENGTH {
+                    renderer.settled = renderer.pieces.len();
+                    renderer.has_open_markup = ends_in_sign;
+                    renderer.restart_at_block(&event, source, range.start);
                 }
-                if is_whole {
-                    (this.settled, this.has_open_markup) = (this.pieces.len(), ends_in_sign);
-                }
-                let is_outer_item = depth == 1 && event == Event::Start(Tag::Item);
-                if is_whole && (depth == 0 || is_outer_item) {
-                    this.restart = Restart {
-                        offset: line_start(range.start),
-                        piece: this.pieces.len(),
-                        fence: 0..0,
-                        number: if is_outer_item {
-                            this.lists.last().copied().flatten()
-                        } else {
-                            None
-                        },
-                    };
-                }
-                let is_fence =
-                    matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))));
-                this.fence = None;
-                if is_fence
-                    && depth == 0
-                    && let Some(length) = first_line_length(rest)
-                {
-                    this.fence = Some(line_start(range.start)..range.start + length);
-                }
+                renderer.fence = renderer.outer_fence(&event, source, range.start);
             }
-            depth += isize::from(matches!(event, Event::Start(_)));
-            depth -= isize::from(matches!(event, Event::End(_)));
-            let before = source.get(..range.start).unwrap_or_default();
-            // An underlined heading gets no mark, since its text may be printed already.
-            let is_one_line =
-                || source.get(range.clone()).is_some_and(|it| it.lines().count() == 1);
-            match &event {
-                Event::Text(text) => this.has_open_markup |= may_open_markup(before, text),
-                Event::Start(Tag::Heading { level, .. }) if !has_colour && is_one_line() => {
-                    this.write(Style::PLAIN, &format!("{} ", "#".repeat(*level as usize)))
-                }
-                _ => {}
-            }
-            let is_text = matches!(event, Event::Text(_));
-            this.handle(event);
-            if is_text
-                && this.in_code
-                && let Some(fence) = this.fence.clone()
-            {
-                let offset = line_start(range.end);
-                this.restart = Restart { offset, piece: this.pieces.len(), fence, number: None };
-            }
+            renderer.take(event, source, range);
         }
-        this.link_definitions(source.get(covered..));
-        this
+        renderer.link_definitions(source.get(covered..));
+        renderer
+    }
+
+    fn end_block(&mut self) {
+        self.end_line();
+        if std::mem::take(&mut self.wants_gap) {
+            self.gap();
+        }
+    }
+
+    /// Lets the next parse begin at this block, if it is an outermost block or an item of one.
+    fn restart_at_block(&mut self, event: &Event, source: &str, start: usize) {
+        let is_outer_item = self.depth == 1 && *event == Event::Start(Tag::Item);
+        if self.depth > 0 && !is_outer_item {
+            return;
+        }
+        self.restart = Restart {
+            offset: line_start(source, start),
+            piece: self.pieces.len(),
+            fence: 0..0,
+            number: if is_outer_item { self.lists.last().copied().flatten() } else { None },
+        };
+    }
+
+    /// The bytes of the opening line, if `event` starts a fenced block that no other encloses.
+    fn outer_fence(&self, event: &Event, source: &str, start: usize) -> Option<Range<usize>> {
+        let is_fence = matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))));
+        if !is_fence || self.depth > 0 {
+            return None;
+        }
+        let length = first_line_length(source.get(start..)?)?;
+        Some(line_start(source, start)..start + length)
+    }
+
+    /// Handles an event, together with all that depends on its place in `source`.
+    fn take(&mut self, event: Event, source: &str, range: Range<usize>) {
+        self.depth += isize::from(matches!(event, Event::Start(_)));
+        self.depth -= isize::from(matches!(event, Event::End(_)));
+        let before = source.get(..range.start).unwrap_or_default();
+        // An underlined heading gets no mark, since its text may be printed already.
+        let is_one_line =
+            || source.get(range.clone()).is_some_and(|text| text.lines().count() == 1);
+        match &event {
+            Event::Text(text) => self.has_open_markup |= may_open_markup(before, text),
+            Event::Start(Tag::Heading { level, .. }) if !self.has_colour && is_one_line() => {
+                self.write(Style::PLAIN, &format!("{} ", "#".repeat(*level as usize)))
+            }
+            _ => {}
+        }
+        let is_code = self.in_code && matches!(event, Event::Text(_));
+        self.handle(event);
+        if is_code && let Some(fence) = self.fence.clone() {
+            let offset = line_start(source, range.end);
+            self.restart = Restart { offset, piece: self.pieces.len(), fence, number: None };
+        }
     }
 
     fn handle(&mut self, event: Event) {
         match event {
             Event::Start(tag) => self.start(tag),
             Event::End(tag) => self.end(tag),
-            Event::Text(text) if self.in_code => {
-                for part in text.split_inclusive('\n') {
-                    let style = match (self.in_diff, part.chars().next()) {
-                        (false, _) => Style::CODE,
-                        (true, Some('+')) => Style::GOOD,
-                        (true, Some('-')) => Style::BAD,
-                        (true, _) => Style::FAINT,
-                    };
-                    self.line.push(style, part.trim_end_matches(['\r', '\n']));
-                    if part.ends_with('\n') {
-                        let line = std::mem::take(&mut self.line);
-                        self.add(Body::Code(line));
-                        self.settled = self.pieces.len();
-                    }
-                }
-            }
+            Event::Text(text) if self.in_code => self.code(&text),
             Event::InlineHtml(html) if matches!(&*html, "<br>" | "<br/>" | "<br />") => {
                 self.write(Style::PLAIN, " ")
             }
@@ -184,6 +177,23 @@ impl Renderer {
         }
     }
 
+    fn code(&mut self, text: &str) {
+        for part in text.split_inclusive('\n') {
+            let style = match part.chars().next() {
+                _ if !self.in_diff => Style::CODE,
+                Some('+') => Style::GOOD,
+                Some('-') => Style::BAD,
+                _ => Style::FAINT,
+            };
+            self.line.push(style, part.trim_end_matches(['\r', '\n']));
+            if part.ends_with('\n') {
+                let line = std::mem::take(&mut self.line);
+                self.add(Body::Code(line));
+                self.settled = self.pieces.len();
+            }
+        }
+    }
+
     fn start(&mut self, tag: Tag) {
         let mut style = Style::PLAIN;
         self.spans += usize::from(is_span(tag.to_end()));
@@ -198,7 +208,8 @@ impl Renderer {
                 .containers
                 .push(Container { marker: None, margin: Line::new(Style::FAINT, "│ ") }),
             Tag::CodeBlock(kind) => {
-                (self.in_code, self.in_diff) = (true, kind == CodeBlockKind::Fenced("diff".into()))
+                self.in_code = true;
+                self.in_diff = kind == CodeBlockKind::Fenced("diff".into());
             }
             Tag::List(first) => {
                 let number = self.first_number.take().or(first);
@@ -214,10 +225,7 @@ impl Renderer {
                     marker: Some(Line::new(Style::FAINT, &marker)),
                 });
             }
-            Tag::Table(alignments) => {
-                let rows = Vec::new();
-                self.table = Some(Table { alignments, rows });
-            }
+            Tag::Table(alignments) => self.table = Some(Table { alignments, rows: Vec::new() }),
             Tag::TableHead | Tag::TableRow => {
                 if tag == Tag::TableHead {
                     style = Style::BOLD;
@@ -228,7 +236,10 @@ impl Renderer {
             }
             Tag::Emphasis => style = Style::ITALIC,
             Tag::Strong => style = Style::BOLD,
-            Tag::Strikethrough => style = self.struck(),
+            Tag::Strikethrough => {
+                self.mark_struck();
+                style = Style::STRUCK;
+            }
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
                 self.links.push((dest_url.to_string(), String::new()));
                 style = Style::UNDERLINED;
@@ -244,7 +255,8 @@ impl Renderer {
         match tag {
             TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::HtmlBlock | TagEnd::CodeBlock => {
                 self.end_line();
-                (self.in_code, self.wants_gap) = (false, true);
+                self.in_code = false;
+                self.wants_gap = true;
             }
             TagEnd::Item | TagEnd::BlockQuote(_) => {
                 self.end_line();
@@ -269,9 +281,11 @@ impl Renderer {
                 }
                 self.wants_gap = true;
             }
-            TagEnd::Strikethrough => drop(self.struck()),
+            TagEnd::Strikethrough => self.mark_struck(),
             TagEnd::Link | TagEnd::Image => {
-                if let Some((address, _)) = self.links.pop().filter(|link| link.0 != link.1) {
+                if let Some((address, text)) = self.links.pop()
+                    && address != text
+                {
                     self.write(Style::FAINT, &format!(" ({address})"));
                 }
             }
@@ -280,12 +294,14 @@ impl Renderer {
     }
 
     /// Without styles, struck text must still be told from the rest.
-    fn struck(&mut self) -> Style {
-        self.write(Style::PLAIN, if self.has_colour { "" } else { "~~" });
-        Style::STRUCK
+    fn mark_struck(&mut self) {
+        if !self.has_colour {
+            self.write(Style::PLAIN, "~~");
+        }
     }
 
-    /// The parser swallows these, and the links that use them are often printed already.
+    /// Shows the link definitions between two blocks. The parser swallows them, and the links that
+    /// use them are often printed already, so their addresses would be lost.
     fn link_definitions(&mut self, between_blocks: Option<&str>) {
         let text = between_blocks.unwrap_or_default().trim();
         if !text.is_empty() {
@@ -293,7 +309,8 @@ impl Renderer {
                 self.gap();
             }
             text.lines().for_each(|line| self.whole_line(line));
-            (self.wants_gap, self.has_open_markup) = (true, true);
+            self.wants_gap = true;
+            self.has_open_markup = true;
         }
     }
 
@@ -339,13 +356,20 @@ impl Renderer {
     }
 }
 
-/// The length of the first line with its end, if it is whole and ends as the others are taken to.
+/// The offset at which the line that holds `offset` starts.
+fn line_start(source: &str, offset: usize) -> usize {
+    let before = source.get(..offset).unwrap_or_default();
+    before.rfind('\n').map_or(0, |newline| newline + 1)
+}
+
+/// The length of the first line with its newline. Returns `None` if the line is unfinished, or if
+/// a lone carriage return ends it earlier for the parser than for [`line_start`].
 fn first_line_length(text: &str) -> Option<usize> {
     let (line, _) = text.split_once('\n')?;
     (!line.trim_end().contains('\r')).then_some(line.len() + 1)
 }
 
-/// An underscore within a word opens nothing.
+/// Whether `text` has a sign that could start markup. An underscore within a word starts none.
 fn may_open_markup(before: &str, text: &str) -> bool {
     let previous = std::iter::once(before.chars().next_back().unwrap_or(' ')).chain(text.chars());
     previous.zip(text.chars()).any(|(previous, sign)| match sign {

@@ -11,7 +11,7 @@ const MIN_COLUMN: usize = 12;
 
 pub struct Table {
     pub alignments: Vec<Alignment>,
-    /// The first is the head.
+    /// The first row is the table's head.
     pub rows: Vec<Vec<Line>>,
 }
 
@@ -41,7 +41,9 @@ impl Table {
         let wrapped: Vec<_> = wrapped.map(|(cell, width)| cell.wrap(*width)).collect();
         let height = wrapped.iter().map(Vec::len).max().unwrap_or(0);
         let row = |index| {
-            let (mut row, mut owed) = (Line::default(), 0);
+            let mut row = Line::default();
+            // Padding is written only before a further cell.
+            let mut owed = 0;
             for ((cell, width), alignment) in wrapped.iter().zip(widths).zip(&self.alignments) {
                 let text: Line = cell.get(index).cloned().unwrap_or_default();
                 let spare = width.saturating_sub(text.width());

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::Stream;
+use super::MarkdownStream;
 
 const LINES: &[&str] = &[
     "",
@@ -32,9 +32,10 @@ const LINES: &[&str] = &[
 ];
 
 fn render<'a>(parts: impl IntoIterator<Item = &'a str>, width: usize) -> String {
-    let (mut stream, mut rows) = (Stream::new(false), Vec::new());
+    let mut stream = MarkdownStream::new(false);
+    let mut rows = Vec::new();
     for part in parts {
-        rows.extend(stream.advance(width).0);
+        rows.extend(stream.advance(width).settled);
         stream.push(part);
     }
     rows.extend(stream.finish(width));
@@ -54,15 +55,15 @@ fn check(source: &str, width: usize, expected: &str) {
 #[test]
 fn only_the_end_of_a_long_paragraph_stays_open() {
     for separator in [" ", "\n"] {
-        let mut stream = Stream::new(true);
+        let mut stream = MarkdownStream::new(true);
         stream.push(&format!("Before.\n\n{}end", format!("a_b{separator}").repeat(100)));
-        assert!(stream.advance(20).1.len() <= 2);
+        assert!(stream.advance(20).open.len() <= 2);
     }
 }
 
 /// The bytes that are parsed while `count` of `line` arrive one by one, after `opening`.
 fn bytes_parsed(opening: &str, line: &str, count: usize) -> usize {
-    let mut stream = Stream::new(true);
+    let mut stream = MarkdownStream::new(true);
     stream.push(opening);
     let mut parsed = 0;
     for _ in 0..count {
@@ -95,11 +96,11 @@ fn ten_times_the_text_is_about_ten_times_the_parsing() {
 #[test]
 fn each_line_of_a_long_code_block_or_list_is_shown_as_it_comes() {
     for (opening, line) in [("```\n", "let x = 1;\n"), ("1. item\n", "1. item\n")] {
-        let mut stream = Stream::new(false);
+        let mut stream = MarkdownStream::new(false);
         stream.push(&format!("{opening}{}", line.repeat(2_000)));
         stream.advance(80);
         stream.push(line);
-        assert_eq!(stream.advance(80).0.len(), 1, "{line}");
+        assert_eq!(stream.advance(80).settled.len(), 1, "{line}");
     }
 }
 
@@ -117,9 +118,13 @@ fn a_table_becomes_a_list_when_it_cannot_fit() {
 }
 
 #[test]
-fn addresses_are_never_lost_and_entities_make_no_control_codes() {
-    let source = "[a](b) [c][1] &#27;\n\n# d\n\n[1]: e";
-    check(source, 40, "a (b) [c][1] \u{fffd}\n\n# d\n\n[1]: e\n");
+fn addresses_are_never_lost() {
+    check("[a](b) [c][1]\n\n# d\n\n[1]: e", 40, "a (b) [c][1]\n\n# d\n\n[1]: e\n");
+}
+
+#[test]
+fn an_entity_makes_no_control_code() {
+    check("a &#27;", 40, "a \u{fffd}\n");
 }
 
 #[test]
