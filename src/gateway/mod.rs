@@ -33,15 +33,15 @@ trait Adapter: Send {
 }
 
 pub struct Gateway {
-    site: Arc<Site>,
+    shared: Arc<GatewayEnv>,
     adapters: Vec<Box<dyn Adapter>>,
     _lock: FileLock,
 }
 
 /// What the adapters share.
-struct Site {
+struct GatewayEnv {
     services: Arc<Services>,
-    /// As it was at the start. Sessions read their own.
+    /// The configuration as it was at the start. Each session reads its own.
     config: Config,
     folder: PathBuf,
     /// Where adapters keep what must outlive a restart.
@@ -49,38 +49,39 @@ struct Site {
     report: fn(&str),
 }
 
-struct Platforms(Arc<Services>);
+struct PlatformCourier(Arc<Services>);
 
 /// Delivers to the configured platforms. It needs no running gateway.
 pub fn courier(services: &Arc<Services>) -> Arc<dyn Courier> {
-    Arc::new(Platforms(Arc::clone(services)))
+    Arc::new(PlatformCourier(Arc::clone(services)))
 }
 
 impl Gateway {
     /// Checks every platform's settings before any is served. `report` gets lines for the operator.
     pub async fn open(services: &Arc<Services>, report: fn(&str)) -> Result<Self, String> {
-        let site = Arc::new(Site::new(services, report)?);
-        let lock = site.lock()?;
-        let tables = &site.config.file.gateway;
+        let shared = Arc::new(GatewayEnv::new(services, report)?);
+        let lock = shared.lock()?;
+        let tables = &shared.config.file.gateway;
         let mut adapters: Vec<Box<dyn Adapter>> = Vec::new();
         if let Some(table) = &tables.telegram {
-            adapters.push(Box::new(telegram::Telegram::open(&site, table)?));
+            adapters.push(Box::new(telegram::Telegram::open(&shared, table)?));
         }
         if let Some(table) = &tables.http {
-            adapters.push(Box::new(http::Endpoint::open(&site, table).await?));
+            adapters.push(Box::new(http::Endpoint::open(&shared, table).await?));
         }
-        Ok(Self { site, adapters, _lock: lock })
+        Ok(Self { shared, adapters, _lock: lock })
     }
 
     /// One platform's failure stops them all, so that whatever supervises the process sees it.
     pub async fn serve(self, stop: &CancellationToken) -> Result<(), String> {
-        let (site, services) = (&self.site, &self.site.services);
-        site.report(&if self.adapters.is_empty() {
-            "No platform is set up, so only scheduled jobs run; see `talaria gateway --help`."
-                .into()
+        let services = &self.shared.services;
+        if self.adapters.is_empty() {
+            self.shared.report(
+                "No platform is set up, so only scheduled jobs run; see `talaria gateway --help`.",
+            );
         } else {
-            format!("Sessions work in {}", site.folder.display())
-        });
+            self.shared.report(&format!("Sessions work in {}", self.shared.folder.display()));
+        }
         let served = self.adapters.into_iter().map(|adapter| async move {
             let _stops_the_rest = stop.clone().drop_guard();
             adapter.serve(stop.clone()).await
@@ -91,9 +92,10 @@ impl Gateway {
     }
 }
 
-impl Site {
+impl GatewayEnv {
     fn new(services: &Arc<Services>, report: fn(&str)) -> Result<Self, String> {
-        let (env, config) = (&services.env, Config::load(&services.env)?);
+        let env = &services.env;
+        let config = Config::load(env)?;
         let folder = match &config.file.gateway.folder {
             Some(folder) => env.expand(folder),
             None => env.cwd.clone(),
@@ -113,14 +115,15 @@ impl Site {
         })
     }
 
-    /// Two gateways would answer the same messages, and overwrite each other's files.
+    /// Keeps a second gateway from starting. Two would answer the same messages, and overwrite each
+    /// other's files.
     fn lock(&self) -> Result<FileLock, String> {
         let held = "A gateway is already running; stop it, or give this one another TALARIA_HOME";
         FileLock::try_for(&self.data.join("lock"))?.ok_or(held.into())
     }
 
     /// Opens the session `id`, or a new one if there is none or it has been deleted.
-    async fn session(
+    async fn open_session(
         &self,
         id: Option<&str>,
         options: Options,
@@ -147,7 +150,7 @@ impl Site {
 }
 
 #[async_trait]
-impl Courier for Platforms {
+impl Courier for PlatformCourier {
     async fn deliver(&self, platform: &str, chat: &str, text: &str) -> Result<(), String> {
         let config = Config::load(&self.0.env)?;
         match platform {

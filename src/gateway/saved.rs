@@ -26,7 +26,7 @@ impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + 'sta
         look(&*self.value.lock().await)
     }
 
-    /// After an error nothing has changed.
+    /// Edits the value and stores it. If storing fails, the value stays as it was.
     pub async fn change<R>(&self, edit: impl FnOnce(&mut T) -> R) -> Result<R, String> {
         let mut current = self.value.lock().await;
         let mut value = current.clone();

@@ -15,10 +15,12 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-/// The connections beside those of running turns. With the default turns, they fit 256 descriptors.
+/// How many connections may be open beside those of running turns. With the default number of
+/// turns, they all fit in 256 descriptors.
 const SPARE_CONNECTIONS: usize = 128;
-/// A connection always has the first of these to send a request's head, and the second if there is room.
+/// A connection always has this long to send the head of its request.
 const SHORTEST_WAIT: Duration = Duration::from_millis(500);
+/// It has this much longer, unless other connections need its place.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(100);
 
@@ -66,12 +68,12 @@ async fn answer(stream: TcpStream, routes: Router, crowded: Arc<Notify>, stop: C
     });
     let connection =
         http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
-    let patience = stop.run_until_cancelled(async {
+    let time_is_up = stop.run_until_cancelled(async {
         sleep(SHORTEST_WAIT).await;
         let _ = timeout(LONGEST_WAIT, crowded.notified()).await;
     });
     let stayed_silent = async {
-        patience.await;
+        time_is_up.await;
         if has_asked.is_cancelled() {
             std::future::pending::<()>().await;
         }

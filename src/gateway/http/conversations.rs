@@ -18,19 +18,21 @@ pub struct Conversations(Saved<Marks>);
 /// The digest of a conversation at each of its lengths.
 pub struct Trail(Vec<String>);
 
-/// How things stood at the end of a turn.
+/// The state of a conversation at the end of a turn.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Mark {
     digest: String,
-    /// Absent once the session has moved on, so that an edited or regenerated message starts another.
+    /// The session that holds the conversation. It is taken away once that session has moved on, so
+    /// that an edited or regenerated message starts another.
     pub session: Option<String>,
-    /// What the user had chosen with slash commands, which such a session inherits.
+    /// The mode and model that the user chose with slash commands. A session that starts from here
+    /// inherits them.
     pub mode: Option<Mode>,
     pub model: Option<ModelId>,
 }
 
-/// The latest last.
+/// The contents of the file. The latest mark is last.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Marks {
     marks: VecDeque<Mark>,
@@ -41,18 +43,19 @@ impl Conversations {
         Saved::open(path).map(Self)
     }
 
-    /// The last mark on `trail`. It has a session only if it is at the very end, and only once.
+    /// Finds the last mark on `trail`. The mark hands over its session only if it is at the trail's
+    /// very end, and only to the first request that claims it.
     pub async fn claim(&self, trail: &Trail) -> Result<Mark, String> {
         let claim = |Marks { marks }: &mut Marks| {
-            let (steps_back, at) =
-                (trail.0.iter().rev().enumerate()).find_map(|(back, digest)| {
-                    Some((back, marks.iter().rposition(|mark| mark.digest == *digest)?))
-                })?;
-            let mark = marks.get_mut(at)?;
-            let session = mark.session.take_if(|_| steps_back == 0);
-            Some(Mark { session, ..mark.clone() })
+            for (steps_back, digest) in trail.0.iter().rev().enumerate() {
+                if let Some(mark) = marks.iter_mut().rfind(|mark| mark.digest == *digest) {
+                    let session = if steps_back == 0 { mark.session.take() } else { None };
+                    return Mark { session, ..mark.clone() };
+                }
+            }
+            Mark::default()
         };
-        Ok(self.0.change(claim).await?.unwrap_or_default())
+        self.0.change(claim).await
     }
 
     pub async fn remember(&self, mut trail: Trail, mark: Mark) -> Result<(), String> {
@@ -69,7 +72,9 @@ impl Trail {
     /// System messages are no part of it, because front ends put the time in them.
     pub fn new(user: &str, messages: &[Message]) -> Self {
         let mut trail = Self(vec![text::digest(user)]);
-        messages.iter().for_each(|message| trail.push(message));
+        for message in messages {
+            trail.push(message);
+        }
         trail
     }
 

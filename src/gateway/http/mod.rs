@@ -24,7 +24,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::{Adapter, Site, out_of_time};
+use super::{Adapter, GatewayEnv, out_of_time};
 use crate::base::{blocking, memory};
 use crate::config::gateway::HttpTable;
 use conversations::Conversations;
@@ -38,13 +38,13 @@ const BODY_WAIT: Duration = Duration::from_secs(120);
 
 pub struct Endpoint {
     listener: TcpListener,
-    shared: Arc<Shared>,
+    server: Arc<Server>,
 }
 
-struct Shared {
-    site: Arc<Site>,
+struct Server {
+    gateway: Arc<GatewayEnv>,
     table: HttpTable,
-    /// Hashes compare in constant time.
+    /// The token is kept as a hash, because hashes compare in constant time.
     token: blake3::Hash,
     conversations: Conversations,
     free_turns: Arc<Semaphore>,
@@ -53,21 +53,21 @@ struct Shared {
 }
 
 impl Endpoint {
-    pub async fn open(site: &Arc<Site>, table: &HttpTable) -> Result<Self, String> {
-        let token = site.config.service_key(&table.token_env);
+    pub async fn open(gateway: &Arc<GatewayEnv>, table: &HttpTable) -> Result<Self, String> {
+        let token = gateway.config.service_key(&table.token_env);
         let Some(token) = token.filter(|token| token.len() >= MIN_TOKEN_LENGTH) else {
             return Err(format!(
                 "The HTTP endpoint needs a token: set {} in {} to at least {MIN_TOKEN_LENGTH} \
                 random characters, such as the output of `openssl rand -hex 24`",
                 table.token_env,
-                site.config.env.home.env_file().display()
+                gateway.config.env.home.env_file().display()
             ));
         };
-        let shared = Arc::new(Shared {
-            site: Arc::clone(site),
+        let server = Arc::new(Server {
+            gateway: Arc::clone(gateway),
             table: table.clone(),
             token: blake3::hash(token.as_bytes()),
-            conversations: Conversations::open(site.data.join("http.json"))?,
+            conversations: Conversations::open(gateway.data.join("http.json"))?,
             free_turns: Arc::new(Semaphore::new(table.max_concurrent_turns.get().into())),
             turns: TaskTracker::new(),
             closing: CancellationToken::new(),
@@ -78,41 +78,41 @@ impl Endpoint {
                 table.listen
             )
         })?;
-        Ok(Self { listener, shared })
+        Ok(Self { listener, server })
     }
 }
 
 #[async_trait]
 impl Adapter for Endpoint {
     async fn serve(self: Box<Self>, stop: CancellationToken) -> Result<(), String> {
-        let Self { listener, shared } = *self;
+        let Self { listener, server } = *self;
         let address = listener.local_addr().map_err(|error| error.to_string())?;
         if !address.ip().is_loopback() {
-            shared.site.report(
+            server.gateway.report(
                 "Other machines can reach the HTTP endpoint, and its token travels unencrypted; \
                 put a TLS proxy in front of it.",
             );
         }
         let line = format!("Serving chat completions at http://{address}/v1");
-        shared.site.report(&line);
+        server.gateway.report(&line);
 
-        let max_turns = shared.table.max_concurrent_turns.get().into();
+        let max_turns = server.table.max_concurrent_turns.get().into();
         let closing = async {
             stop.cancelled().await;
-            shared.closing.cancel();
+            server.closing.cancel();
         };
-        let serving = connections::serve(listener, routes(&shared), max_turns, &stop);
+        let serving = connections::serve(listener, routes(&server), max_turns, &stop);
         tokio::select! {
             _ = async { tokio::join!(closing, serving) } => {}
             () = out_of_time(&stop) => {}
         }
-        shared.turns.close();
-        shared.turns.wait().await;
+        server.turns.close();
+        server.turns.wait().await;
         Ok(())
     }
 }
 
-fn routes(shared: &Arc<Shared>) -> Router {
+fn routes(server: &Arc<Server>) -> Router {
     let models = async || response::json(&json!({ "object": "list", "data": [model_card()] }));
     let not_found = async || {
         let message = "There is no such route; use /v1/chat/completions, /v1/models or /health";
@@ -129,13 +129,13 @@ fn routes(shared: &Arc<Shared>) -> Router {
         .route("/v1/models/{id}", get(model))
         .fallback(not_found)
         .method_not_allowed_fallback(wrong_method)
-        .layer(middleware::from_fn_with_state(Arc::clone(shared), admit))
+        .layer(middleware::from_fn_with_state(Arc::clone(server), admit))
         .route("/health", get(health))
-        .with_state(Arc::clone(shared))
+        .with_state(Arc::clone(server))
 }
 
 async fn admit(
-    State(shared): State<Arc<Shared>>,
+    State(server): State<Arc<Server>>,
     request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
@@ -144,7 +144,7 @@ async fn admit(
         .and_then(|value| std::str::from_utf8(value.as_bytes()).ok()?.split_once(' '))
         .is_some_and(|(scheme, token)| {
             scheme.eq_ignore_ascii_case("bearer")
-                && blake3::hash(token.trim().as_bytes()) == shared.token
+                && blake3::hash(token.trim().as_bytes()) == server.token
         });
     if !is_known {
         let message = "Send the gateway's token as the API key: `Authorization: Bearer TOKEN`";
@@ -165,19 +165,19 @@ fn model_card() -> Value {
     json!({ "id": MODEL, "object": "model", "created": 0, "owned_by": MODEL })
 }
 
-async fn complete(State(shared): State<Arc<Shared>>, body: Body) -> Result<Response, Problem> {
-    let completion = receive(body, shared.table.max_body_mb.get()).await?;
-    let Ok(permit) = Arc::clone(&shared.free_turns).try_acquire_owned() else {
+async fn complete(State(server): State<Arc<Server>>, body: Body) -> Result<Response, Problem> {
+    let completion = receive(body, server.table.max_body_mb.get()).await?;
+    let Ok(permit) = Arc::clone(&server.free_turns).try_acquire_owned() else {
         let message = format!(
             "The limit on concurrent turns ({}) is reached; wait, or raise \
             `max_concurrent_turns` under [gateway.http]",
-            shared.table.max_concurrent_turns
+            server.table.max_concurrent_turns
         );
         return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "rate_limit_exceeded", message));
     };
-    let style = completion.style;
-    let running = turn::start(&shared, completion, permit);
-    response::answer(running, style).await
+    let delivery = completion.delivery;
+    let running = turn::start(&server, completion, permit);
+    response::answer(running, delivery).await
 }
 
 /// A large body waits unread, in the client and the network, until there is memory for it.
@@ -205,16 +205,16 @@ async fn receive(body: Body, max_mb: u16) -> Result<Completion, Problem> {
     parsing.await.map_err(Problem::invalid)
 }
 
-/// `None` if the body is over `limit`. It is read to its end even then, because a client that is
-/// cut off while it sends never sees the reason.
+/// Returns `None` if the body is over `limit`. It is read to its end even then, because a client
+/// that is cut off while it sends never sees the reason.
 async fn read_body(body: Body, limit: usize) -> Result<Option<Vec<u8>>, Problem> {
     let mut chunks = body.into_data_stream();
     let mut kept = Some(Vec::new());
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|_| Problem::invalid("The request's body broke off"))?;
-        kept.take_if(|bytes| bytes.len() + chunk.len() > limit);
-        if let Some(bytes) = &mut kept {
-            bytes.extend_from_slice(&chunk);
+        match &mut kept {
+            Some(bytes) if bytes.len() + chunk.len() <= limit => bytes.extend_from_slice(&chunk),
+            _ => kept = None,
         }
         // A fast sender would otherwise keep the sessions waiting.
         tokio::task::yield_now().await;

@@ -13,11 +13,11 @@ pub struct Completion {
     pub prompt: Vec<Part>,
     /// The front end's name for its user.
     pub user: String,
-    pub style: Style,
+    pub delivery: Delivery,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Style {
+pub enum Delivery {
     Whole,
     Stream,
     StreamWithUsage,
@@ -26,7 +26,7 @@ pub enum Style {
 #[derive(Deserialize)]
 #[serde(expecting = "an object with `messages`")]
 struct Body {
-    messages: Vec<Entry>,
+    messages: Vec<SentMessage>,
     stream: Option<bool>,
     #[serde(default)]
     stream_options: Value,
@@ -36,7 +36,7 @@ struct Body {
 
 #[derive(Deserialize)]
 #[serde(expecting = "a message with `role` and `content`")]
-struct Entry {
+struct SentMessage {
     role: Role,
     #[serde(default)]
     content: Value,
@@ -61,32 +61,37 @@ impl Completion {
             return Err("`n` must be 1, because a turn has effects and runs once".into());
         }
         let (system, mut said): (Vec<_>, Vec<_>) =
-            (body.messages.into_iter()).partition(|entry| entry.role == Role::System);
+            body.messages.into_iter().partition(|entry| entry.role == Role::System);
         let last = said.pop_if(|entry| entry.role == Role::User);
         let last = last.ok_or("The last of `messages` must be from the user")?;
-        let system: Vec<_> = system.iter().map(Entry::words).collect();
+        let system: Vec<_> = system.iter().map(SentMessage::words).collect();
+        let instructions = system.join("\n\n");
         let wants_usage = body.stream_options.get("include_usage") == Some(&Value::Bool(true));
         Ok(Self {
-            instructions: Some(system.join("\n\n")).filter(|text| !text.trim().is_empty()),
-            earlier: said.iter().filter_map(Entry::as_earlier).collect(),
+            instructions: if instructions.trim().is_empty() { None } else { Some(instructions) },
+            earlier: said.iter().filter_map(SentMessage::as_earlier).collect(),
             prompt: last.parts().into_iter().collect::<Result<_, _>>()?,
             user: body.user.unwrap_or_default(),
-            style: match body.stream {
-                Some(true) if wants_usage => Style::StreamWithUsage,
-                Some(true) => Style::Stream,
-                _ => Style::Whole,
+            delivery: match body.stream {
+                Some(true) if wants_usage => Delivery::StreamWithUsage,
+                Some(true) => Delivery::Stream,
+                _ => Delivery::Whole,
             },
         })
     }
 }
 
+/// A reply as a message of the history, unless it is blank.
 pub fn reply(text: &str) -> Option<Message> {
-    (!text.trim().is_empty())
-        .then(|| Message::Assistant(Assistant { content: text.into(), ..Assistant::default() }))
+    if text.trim().is_empty() {
+        return None;
+    }
+    Some(Message::Assistant(Assistant { content: text.into(), ..Assistant::default() }))
 }
 
-impl Entry {
-    /// What was refused once is sent again with every later message, so here it is only left out.
+impl SentMessage {
+    /// Converts a message of the history. A part that cannot be read is left out and not refused,
+    /// since the front end sends it again with every later message.
     fn as_earlier(&self) -> Option<Message> {
         match self.role {
             Role::User => {

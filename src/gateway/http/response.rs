@@ -8,14 +8,15 @@ use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
-use super::request::Style;
-use super::turn::{Ending, Piece, Running};
+use super::request::Delivery;
+use super::turn::{Ending, Piece, RunningTurn};
 use crate::agent::Error;
 use crate::host::StopReason;
 use crate::message::Usage;
 
 pub const MODEL: &str = "talaria";
 
+/// An error as OpenAI's API would send it.
 pub struct Problem {
     status: StatusCode,
     code: &'static str,
@@ -26,7 +27,7 @@ pub struct Problem {
 struct Envelope {
     id: String,
     created: i64,
-    style: Style,
+    delivery: Delivery,
 }
 
 pub fn json(body: &Value) -> Response {
@@ -34,7 +35,7 @@ pub fn json(body: &Value) -> Response {
     (kind, body.to_string()).into_response()
 }
 
-pub async fn answer(mut running: Running, style: Style) -> Result<Response, Problem> {
+pub async fn answer(mut running: RunningTurn, delivery: Delivery) -> Result<Response, Problem> {
     let session = match running.pieces.recv().await {
         Some(Piece::Began(session)) => session,
         Some(Piece::Ended(Err(error))) => return Err(error.into()),
@@ -43,17 +44,17 @@ pub async fn answer(mut running: Running, style: Style) -> Result<Response, Prob
     let envelope = Envelope {
         id: format!("chatcmpl-{}", uuid::Uuid::new_v4().simple()),
         created: jiff::Timestamp::now().as_second(),
-        style,
+        delivery,
     };
-    let response = match style {
-        Style::Whole => envelope.whole(running).await.into_response(),
-        Style::Stream | Style::StreamWithUsage => envelope.stream(running),
+    let response = match delivery {
+        Delivery::Whole => envelope.whole(running).await.into_response(),
+        Delivery::Stream | Delivery::StreamWithUsage => envelope.stream(running),
     };
     Ok(([("x-talaria-session", session)], response).into_response())
 }
 
 impl Envelope {
-    async fn whole(self, mut running: Running) -> Result<Response, Problem> {
+    async fn whole(self, mut running: RunningTurn) -> Result<Response, Problem> {
         let mut reasoning = String::new();
         let ending = loop {
             match running.pieces.recv().await.ok_or_else(Problem::crashed)? {
@@ -62,11 +63,12 @@ impl Envelope {
                 Piece::Began(_) | Piece::Text(_) => {}
             }
         };
+        let reasoning = reasoning.trim();
         let message = json!({
             "role": "assistant",
             "content": ending.text,
             "refusal": null,
-            "reasoning_content": Some(reasoning.trim()).filter(|text| !text.is_empty()),
+            "reasoning_content": if reasoning.is_empty() { None } else { Some(reasoning) },
         });
         let reason = finish_reason(&ending)?;
         let choice =
@@ -74,7 +76,7 @@ impl Envelope {
         Ok(json(&self.wrap(json!([choice]), Some(ending.usage))))
     }
 
-    fn stream(self, running: Running) -> Response {
+    fn stream(self, running: RunningTurn) -> Response {
         let opening = self.delta(json!({ "role": "assistant", "content": "" }), None);
         let rest = stream::unfold(Some((self, running)), async |state| {
             let (envelope, mut running) = state?;
@@ -82,7 +84,8 @@ impl Envelope {
             let is_last = matches!(piece, None | Some(Piece::Ended(_)));
             let chunks = envelope.chunks(piece);
             let chunks = chunks.unwrap_or_else(|problem| vec![problem.body()]);
-            Some((stream::iter(chunks), (!is_last).then_some((envelope, running))))
+            let next_state = if is_last { None } else { Some((envelope, running)) };
+            Some((stream::iter(chunks), next_state))
         });
         let events = stream::iter([opening])
             .chain(rest.flatten())
@@ -102,7 +105,7 @@ impl Envelope {
             Piece::Ended(ending) => {
                 let ending = ending?;
                 let mut chunks = vec![self.delta(json!({}), Some(finish_reason(&ending)?))];
-                if self.style == Style::StreamWithUsage {
+                if self.delivery == Delivery::StreamWithUsage {
                     chunks.push(self.wrap(json!([]), Some(ending.usage)));
                 }
                 chunks
@@ -116,9 +119,9 @@ impl Envelope {
     }
 
     fn wrap(&self, choices: Value, usage: Option<Usage>) -> Value {
-        let object = match self.style {
-            Style::Whole => "chat.completion",
-            Style::Stream | Style::StreamWithUsage => "chat.completion.chunk",
+        let object = match self.delivery {
+            Delivery::Whole => "chat.completion",
+            Delivery::Stream | Delivery::StreamWithUsage => "chat.completion.chunk",
         };
         json!({
             "id": self.id,
@@ -141,7 +144,7 @@ fn finish_reason(ending: &Ending) -> Result<&'static str, Problem> {
         StopReason::EndTurn => Ok("stop"),
         StopReason::MaxTokens | StopReason::MaxTurnRequests => Ok("length"),
         StopReason::Refusal => Ok("content_filter"),
-        // A client that cancels is not there to hear of it.
+        // A client that cancels has gone, so whoever reads this was stopped by the gateway.
         StopReason::Cancelled => Err(Problem::new(
             StatusCode::SERVICE_UNAVAILABLE,
             "shutting_down",
@@ -165,10 +168,8 @@ impl Problem {
     }
 
     fn body(&self) -> Value {
-        let kind = match self.status.is_server_error() {
-            true => "server_error",
-            false => "invalid_request_error",
-        };
+        let kind =
+            if self.status.is_server_error() { "server_error" } else { "invalid_request_error" };
         json!({ "error": { "message": self.message, "type": kind, "param": null, "code": self.code } })
     }
 }

@@ -7,17 +7,17 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::Shared;
+use super::Server;
 use super::conversations::{Mark, Trail};
-use super::request::{self, Completion, Style};
+use super::request::{self, Completion, Delivery};
 use crate::agent::{Agent, Error, ModelChoice, Options, Prompt};
 use crate::base::{blocking, text};
 use crate::gateway::activity;
 use crate::host::{Approval, Decision, Event, EventSink, Host, StopReason};
 use crate::message::{Block, Message, Part, Usage};
 
-/// Dropping it cancels the turn.
-pub struct Running {
+/// The request's end of a turn. Dropping it cancels the turn.
+pub struct RunningTurn {
     pub pieces: mpsc::UnboundedReceiver<Piece>,
     _cancel: DropGuard,
 }
@@ -37,7 +37,8 @@ pub struct Ending {
     pub usage: Usage,
 }
 
-struct Client {
+/// The turn's host, which turns events into pieces of the response.
+struct RequestHost {
     pieces: mpsc::UnboundedSender<Piece>,
     streams: bool,
     reply: Mutex<AnswerSoFar>,
@@ -48,27 +49,32 @@ struct AnswerSoFar {
     text: String,
     /// How much of `text` came before the current request.
     settled: usize,
-    /// Something has happened since the last text.
+    /// Something has happened since the last text, so more text starts a new paragraph.
     needs_break: bool,
     refused: Vec<String>,
 }
 
-pub fn start(shared: &Arc<Shared>, request: Completion, permit: OwnedSemaphorePermit) -> Running {
+pub fn start(
+    server: &Arc<Server>,
+    request: Completion,
+    permit: OwnedSemaphorePermit,
+) -> RunningTurn {
     let (sender, pieces) = mpsc::unbounded_channel();
-    let client = Arc::new(Client {
+    let host = Arc::new(RequestHost {
         pieces: sender,
-        streams: request.style != Style::Whole,
+        streams: request.delivery != Delivery::Whole,
         reply: Mutex::default(),
     });
-    let cancel = shared.closing.child_token();
-    let running = Running { pieces, _cancel: cancel.clone().drop_guard() };
-    let (turns, shared) = (&shared.turns, Arc::clone(shared));
+    let cancel = server.closing.child_token();
+    let running = RunningTurn { pieces, _cancel: cancel.clone().drop_guard() };
+    let turns = &server.turns;
+    let server = Arc::clone(server);
     turns.spawn(async move {
         let mut opened = None;
-        let ending = converse(&shared, request, &client, &cancel, &mut opened).await;
-        // First, so that a client which sends its next request at once finds room.
+        let ending = converse(&server, request, &host, &cancel, &mut opened).await;
+        // The permit goes first, so that a client which sends its next request at once finds room.
         drop(permit);
-        client.send(Piece::Ended(ending));
+        host.send(Piece::Ended(ending));
         if let Some(agent) = opened {
             agent.close().await;
         }
@@ -76,49 +82,61 @@ pub fn start(shared: &Arc<Shared>, request: Completion, permit: OwnedSemaphorePe
     running
 }
 
+/// Runs the turn. The agent is left in `opened`, for the caller to close once the answer is out.
 async fn converse(
-    shared: &Shared,
+    server: &Server,
     request: Completion,
-    client: &Arc<Client>,
+    host: &Arc<RequestHost>,
     cancel: &CancellationToken,
     opened: &mut Option<Arc<Agent>>,
 ) -> Result<Ending, Error> {
-    let (site, conversations) = (&shared.site, &shared.conversations);
+    let gateway = &server.gateway;
+    let conversations = &server.conversations;
     let prompt = Prompt::new(request.prompt.iter().cloned().map(block).collect()).await?;
     let (mut trail, request) =
         blocking(|| (Trail::new(&request.user, &request.earlier), request)).await;
     let mut mark = conversations.claim(&trail).await.unwrap_or_else(|cause| {
-        site.report(&cause);
+        gateway.report(&cause);
         Mark::default()
     });
     let known = mark.session.as_deref();
-    let mode = mark.mode.or(shared.table.mode).unwrap_or(site.config.mode);
+    let mode = mark.mode.or(server.table.mode).unwrap_or(gateway.config.mode);
     let options = Options {
         instructions: request.instructions,
         mode: Some(mode),
         model: mark.model.clone().map(ModelChoice::Known),
         ..Options::default()
     };
-    let agent = opened.insert(site.session(known, options, client.clone()).await?);
+    let agent = opened.insert(gateway.open_session(known, options, host.clone()).await?);
     let model = agent.model()?;
     if known != Some(agent.id()) {
         agent.adopt(request.earlier).await?;
     }
 
     let before = agent.spent().await?;
-    client.send(Piece::Began(agent.id().into()));
+    host.send(Piece::Began(agent.id().into()));
     let result = agent.prompt(prompt, cancel).await;
-    let text = client.finish();
+    let text = host.finish();
 
     trail.push(&Message::User(request.prompt));
-    request::reply(&text).inspect(|reply| trail.push(reply));
-    mark.session = Some(agent.id().into());
-    mark.mode = Some(agent.mode()).filter(|now| *now != mode).or(mark.mode);
-    mark.model = (agent.model().ok().filter(|now| *now != model)).or(mark.model);
-    if let Err(cause) = conversations.remember(trail, mark).await {
-        site.report(&cause);
+    if let Some(reply) = request::reply(&text) {
+        trail.push(&reply);
     }
-    let (reason, after) = (result?, agent.spent().await.unwrap_or(before));
+    mark.session = Some(agent.id().into());
+    // Only what a slash command changed is remembered. The rest follows the configuration.
+    if agent.mode() != mode {
+        mark.mode = Some(agent.mode());
+    }
+    if let Ok(now) = agent.model()
+        && now != model
+    {
+        mark.model = Some(now);
+    }
+    if let Err(cause) = conversations.remember(trail, mark).await {
+        gateway.report(&cause);
+    }
+    let reason = result?;
+    let after = agent.spent().await.unwrap_or(before);
     let usage = Usage {
         input: after.input.saturating_sub(before.input),
         output: after.output.saturating_sub(before.output),
@@ -135,7 +153,7 @@ fn block(part: Part) -> Block {
     }
 }
 
-impl Client {
+impl RequestHost {
     fn send(&self, piece: Piece) {
         // A client that has gone has cancelled the turn.
         let _ = self.pieces.send(piece);
@@ -149,7 +167,8 @@ impl Client {
         self.send(Piece::Text(text));
     }
 
-    /// The whole reply. The model may not mention a refusal, and does not know the way out.
+    /// Returns the whole reply, with a note of any refused calls. The model may not mention them,
+    /// and does not know the way out.
     fn finish(&self) -> String {
         let reply = &mut *self.reply.lock();
         if !reply.refused.is_empty() {
@@ -166,14 +185,15 @@ impl Client {
 }
 
 #[async_trait]
-impl EventSink for Client {
+impl EventSink for RequestHost {
     async fn emit(&self, event: Event) {
         let reply = &mut *self.reply.lock();
         if event.voids_text() && reply.text.len() > reply.settled {
             reply.needs_break = true;
             if self.streams {
                 self.say(reply, "> That reply broke off, and starts again.".into());
-                (reply.settled, reply.needs_break) = (reply.text.len(), true);
+                reply.settled = reply.text.len();
+                reply.needs_break = true;
             } else {
                 reply.text.truncate(reply.settled);
             }
@@ -193,7 +213,7 @@ impl EventSink for Client {
 }
 
 #[async_trait]
-impl Host for Client {
+impl Host for RequestHost {
     async fn approve(&self, approval: &Approval<'_>) -> Decision {
         let title = text::code(&approval.call.summary(100));
         let refused = &mut self.reply.lock().refused;

@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::config::gateway::TelegramTable;
 use crate::net::{self, CappedBody};
 
-/// Longer than a long poll.
+/// This must be longer than a long poll.
 const TIMEOUT: Duration = Duration::from_secs(60);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -37,7 +37,7 @@ pub struct Place {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum ApiError {
     #[error("Telegram cannot be reached ({0})")]
     Unreachable(String),
     #[error("Telegram answered {status}: {description}")]
@@ -76,16 +76,16 @@ impl Api {
         Self { retries, ..self.clone() }
     }
 
-    /// Waits as long as Telegram asks, and through outages.
-    pub async fn call(&self, method: &str, mut body: Value) -> Result<Value, Failure> {
+    /// Calls a method. It waits as long as Telegram asks, and repeats the call through an outage.
+    pub async fn call(&self, method: &str, mut body: Value) -> Result<Value, ApiError> {
         if let Some(fields) = body.as_object_mut() {
             fields.retain(|_, value| !value.is_null());
         }
         let mut failures = 0;
         loop {
             let wait = match self.call_once(method, &body).await {
-                Err(Failure::TooFast(wait)) => wait,
-                Err(failure @ Failure::Unreachable(_)) if failures < self.retries => {
+                Err(ApiError::TooFast(wait)) => wait,
+                Err(failure @ ApiError::Unreachable(_)) if failures < self.retries => {
                     tracing::warn!("{method} will be repeated: {failure}");
                     failures += 1;
                     pause(failures)
@@ -97,7 +97,7 @@ impl Api {
     }
 
     /// Returns the message's id. `extra` holds further parameters.
-    pub async fn send(&self, place: Place, page: &Page, extra: Value) -> Result<i64, Failure> {
+    pub async fn send(&self, place: Place, page: &Page, extra: Value) -> Result<i64, ApiError> {
         let address = json!({ "chat_id": place.chat, "message_thread_id": place.topic });
         let sent = self.write("sendMessage", page, [address, extra]).await?;
         let id = sent.get("message_id").and_then(Value::as_i64);
@@ -110,7 +110,7 @@ impl Api {
         id: i64,
         page: &Page,
         extra: Value,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), ApiError> {
         let address = json!({ "chat_id": place.chat, "message_id": id });
         match self.write("editMessageText", page, [address, extra]).await {
             Err(failure) if !failure.says("not modified") => Err(failure),
@@ -118,18 +118,18 @@ impl Api {
         }
     }
 
-    pub async fn download(&self, file_id: &str) -> Result<Vec<u8>, Failure> {
+    pub async fn download(&self, file_id: &str) -> Result<Vec<u8>, ApiError> {
         let file = self.call("getFile", json!({ "file_id": file_id })).await?;
         let path = file.get("file_path").and_then(Value::as_str);
-        let (base, token, path) = (&self.base_url, &self.token, path.unwrap_or_default());
-        let request = self.client.get(format!("{base}/file/bot{token}/{path}"));
+        let url = format!("{}/file/bot{}/{}", self.base_url, self.token, path.unwrap_or_default());
+        let request = self.client.get(url);
         match self.fetch(request).await? {
             (200, bytes) => Ok(bytes),
             (status, _) => Err(self.refusal(status, "the file is not available")),
         }
     }
 
-    async fn write(&self, method: &str, page: &Page, more: [Value; 2]) -> Result<Value, Failure> {
+    async fn write(&self, method: &str, page: &Page, more: [Value; 2]) -> Result<Value, ApiError> {
         let body = |entities: &[Value]| {
             let mut body = json!({
                 "text": page.text,
@@ -144,8 +144,8 @@ impl Api {
             body
         };
         match self.call(method, body(&page.entities)).await {
-            // Telegram has its own view of what a link may be. The words matter more.
-            Err(failure @ Failure::Refused { status: 400, .. })
+            // Telegram refuses some links. The words matter more, so they are sent without styles.
+            Err(failure @ ApiError::Refused { status: 400, .. })
                 if !page.entities.is_empty() && !failure.says("not modified") =>
             {
                 self.call(method, body(&[])).await
@@ -154,7 +154,7 @@ impl Api {
         }
     }
 
-    async fn call_once(&self, method: &str, body: &Value) -> Result<Value, Failure> {
+    async fn call_once(&self, method: &str, body: &Value) -> Result<Value, ApiError> {
         let url = format!("{}/bot{}/{method}", self.base_url, self.token);
         let (status, bytes) = self.fetch(self.client.post(url).json(body)).await?;
         let mut reply: Value = serde_json::from_slice(&bytes).unwrap_or_default();
@@ -164,16 +164,16 @@ impl Api {
         let wait = reply.pointer("/parameters/retry_after");
         let description = reply.get("description").and_then(Value::as_str);
         Err(match (wait.and_then(Value::as_u64), status, description) {
-            (Some(seconds), ..) => Failure::TooFast(Duration::from_secs(seconds.max(1))),
-            (_, 429 | 500.., _) => Failure::Unreachable(format!("status {status}")),
+            (Some(seconds), ..) => ApiError::TooFast(Duration::from_secs(seconds.max(1))),
+            (_, 429 | 500.., _) => ApiError::Unreachable(format!("status {status}")),
             (_, _, Some(description)) => self.refusal(status, description),
             (_, _, None) => self.refusal(status, "this is not a reply of the Bot API"),
         })
     }
 
-    async fn fetch(&self, request: reqwest::RequestBuilder) -> Result<(u16, Vec<u8>), Failure> {
+    async fn fetch(&self, request: reqwest::RequestBuilder) -> Result<(u16, Vec<u8>), ApiError> {
         let unreachable = |error: reqwest::Error| {
-            Failure::Unreachable(self.masked(&net::root_cause(&error.without_url())))
+            ApiError::Unreachable(self.masked(&net::root_cause(&error.without_url())))
         };
         let mut response = request.timeout(TIMEOUT).send().await.map_err(unreachable)?;
         let status = response.status().as_u16();
@@ -185,18 +185,19 @@ impl Api {
         Ok((status, body.bytes))
     }
 
-    fn refusal(&self, status: u16, description: &str) -> Failure {
-        Failure::Refused { status, description: self.masked(description) }
+    fn refusal(&self, status: u16, description: &str) -> ApiError {
+        ApiError::Refused { status, description: self.masked(description) }
     }
 
-    /// A proxy may quote the URL, and may encode the colon before the token's secret half.
+    /// Hides the token. A proxy may quote the URL with its colon encoded, so the secret half is
+    /// looked for alone.
     fn masked(&self, words: &str) -> String {
         let secret = self.token.rsplit(':').next().unwrap_or(&self.token);
         text::one_line(&words.replace(secret, MASK), 300)
     }
 }
 
-impl Failure {
+impl ApiError {
     pub fn says(&self, words: &str) -> bool {
         matches!(self, Self::Refused { description, .. } if description.contains(words))
     }

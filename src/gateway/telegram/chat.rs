@@ -14,8 +14,8 @@ use tokio_util::sync::CancellationToken;
 use super::Bot;
 use super::api::Place;
 use super::host::{Audience, ChatHost};
-use super::update::{Attachment, Letter};
-use super::writer::{Item, Writer};
+use super::update::{Attachment, IncomingMessage};
+use super::writer::{Outgoing, Writer};
 use crate::agent::{Agent, Options, Prompt};
 use crate::base::{source, text};
 use crate::gateway::out_of_time;
@@ -38,9 +38,17 @@ pub struct Chat {
     arrived: Notify,
 }
 
+/// What came of a message.
+enum Handled {
+    /// The bot closes with these words of its own, which may be none.
+    Done(String),
+    /// The gateway stopped before the turn began, so the message waits for the next start.
+    Postponed,
+}
+
 #[derive(Default)]
 struct Queue {
-    waiting: VecDeque<Letter>,
+    waiting: VecDeque<IncomingMessage>,
     running: Option<CancellationToken>,
 }
 
@@ -58,13 +66,15 @@ impl Chat {
     }
 
     /// Acts on what cannot wait for the running turn, and queues the rest.
-    pub async fn receive(&self, letter: Letter) {
-        let is_words = letter.files.is_empty() && !letter.text.is_empty();
-        match letter.command() {
-            Some("stop") => return self.stop(&letter).await,
-            Some("new") => drop(self.cancel()),
-            None if is_words && self.host.answer(letter.user, &letter.text) => {
-                return self.bot.forget(&[letter.update]).await;
+    pub async fn receive(&self, message: IncomingMessage) {
+        let is_words = message.files.is_empty() && !message.text.is_empty();
+        match message.command() {
+            Some("stop") => return self.stop(&message).await,
+            Some("new") => {
+                self.cancel();
+            }
+            None if is_words && self.host.answer(message.user, &message.text) => {
+                return self.bot.forget(&[message.update]).await;
             }
             _ if self.host.is_asking() => self.bot.tell(
                 self.place,
@@ -72,14 +82,14 @@ impl Chat {
             ),
             _ => {}
         }
-        self.queue.lock().waiting.push_back(letter);
+        self.queue.lock().waiting.push_back(message);
         self.arrived.notify_one();
     }
 
-    async fn stop(&self, letter: &Letter) {
-        let (was_running, dropped) =
-            (self.cancel(), std::mem::take(&mut self.queue.lock().waiting));
-        let updates = dropped.iter().chain([letter]).map(|letter| letter.update);
+    async fn stop(&self, message: &IncomingMessage) {
+        let was_running = self.cancel();
+        let dropped = std::mem::take(&mut self.queue.lock().waiting);
+        let updates = dropped.iter().chain([message]).map(|message| message.update);
         self.bot.forget(&updates.collect::<Vec<_>>()).await;
         match dropped.len() {
             0 if was_running => {}
@@ -91,10 +101,12 @@ impl Chat {
         }
     }
 
-    /// Whether anything was running.
+    /// Cancels the running turn, and returns whether there was one.
     fn cancel(&self) -> bool {
         let queue = self.queue.lock();
-        queue.running.as_ref().map(CancellationToken::cancel).is_some()
+        let Some(running) = &queue.running else { return false };
+        running.cancel();
+        true
     }
 
     async fn work(self: Arc<Self>) {
@@ -108,8 +120,10 @@ impl Chat {
                 next
             };
             match next {
-                Some(letter) => self.deal_with(&letter, &mut agent, &cancel).await,
-                None => drop(cancel.run_until_cancelled(self.arrived.notified()).await),
+                Some(message) => self.deal_with(&message, &mut agent, &cancel).await,
+                None => {
+                    cancel.run_until_cancelled(self.arrived.notified()).await;
+                }
             }
         }
         if let Some(agent) = agent {
@@ -117,23 +131,25 @@ impl Chat {
         }
     }
 
-    /// The letter stays stored, for the next start, unless its reply is out.
+    /// Answers a message and writes the reply. The message stays stored, for the next start, unless
+    /// its reply has gone out.
     async fn deal_with(
         &self,
-        letter: &Letter,
+        message: &IncomingMessage,
         agent: &mut Option<Arc<Agent>>,
         cancel: &CancellationToken,
     ) {
-        let (bot, user, (items, to_write)) = (&self.bot, letter.user, mpsc::unbounded_channel());
-        self.host.set_audience(Some(Audience { user, items }));
+        let bot = &self.bot;
+        let (items, to_write) = mpsc::unbounded_channel();
+        self.host.set_audience(Some(Audience { user: message.user, items }));
         let answering = async {
-            let (remark, is_done) = match self.answer(letter, agent, cancel).await {
-                Ok(Some(remark)) => (remark, true),
-                Ok(None) => (String::new(), false),
-                Err(cause) => (format!("⚠ {}", bot.site.config.secrets.scrub(&cause)), true),
+            let (remark, is_done) = match self.answer(message, agent, cancel).await {
+                Ok(Handled::Done(remark)) => (remark, true),
+                Ok(Handled::Postponed) => (String::new(), false),
+                Err(cause) => (format!("⚠ {}", bot.gateway.config.secrets.scrub(&cause)), true),
             };
             self.queue.lock().running = None;
-            self.host.show(Item::Remark(remark));
+            self.host.show(Outgoing::Remark(remark));
             self.host.set_audience(None);
             is_done
         };
@@ -146,21 +162,20 @@ impl Chat {
         let (is_done, written) = tokio::join!(answering, writing);
         if let Some(Err(failure)) = &written {
             let line = format!("A message to chat {} was not sent: {failure}", self.place);
-            bot.site.report(&line);
+            bot.gateway.report(&line);
         }
         if is_done && written.is_some() {
-            bot.forget(&[letter.update]).await;
+            bot.forget(&[message.update]).await;
         }
     }
 
-    /// The bot's own closing remark, which may be empty. `None` leaves the letter for the next start.
     async fn answer(
         &self,
-        letter: &Letter,
+        message: &IncomingMessage,
         agent: &mut Option<Arc<Agent>>,
         cancel: &CancellationToken,
-    ) -> Result<Option<String>, String> {
-        let remark = match letter.command() {
+    ) -> Result<Handled, String> {
+        let remark = match message.command() {
             Some("start") => GREETING,
             Some("new") => {
                 if let Some(old) = agent.take() {
@@ -169,51 +184,55 @@ impl Chat {
                 self.bot.end_session(self.place).await?;
                 "The next message starts a new session."
             }
-            _ if letter.is_unreadable => UNREADABLE,
-            _ if letter.has_begun => {
-                return Ok(Some(format!(
+            _ if message.is_unreadable => UNREADABLE,
+            _ if message.has_begun => {
+                return Ok(Handled::Done(format!(
                     "The gateway stopped while it was working on this message, and has not run it \
                     again. Say “continue” to go on.\n\n{}",
-                    text::fenced("", &text::clip(&letter.text, 1_000))
+                    text::fenced("", &text::clip(&message.text, 1_000))
                 )));
             }
-            _ => {
-                return Ok(self.converse(letter, agent, cancel).await?.map(String::from));
-            }
+            _ => return self.converse(message, agent, cancel).await,
         };
-        Ok(Some(remark.into()))
+        Ok(Handled::Done(remark.into()))
     }
 
     async fn converse(
         &self,
-        letter: &Letter,
+        message: &IncomingMessage,
         agent: &mut Option<Arc<Agent>>,
         cancel: &CancellationToken,
-    ) -> Result<Option<&'static str>, String> {
+    ) -> Result<Handled, String> {
         let agent = match agent {
             Some(agent) => agent,
             None => agent.insert(self.open().await?),
         };
-        let prompt = cancel.run_until_cancelled(self.prompt(letter)).await;
+        let prompt = cancel.run_until_cancelled(self.prompt(message)).await;
         let is_stopping = || self.bot.stop.is_cancelled();
         let Some(prompt) = prompt.transpose()? else {
-            return Ok((!is_stopping()).then_some("Stopped."));
+            return Ok(if is_stopping() {
+                Handled::Postponed
+            } else {
+                Handled::Done("Stopped.".into())
+            });
         };
-        self.bot.begin(letter, agent.id()).await?;
+        self.bot.begin(message, agent.id()).await?;
         let reason = AssertUnwindSafe(agent.prompt(prompt, cancel)).catch_unwind().await;
         let reason = reason.map_err(|_| "Internal error; Talaria's log has the details.")?;
-        Ok(Some(match reason.map_err(|error| error.to_string())? {
+        let remark = match reason.map_err(|error| error.to_string())? {
             StopReason::EndTurn | StopReason::MaxTurnRequests => "",
             StopReason::MaxTokens => "The reply was cut off at the model's output limit.",
             StopReason::Refusal => "The model refused to answer.",
             StopReason::Cancelled if is_stopping() => SHUTTING_DOWN,
             StopReason::Cancelled => "Stopped.",
-        }))
+        };
+        Ok(Handled::Done(remark.into()))
     }
 
     async fn open(&self) -> Result<Arc<Agent>, String> {
-        let (bot, known) = (&self.bot, self.bot.session(self.place).await);
-        let opened = bot.site.session(known.as_deref(), Options::default(), self.host.clone());
+        let known = self.bot.session(self.place).await;
+        let opened =
+            self.bot.gateway.open_session(known.as_deref(), Options::default(), self.host.clone());
         let agent = opened.await.map_err(|error| match error {
             crate::agent::Error::Store(_) => format!("{error}. /new starts another session."),
             _ => error.to_string(),
@@ -225,8 +244,8 @@ impl Chat {
     async fn offer_menu(&self, agent: &Agent) {
         let own = [("new", "Start a new session"), ("stop", "Stop the work")];
         let core = agent.commands().await;
-        let core = (core.iter().map(|command| (&*command.name, &*command.description)))
-            .filter(|(name, _)| own.iter().all(|(taken, _)| taken != name));
+        let core = core.iter().map(|command| (&*command.name, &*command.description));
+        let core = core.filter(|(name, _)| own.iter().all(|(taken, _)| taken != name));
         // A name that Telegram's menu cannot hold can still be typed.
         let fits = |name: &str| {
             (1..=32).contains(&name.len())
@@ -241,18 +260,20 @@ impl Chat {
             "commands": commands.collect::<Vec<_>>(),
             "scope": { "type": "chat", "chat_id": self.place.chat },
         });
-        self.bot.call_aside("setMyCommands", menu);
+        self.bot.call_in_background("setMyCommands", menu);
     }
 
-    async fn prompt(&self, letter: &Letter) -> Result<Prompt, String> {
-        let text = letter.text.clone();
+    async fn prompt(&self, message: &IncomingMessage) -> Result<Prompt, String> {
+        let text = message.text.clone();
         let mut blocks = vec![Block::Text { text }];
         // In a group, a command is often sent as a reply just to reach the bot.
-        if let Some(quote) = letter.quote.as_ref().filter(|_| letter.command().is_none()) {
+        if message.command().is_none()
+            && let Some(quote) = &message.quote
+        {
             let text = format!("Quoted message:\n{}", text::fenced("", quote));
             blocks.push(Block::Text { text });
         }
-        for file in &letter.files {
+        for file in &message.files {
             blocks.push(self.fetch(file).await?);
         }
         Prompt::new(blocks).await.map_err(|error| error.to_string())

@@ -7,7 +7,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
 use super::update::Press;
-use super::writer::Item;
+use super::writer::Outgoing;
 use crate::base::text;
 use crate::host::{Answer, Approval, Decision, Event, EventSink, Host, Question};
 
@@ -15,29 +15,43 @@ const LABEL_CHARS: usize = 40;
 
 #[derive(Default)]
 pub struct ChatHost {
-    /// Present during a turn.
+    /// Where events go. It is set only during a turn.
     audience: Mutex<Option<Audience>>,
     open: Mutex<Option<OpenQuestion>>,
-    /// Calls that run together ask one after another.
+    /// Held during a question, so that calls which run together ask one after another.
     asking: tokio::sync::Mutex<()>,
 }
 
 #[derive(Clone)]
 pub struct Audience {
-    /// Who started the turn, and so alone may answer.
+    /// The user who started the turn. Nobody else may answer its questions.
     pub user: i64,
-    pub items: UnboundedSender<Item>,
+    pub items: UnboundedSender<Outgoing>,
 }
 
 struct OpenQuestion {
     user: i64,
     /// Each button's data. It is random, so that an old button never answers a new question.
     buttons: Vec<String>,
-    takes_words: bool,
-    reply: oneshot::Sender<Response>,
+    accepts: Accepts,
+    reply: oneshot::Sender<UserAnswer>,
 }
 
-enum Response {
+/// How a question may be answered.
+#[derive(Clone, Copy, PartialEq)]
+enum Accepts {
+    Buttons,
+    ButtonsOrWords,
+}
+
+/// What a press of a button did to the question that the button belongs to.
+pub enum Pressed {
+    Answered,
+    /// Someone else was asked, so the question stays open.
+    Ignored,
+}
+
+enum UserAnswer {
     Button(usize),
     Words(String),
 }
@@ -53,7 +67,7 @@ impl ChatHost {
         *self.audience.lock() = audience;
     }
 
-    pub fn show(&self, item: Item) {
+    pub fn show(&self, item: Outgoing) {
         if let Some(audience) = &*self.audience.lock() {
             // The writer has gone only if the gateway has no time left.
             let _ = audience.items.send(item);
@@ -64,27 +78,34 @@ impl ChatHost {
         self.open.lock().is_some()
     }
 
-    /// `None` if the button is not of this chat's open question, and otherwise whether it counted.
-    pub fn press(&self, press: &Press) -> Option<bool> {
+    /// Returns `None` if the button does not belong to this chat's open question.
+    pub fn press(&self, press: &Press) -> Option<Pressed> {
         let mut open = self.open.lock();
-        let index = (open.as_ref()?.buttons.iter()).position(|data| *data == press.data)?;
-        let question = open.take_if(|question| question.user == press.user);
-        Some(question.is_some_and(|question| question.reply.send(Response::Button(index)).is_ok()))
+        let index = open.as_ref()?.buttons.iter().position(|data| *data == press.data)?;
+        if let Some(question) = open.take_if(|question| question.user == press.user)
+            && question.reply.send(UserAnswer::Button(index)).is_ok()
+        {
+            return Some(Pressed::Answered);
+        }
+        Some(Pressed::Ignored)
     }
 
-    /// Whether `words` were taken as the answer to a question.
+    /// Answers the open question with `words`, and returns whether it took them.
     pub fn answer(&self, user: i64, words: &str) -> bool {
-        let question = self.open.lock().take_if(|open| open.takes_words && open.user == user);
-        question.is_some_and(|question| question.reply.send(Response::Words(words.into())).is_ok())
+        let takes_them =
+            |open: &mut OpenQuestion| open.accepts == Accepts::ButtonsOrWords && open.user == user;
+        let question = self.open.lock().take_if(takes_them);
+        question
+            .is_some_and(|question| question.reply.send(UserAnswer::Words(words.into())).is_ok())
     }
 
-    /// `None` if the question could not be sent.
+    /// Asks, and waits for the answer. Returns `None` if the question could not be sent.
     async fn ask(
         &self,
         mut markdown: String,
         labels: &[&str],
-        takes_words: bool,
-    ) -> Option<Response> {
+        accepts: Accepts,
+    ) -> Option<UserAnswer> {
         let _alone = self.asking.lock().await;
         let user = self.audience.lock().as_ref()?.user;
         let new_data = |_| uuid::Uuid::new_v4().simple().to_string();
@@ -101,17 +122,18 @@ impl ChatHost {
             keyboard.push(json!([{ "text": caption, "callback_data": data }]));
         }
 
-        let ((reply, replied), (unsent, failed)) = (oneshot::channel(), oneshot::channel());
-        *self.open.lock() = Some(OpenQuestion { user, buttons, takes_words, reply });
+        let (reply, replied) = oneshot::channel();
+        let (unsent, failed) = oneshot::channel();
+        *self.open.lock() = Some(OpenQuestion { user, buttons, accepts, reply });
         let mut closer = Closer { host: self, outcome: "No answer".into() };
-        self.show(Item::Question { markdown, keyboard: keyboard.into(), unsent });
+        self.show(Outgoing::Question { markdown, keyboard: keyboard.into(), unsent });
         let reply = tokio::select! {
             reply = replied => reply.ok()?,
             Ok(()) = failed => return None,
         };
         closer.outcome = match &reply {
-            Response::Button(index) => labels.get(*index)?.to_string(),
-            Response::Words(words) => words.clone(),
+            UserAnswer::Button(index) => labels.get(*index)?.to_string(),
+            UserAnswer::Words(words) => words.clone(),
         };
         Some(reply)
     }
@@ -121,7 +143,7 @@ impl Drop for Closer<'_> {
     fn drop(&mut self) {
         *self.host.open.lock() = None;
         let outcome = std::mem::take(&mut self.outcome);
-        self.host.show(Item::Outcome(outcome));
+        self.host.show(Outgoing::Outcome(outcome));
     }
 }
 
@@ -129,7 +151,7 @@ impl Drop for Closer<'_> {
 impl EventSink for ChatHost {
     async fn emit(&self, event: Event) {
         if !matches!(event, Event::Thought(_) | Event::ToolProgress { .. }) {
-            self.show(Item::Event(Box::new(event)));
+            self.show(Outgoing::Event(Box::new(event)));
         }
     }
 }
@@ -142,8 +164,8 @@ impl Host for ChatHost {
         if let Some(reason) = approval.reason {
             markdown += &format!("\n\n{}", text::code(reason));
         }
-        let decision = match self.ask(markdown, &labels, false).await {
-            Some(Response::Button(index)) => {
+        let decision = match self.ask(markdown, &labels, Accepts::Buttons).await {
+            Some(UserAnswer::Button(index)) => {
                 approval.options.get(index).map(|option| option.decision)
             }
             _ => None,
@@ -155,10 +177,10 @@ impl Host for ChatHost {
         let choices = question.choices.iter().map(String::as_str);
         let labels: Vec<_> = choices.chain(["Skip"]).collect();
         let markdown = format!("{}\n\n_Press a button, or type an answer._", question.text);
-        match self.ask(markdown, &labels, true).await {
-            Some(Response::Words(words)) => Answer::Text(words),
-            Some(Response::Button(index)) => {
-                (question.choices.get(index).cloned()).map_or(Answer::Declined, Answer::Text)
+        match self.ask(markdown, &labels, Accepts::ButtonsOrWords).await {
+            Some(UserAnswer::Words(words)) => Answer::Text(words),
+            Some(UserAnswer::Button(index)) => {
+                question.choices.get(index).cloned().map_or(Answer::Declined, Answer::Text)
             }
             None => Answer::Unavailable,
         }

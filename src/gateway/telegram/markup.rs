@@ -8,11 +8,14 @@ use serde_json::{Value, json};
 
 use super::api::is_web;
 
-/// In UTF-16 units. Telegram takes 4,096, which leaves room to add the answer to a question.
+/// The most UTF-16 units in a message. Telegram takes 4,096, which leaves room to add the answer to
+/// a question.
 const PAGE_UNITS: usize = 4_000;
-/// Telegram shows 100, and counts among them the addresses that it finds by itself.
+/// The most entities in a message. Telegram shows 100, and counts among them the addresses that it
+/// finds by itself.
 const PAGE_ENTITIES: usize = 90;
 
+/// The contents of one Telegram message.
 #[derive(Clone, PartialEq)]
 pub struct Page {
     pub text: String,
@@ -31,7 +34,7 @@ enum Style {
 struct Document {
     text: String,
     spans: Vec<(Range<usize>, Style)>,
-    /// One for each open tag.
+    /// The style of each open tag, if it has one.
     open: Vec<Option<Style>>,
     /// The next number of each open list.
     lists: Vec<Option<u64>>,
@@ -39,10 +42,11 @@ struct Document {
     is_at_marker: bool,
 }
 
-/// None for a text with nothing to show.
+/// Divides `markdown` into messages. A text with nothing to show gives none.
 pub fn pages(markdown: &str) -> Vec<Page> {
     let document = Document::new(markdown);
-    let (mut start, mut pages) = (0, Vec::new());
+    let mut start = 0;
+    let mut pages = Vec::new();
     while let Some(rest) = document.text.get(start..).filter(|rest| !rest.is_empty()) {
         let end = start + first_page(rest, document.room_for_entities(start)).len();
         pages.extend(document.page(start..end));
@@ -140,7 +144,10 @@ impl Document {
         }
         if let Some(Some(Style::Link(target))) = self.open.pop() {
             // An address that could not become a link is still worth reading.
-            let is_linked = matches!(self.spans.last(), Some((span, Style::Link(_))) if span.end == self.text.len());
+            let is_linked = match self.spans.last() {
+                Some((span, Style::Link(_))) => span.end == self.text.len(),
+                _ => false,
+            };
             if !is_linked && !self.text.ends_with(&target) {
                 self.write(&format!(" ({target})"));
             }
@@ -200,7 +207,7 @@ impl Document {
         }
         let open = || self.open.iter().flatten();
         let simple = ["bold", "italic", "strikethrough"].map(Style::Simple);
-        let simple = (simple.into_iter()).filter(|style| open().any(|open| open == style));
+        let simple = simple.into_iter().filter(|style| open().any(|open| open == style));
         let link = open().find(
             |style| matches!(style, Style::Link(url) if url.parse().is_ok_and(|url| is_web(&url))),
         );
@@ -222,7 +229,8 @@ impl Document {
         let text = whole.trim_start_matches('\n').trim_end();
         let units = |range| Some(self.text.get::<Range<usize>>(range)?.encode_utf16().count());
         let entities = self.spans.iter().filter_map(|(span, style)| {
-            let (from, to) = (span.start.max(start), span.end.min(start + text.len()));
+            let from = span.start.max(start);
+            let to = span.end.min(start + text.len());
             let length = units(from..to).filter(|length| *length > 0)?;
             let mut entity = match style {
                 Style::Simple(kind) => json!({ "type": kind }),

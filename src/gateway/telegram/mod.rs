@@ -23,25 +23,25 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::saved::Saved;
-use super::{Adapter, Site, out_of_time};
+use super::{Adapter, GatewayEnv, out_of_time};
 use crate::agent::Services;
 use crate::config::Config;
 use crate::config::gateway::TelegramTable;
-use api::{Api, Failure, Place};
-use update::Letter;
+use api::{Api, ApiError, Place};
+use update::IncomingMessage;
 
 /// A job's run must end, so its delivery does not wait out a long outage as a chat's reply does.
 const DELIVERY_RETRIES: u32 = 3;
 
 pub struct Telegram {
-    site: Arc<Site>,
+    gateway: Arc<GatewayEnv>,
     table: TelegramTable,
     api: Api,
 }
 
 /// What the poller and the chats share.
 struct Bot {
-    site: Arc<Site>,
+    gateway: Arc<GatewayEnv>,
     table: TelegramTable,
     api: Api,
     name: String,
@@ -50,13 +50,14 @@ struct Bot {
     stop: CancellationToken,
 }
 
+/// What the bot keeps on disk, so that a restart neither loses a message nor runs one twice.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Ledger {
     /// The ids in the last poll, which Telegram sends again unless it has seen the next one. An
     /// offset would not do: after a quiet week ids start at random, and it could skip new ones.
     last_updates: Vec<i64>,
-    unanswered: Vec<Letter>,
-    /// Session ids, by place.
+    unanswered: Vec<IncomingMessage>,
+    /// The id of each place's session.
     sessions: BTreeMap<String, String>,
 }
 
@@ -76,7 +77,7 @@ pub async fn deliver(
     sent.map_err(|failure| failure.to_string())
 }
 
-async fn send_all(api: &Api, place: Place, markdown: &str) -> Result<(), Failure> {
+async fn send_all(api: &Api, place: Place, markdown: &str) -> Result<(), ApiError> {
     for page in markup::pages(markdown) {
         api.send(place, &page, Value::Null).await?;
     }
@@ -84,10 +85,10 @@ async fn send_all(api: &Api, place: Place, markdown: &str) -> Result<(), Failure
 }
 
 impl Telegram {
-    pub fn open(site: &Arc<Site>, table: &TelegramTable) -> Result<Self, String> {
+    pub fn open(gateway: &Arc<GatewayEnv>, table: &TelegramTable) -> Result<Self, String> {
         Ok(Self {
-            api: Api::new(&site.services, &site.config, table)?,
-            site: Arc::clone(site),
+            api: Api::new(&gateway.services, &gateway.config, table)?,
+            gateway: Arc::clone(gateway),
             table: table.clone(),
         })
     }
@@ -96,8 +97,8 @@ impl Telegram {
 #[async_trait]
 impl Adapter for Telegram {
     async fn serve(self: Box<Self>, stop: CancellationToken) -> Result<(), String> {
-        let Self { site, table, api } = *self;
-        let introduction = poll::insist(&site, &table, &api, "getMe", json!({}));
+        let Self { gateway, table, api } = *self;
+        let introduction = poll::call_until_answered(&gateway, &table, &api, "getMe", json!({}));
         let Some(me) = stop.run_until_cancelled(introduction).await.transpose()? else {
             return Ok(());
         };
@@ -105,19 +106,19 @@ impl Adapter for Telegram {
         let id = me["id"].as_u64().unwrap_or_default();
         let bot = Arc::new(Bot {
             name: me["username"].as_str().unwrap_or_default().into(),
-            ledger: Saved::open(site.data.join(format!("telegram-{id}.json")))?,
+            ledger: Saved::open(gateway.data.join(format!("telegram-{id}.json")))?,
             tasks: TaskTracker::new(),
             stop: stop.child_token(),
-            site,
+            gateway,
             table,
             api,
         });
         if bot.table.allowed_users.is_empty() {
-            bot.site.report(
+            bot.gateway.report(
                 "Nobody may use the bot yet. Send it a message, and your id will be shown here.",
             );
         }
-        bot.site.report(&format!("Serving Telegram as @{}", bot.name));
+        bot.gateway.report(&format!("Serving Telegram as @{}", bot.name));
         let polled = poll::run(&bot).await;
         bot.stop.cancel();
         bot.tasks.close();
@@ -133,42 +134,47 @@ impl Bot {
     }
 
     async fn end_session(&self, place: Place) -> Result<(), String> {
-        let remove = |ledger: &mut Ledger| drop(ledger.sessions.remove(&place.to_string()));
+        let remove = |ledger: &mut Ledger| {
+            ledger.sessions.remove(&place.to_string());
+        };
         self.ledger.change(remove).await
     }
 
-    async fn begin(&self, letter: &Letter, session: &str) -> Result<(), String> {
+    /// Records that the message's turn is starting in `session`, so that a restart will not run it
+    /// again.
+    async fn begin(&self, message: &IncomingMessage, session: &str) -> Result<(), String> {
         let mark = |ledger: &mut Ledger| {
-            (ledger.sessions).insert(letter.place.to_string(), session.into());
+            ledger.sessions.insert(message.place.to_string(), session.into());
             for stored in &mut ledger.unanswered {
-                stored.has_begun |= stored.update == letter.update;
+                stored.has_begun |= stored.update == message.update;
             }
         };
         self.ledger.change(mark).await
     }
 
+    /// Takes messages out of the ledger, because they need no more answer.
     async fn forget(&self, updates: &[i64]) {
         let remove = |ledger: &mut Ledger| {
-            (ledger.unanswered).retain(|letter| !updates.contains(&letter.update))
+            ledger.unanswered.retain(|message| !updates.contains(&message.update))
         };
         if let Err(cause) = self.ledger.change(remove).await {
-            self.site.report(&cause);
+            self.gateway.report(&cause);
         }
     }
 
     fn tell(&self, place: Place, markdown: String) {
         let api = self.api.clone();
-        self.aside(async move { send_all(&api, place, &markdown).await });
+        self.in_background(async move { send_all(&api, place, &markdown).await });
     }
 
-    /// For a call that is a courtesy, and not worth repeating.
-    fn call_aside(&self, method: &'static str, body: Value) {
+    /// Makes a call that is only a courtesy, and so is not repeated.
+    fn call_in_background(&self, method: &'static str, body: Value) {
         let api = self.api.with_retries(0);
-        self.aside(async move { api.call(method, body).await.map(drop) });
+        self.in_background(async move { api.call(method, body).await.map(drop) });
     }
 
-    /// Polling does not wait for `work`.
-    fn aside(&self, work: impl Future<Output = Result<(), Failure>> + Send + 'static) {
+    /// Runs `work` in a task of its own, so that polling does not wait for it.
+    fn in_background(&self, work: impl Future<Output = Result<(), ApiError>> + Send + 'static) {
         let stop = self.stop.clone();
         self.tasks.spawn(async move {
             tokio::select! {

@@ -70,7 +70,7 @@ fn quoted(text: &str) -> String {
     format!("> {}", text.replace('\n', "\n> "))
 }
 
-/// Of the styles, only those that change the meaning are kept.
+/// Styled text as Markdown. Only the styles that change its meaning are kept.
 fn words(text: &Value) -> String {
     match text {
         Value::String(text) => text.clone(),

@@ -27,7 +27,7 @@ const UNREADABLE: &[&str] = &[
 
 /// A message for the bot. It is stored until it has been answered.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Letter {
+pub struct IncomingMessage {
     pub update: i64,
     pub place: Place,
     pub user: i64,
@@ -54,8 +54,9 @@ pub struct Press {
     pub data: String,
 }
 
-impl Letter {
-    /// `None` for anything else, such as a notice that someone joined or a command for another bot.
+impl IncomingMessage {
+    /// Returns `None` if the update is no message for this bot, such as a notice that someone
+    /// joined or a command for another bot.
     pub fn from_update(update: &Value, bot_name: &str) -> Option<Self> {
         let message = update.get("message")?;
         let has = |pointer: &str| message.pointer(pointer).is_some();
@@ -72,18 +73,19 @@ impl Letter {
             return None;
         }
         // Someone else wrote what is forwarded, so it is never taken for a command.
-        let (text, quote) = match has("/forward_origin") {
-            true => (String::new(), written),
-            false => (
+        let (text, quote) = if has("/forward_origin") {
+            (String::new(), written)
+        } else {
+            (
                 without_bot_name(&written.unwrap_or_default(), bot_name)?,
                 words("/quote/text").or_else(|| text_of(&message["reply_to_message"])),
-            ),
+            )
         };
         Some(Self {
             update: update.get("update_id")?.as_i64()?,
             place: Place {
                 chat: number("/chat/id")?,
-                topic: number("/message_thread_id").filter(|_| has("/is_topic_message")),
+                topic: if has("/is_topic_message") { number("/message_thread_id") } else { None },
             },
             user: number("/from/id")?,
             text,
@@ -99,9 +101,9 @@ impl Letter {
         self.text.split_whitespace().next()?.strip_prefix('/')
     }
 
-    /// Telegram sends each picture of an album as a message of its own.
-    pub fn join_albums(letters: &mut Vec<Self>) {
-        letters.dedup_by(|next, first| {
+    /// Makes one message of each album, whose pictures Telegram sends one by one.
+    pub fn join_albums(messages: &mut Vec<Self>) {
+        messages.dedup_by(|next, first| {
             let belongs = next.album.is_some() && next.album == first.album;
             if belongs {
                 first.files.append(&mut next.files);
@@ -144,13 +146,18 @@ fn text_of(message: &Value) -> Option<String> {
     (!text.trim().is_empty()).then_some(text)
 }
 
-/// In a group, a command is written `/name@some_bot`.
+/// Turns `/name@this_bot`, as a command is written in a group, into `/name`. Returns `None` if the
+/// command names another bot.
 fn without_bot_name(text: &str, bot_name: &str) -> Option<String> {
     let (first, rest) = text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()));
     let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     match first.strip_prefix('/').and_then(|word| word.split_once('@')) {
         Some((command, name)) if is_name(command) && is_name(name) => {
-            name.eq_ignore_ascii_case(bot_name).then(|| format!("/{command}{rest}"))
+            if name.eq_ignore_ascii_case(bot_name) {
+                Some(format!("/{command}{rest}"))
+            } else {
+                None
+            }
         }
         _ => Some(text.into()),
     }

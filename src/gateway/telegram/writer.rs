@@ -1,5 +1,5 @@
-//! One turn's messages. They are written apart from the turn, which so never waits for Telegram,
-//! and whose cancellation never leaves a request half made.
+//! Writes one turn's messages. It runs apart from the turn, so the turn never waits for Telegram,
+//! and a cancel never leaves a request half made.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep_until};
 
-use super::api::{Api, Failure, Place};
+use super::api::{Api, ApiError, Place};
 use super::markup::{self, Page};
 use crate::base::text;
 use crate::gateway::activity;
@@ -20,13 +20,14 @@ const GROUP_EDIT_INTERVAL: Duration = Duration::from_secs(3);
 /// "typing…" lasts for five seconds.
 const TYPING_INTERVAL: Duration = Duration::from_millis(4_500);
 
-pub enum Item {
+pub enum Outgoing {
     Event(Box<Event>),
     /// A message of the bot's own.
     Remark(String),
     Question {
         markdown: String,
         keyboard: Value,
+        /// This is signalled if the question cannot be sent.
         unsent: oneshot::Sender<()>,
     },
     /// What became of the question.
@@ -37,8 +38,9 @@ pub struct Writer<'a> {
     api: &'a Api,
     place: Place,
     draft: GrowingMessage,
+    /// The id and contents of the message that has the open question's buttons.
     question: Option<(i64, Page)>,
-    failure: Option<Failure>,
+    failure: Option<ApiError>,
 }
 
 /// The messages that are still growing. An edit makes no sound, so a reply that follows lines
@@ -49,7 +51,9 @@ struct GrowingMessage {
     markdown: String,
     /// How much of `markdown` came before the current request.
     settled: usize,
+    /// `markdown` has changed since the chat last showed it.
     is_stale: bool,
+    /// The id and contents of each message that shows a part of `markdown`.
     sent: Vec<(i64, Page)>,
 }
 
@@ -58,13 +62,11 @@ impl<'a> Writer<'a> {
         Self { api, place, draft: GrowingMessage::default(), question: None, failure: None }
     }
 
-    /// Ends when `items` does. The error is about something that could not be shown.
-    pub async fn write(mut self, mut items: UnboundedReceiver<Item>) -> Result<(), Failure> {
-        let interval = match self.place.is_group() {
-            true => GROUP_EDIT_INTERVAL,
-            false => EDIT_INTERVAL,
-        };
-        let (mut next_edit, mut next_typing) = (Instant::now(), Instant::now() + EDIT_INTERVAL / 4);
+    /// Writes until `items` is closed. An error says why something could not be shown.
+    pub async fn write(mut self, mut items: UnboundedReceiver<Outgoing>) -> Result<(), ApiError> {
+        let interval = if self.place.is_group() { GROUP_EDIT_INTERVAL } else { EDIT_INTERVAL };
+        let mut next_edit = Instant::now();
+        let mut next_typing = Instant::now() + EDIT_INTERVAL / 4;
         loop {
             tokio::select! {
                 biased;
@@ -87,25 +89,25 @@ impl<'a> Writer<'a> {
         self.failure.map_or(Ok(()), Err)
     }
 
-    async fn take(&mut self, item: Item) {
+    async fn take(&mut self, item: Outgoing) {
         match item {
-            Item::Event(event) => self.take_event(*event).await,
-            Item::Remark(markdown) => {
+            Outgoing::Event(event) => self.take_event(*event).await,
+            Outgoing::Remark(markdown) => {
                 self.finish_draft().await;
                 self.draft.markdown = markdown;
             }
-            Item::Question { markdown, keyboard, unsent } => {
+            Outgoing::Question { markdown, keyboard, unsent } => {
                 self.finish_draft().await;
                 if let Err(failure) = self.ask(&markdown, keyboard).await {
                     self.failure = Some(failure);
                     let _ = unsent.send(());
                 }
             }
-            Item::Outcome(outcome) => {
+            Outgoing::Outcome(outcome) => {
                 if let Some((id, mut page)) = self.question.take() {
                     page.text += &format!("\n\n→ {}", text::one_line(&outcome, 40));
                     let no_buttons = json!({ "reply_markup": { "inline_keyboard": [] } });
-                    // Buttons that stay behind do nothing.
+                    // A failure does no harm, since buttons that stay behind do nothing.
                     let _ = self.api.edit(self.place, id, &page, no_buttons).await;
                 }
             }
@@ -117,7 +119,10 @@ impl<'a> Writer<'a> {
             self.draft.markdown.truncate(self.draft.settled);
         }
         let (is_activity, addition) = match event {
-            Event::Step(_) => return self.draft.settled = self.draft.markdown.len(),
+            Event::Step(_) => {
+                self.draft.settled = self.draft.markdown.len();
+                return;
+            }
             Event::Text(text) => (false, text),
             Event::Link { purpose, url } => (true, format!("{}: <{url}>\n", text::plain(&purpose))),
             event => match activity(&event) {
@@ -133,7 +138,8 @@ impl<'a> Writer<'a> {
             self.finish_draft().await;
         }
         self.draft.markdown.push_str(&addition);
-        (self.draft.is_activity, self.draft.is_stale) = (is_activity, true);
+        self.draft.is_activity = is_activity;
+        self.draft.is_stale = true;
     }
 
     async fn finish_draft(&mut self) {
@@ -144,8 +150,10 @@ impl<'a> Writer<'a> {
     }
 
     /// Makes the chat show the draft.
-    async fn flush(&mut self) -> Result<(), Failure> {
-        let (api, place, draft) = (self.api, self.place, &mut self.draft);
+    async fn flush(&mut self) -> Result<(), ApiError> {
+        let api = self.api;
+        let place = self.place;
+        let draft = &mut self.draft;
         draft.is_stale = false;
         let pages = markup::pages(&draft.markdown);
         for (id, _) in draft.sent.split_off(pages.len().min(draft.sent.len())) {
@@ -170,7 +178,7 @@ impl<'a> Writer<'a> {
     }
 
     /// The buttons come last, so nothing can be approved that was not shown in full.
-    async fn ask(&mut self, markdown: &str, keyboard: Value) -> Result<(), Failure> {
+    async fn ask(&mut self, markdown: &str, keyboard: Value) -> Result<(), ApiError> {
         let mut pages = markup::pages(markdown);
         let last = pages.pop().unwrap_or_else(|| Page { text: "?".into(), entities: Vec::new() });
         for page in &pages {
