@@ -62,9 +62,13 @@ impl Conversation {
         prompts.map(Message::text).find(|text| !text.trim().is_empty())
     }
 
-    /// Each with its time. There is no system prompt: the next turn writes Talaria's own.
+    /// The session's records, each with its time. There is no system prompt: the next turn writes
+    /// Talaria's own.
     pub fn records(&self) -> Vec<(i64, Record)> {
-        let (mut records, mut seqs, mut call_ids) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut records = Vec::new();
+        // The number of the first record at each place among the messages.
+        let mut seqs = Vec::new();
+        let mut call_ids = HashSet::new();
         let mut summaries = self.summaries.iter().peekable();
         for place in 0..=self.messages.len() {
             seqs.push(records.len() as Seq + 1);
@@ -85,6 +89,7 @@ impl Conversation {
         records
     }
 
+    /// Removes the copies of the first messages, which Hermes wrote just before a summary.
     fn drop_copied_head(&mut self) {
         let count = self.messages.len();
         let settled = self.summaries.last().map_or(0, |summary| summary.place);
@@ -93,16 +98,13 @@ impl Conversation {
     }
 
     fn summarised(&self, summary: &Message, keep_from: Seq) -> Record {
-        let first = self.first_prompt().map(|first| {
-            format!("The user's first request was:\n{}", text::clip(&first, MAX_QUOTED_BYTES))
-        });
-        let pieces = [Some(HEADING.into()), first, Some(format!("Summary:\n{}", summary.text()))];
-        Record::Summarised {
-            keep_from,
-            content: pieces.into_iter().flatten().map(Part::text).collect(),
-            summary: summary.text(),
-            usage: None,
+        let mut content = vec![Part::text(HEADING)];
+        if let Some(first) = self.first_prompt() {
+            let first = text::clip(&first, MAX_QUOTED_BYTES);
+            content.push(Part::text(format!("The user's first request was:\n{first}")));
         }
+        content.push(Part::text(format!("Summary:\n{}", summary.text())));
+        Record::Summarised { keep_from, content, summary: summary.text(), usage: None }
     }
 }
 
@@ -131,7 +133,8 @@ fn prompt(message: &Message) -> Record {
 /// A reply, then exactly one result for each of its calls, in their order.
 fn step(reply: &Message, later: &[Message], call_ids: &mut HashSet<String>) -> Vec<(i64, Record)> {
     let mut results: Vec<_> = later.iter().take_while(|next| next.role == Role::Tool).collect();
-    let (mut calls, mut records) = (reply.calls.clone(), Vec::new());
+    let mut calls = reply.calls.clone();
+    let mut records = Vec::new();
     for call in &mut calls {
         let place =
             results.iter().position(|result| call.id.is_empty() || result.call_id == call.id);

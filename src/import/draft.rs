@@ -19,7 +19,7 @@ pub struct ConfigDraft<'a> {
     original: String,
     stored_vars: BTreeMap<String, String>,
     new_vars: BTreeMap<String, String>,
-    /// What the table being made refers to. They are stored only if it is.
+    /// The variables that the next table refers to. They are stored only if that table is.
     pending_vars: BTreeMap<String, String>,
 }
 
@@ -27,12 +27,13 @@ impl<'a> ConfigDraft<'a> {
     pub fn open(import: &'a Import) -> Result<Self, String> {
         let path = import.env.home.config_file();
         let original = crate::config::read_toml(&path)?.unwrap_or_default();
-        let file = original.parse().ok().filter(|_| is_valid(&original));
+        let file = match original.parse() {
+            Ok(file) if is_valid(&original) => file,
+            _ => return Err(format!("{} is not valid; `talaria doctor` says why", path.display())),
+        };
         Ok(Self {
             import,
-            file: file.ok_or_else(|| {
-                format!("{} is not valid; `talaria doctor` says why", path.display())
-            })?,
+            file,
             original,
             stored_vars: dotenv::load(&import.env.home.env_file())?,
             new_vars: BTreeMap::new(),
@@ -51,8 +52,8 @@ impl<'a> ConfigDraft<'a> {
         }
     }
 
-    /// A variable of Talaria's own for a secret of the next table. No other value is ever under
-    /// its name, so no key goes to a server that it was not meant for.
+    /// Puts a secret of the next table in a variable, and returns the variable's name. The name
+    /// never holds another value, so no key goes to a server that it was not meant for.
     pub fn hide(&mut self, purpose: &str, secret: &str) -> String {
         let plain = purpose.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let mut name = format!("TALARIA_{plain}");
@@ -63,22 +64,21 @@ impl<'a> ConfigDraft<'a> {
         name
     }
 
-    /// Headers or variables, with references in place of their secrets.
+    /// Converts headers or variables to a table that has references in place of their secrets.
     pub fn without_secrets(&mut self, owner: &str, values: &Value) -> Option<Item> {
         let mut table = InlineTable::new();
-        for (name, text) in entries(values).filter_map(|(name, value)| Some((name, scalar(value)?)))
-        {
+        for (name, value) in entries(values) {
+            let Some(mut text) = scalar(value) else { continue };
             let mut named = Secrets::default();
             named.add_if_named_so(name, &text);
             let is_secret = named.occur_in(&text) || self.import.source.secrets.occur_in(&text);
             // A line of `.env` holds neither references nor line breaks.
-            let text = match is_secret && !text.contains("${") && !text.contains(['\n', '\r']) {
-                true => format!("${{{}}}", self.hide(&format!("{owner}_{name}"), &text)),
-                false => text,
-            };
+            if is_secret && !text.contains("${") && !text.contains(['\n', '\r']) {
+                text = format!("${{{}}}", self.hide(&format!("{owner}_{name}"), &text));
+            }
             table.insert(name, text.into());
         }
-        (!table.is_empty()).then(|| toml_edit::value(table))
+        if table.is_empty() { None } else { Some(toml_edit::value(table)) }
     }
 
     /// Adds `[group.name]` unless there is one, and says whether it is now as given.
@@ -89,7 +89,8 @@ impl<'a> ConfigDraft<'a> {
         section: &mut Section,
     ) -> bool {
         let fields = fields.into_iter().filter_map(|(key, item)| Some((key, item?)));
-        let (table, vars) = (Table::from_iter(fields), std::mem::take(&mut self.pending_vars));
+        let table = Table::from_iter(fields);
+        let vars = std::mem::take(&mut self.pending_vars);
         let label = format!("[{group}.{}]", toml_edit::Key::new(name));
         match self.file.get(group).and_then(|group| group.get(name)) {
             Some(stored) if meaning(stored.clone()) == meaning(table.clone().into()) => {
@@ -103,11 +104,14 @@ impl<'a> ConfigDraft<'a> {
                 let mut headerless = Table::new();
                 headerless.set_implicit(true);
                 let group = self.file.entry(group).or_insert(headerless.into());
-                let item = match group.is_table() {
-                    true => table.into(),
-                    false => toml_edit::value(table.into_inline_table()),
+                let item = if group.is_table() {
+                    table.into()
+                } else {
+                    toml_edit::value(table.into_inline_table())
                 };
-                group.as_table_like_mut().map(|group| group.insert(name, item));
+                if let Some(group) = group.as_table_like_mut() {
+                    group.insert(name, item);
+                }
                 section.added.push(label);
             }
         }
@@ -135,20 +139,21 @@ impl<'a> ConfigDraft<'a> {
         }
     }
 
-    /// If this fails, `section` no longer claims that anything was added.
+    /// Writes both files. If that fails, `section` no longer claims that anything was added.
     pub fn save(self, section: &mut Section) -> Result<(), String> {
         self.write().inspect_err(|_| section.added.clear())
     }
 
     fn write(&self) -> Result<(), String> {
-        let (text, path) = (self.file.to_string(), self.import.env.home.config_file());
+        let text = self.file.to_string();
+        let path = self.import.env.home.config_file();
         if !is_valid(&text) {
             return Err(format!("these would make {} invalid, so it is unchanged", path.display()));
         }
         if self.import.dry_run {
             return Ok(());
         }
-        // Keys first, so that no setting ever refers to a missing one.
+        // Keys are stored first, so that no setting ever refers to a missing one.
         for (name, value) in &self.new_vars {
             if self.stored_vars.get(name) != Some(value) {
                 keys::store(self.import.env, name, value)?;
@@ -171,7 +176,7 @@ fn is_valid(text: &str) -> bool {
     toml_edit::de::from_str::<File>(text).is_ok()
 }
 
-/// The same however it is laid out.
+/// The value of `item` without its layout and comments, so that two can be compared.
 fn meaning(item: Item) -> Option<Value> {
     let mut document = DocumentMut::new();
     document.insert("item", item);

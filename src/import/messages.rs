@@ -39,7 +39,8 @@ pub struct Message {
     pub is_archived: bool,
 }
 
-/// Nothing for a row that was undone or is Hermes's own; a summary and a message if it holds both.
+/// Reads a row. One that was undone or is Hermes's own gives nothing, and one that holds both a
+/// summary and a message gives two.
 pub fn parse(row: &Value, secrets: &Secrets) -> Vec<Message> {
     let role = match row["role"].as_str() {
         _ if row["active"] == 0 && row["compacted"] != 1 => return Vec::new(),
@@ -61,8 +62,10 @@ pub fn parse(row: &Value, secrets: &Secrets) -> Vec<Message> {
         at: (row["timestamp"].as_f64().unwrap_or_default() * 1e3) as i64,
         is_archived: row["active"] == 0,
     };
-    let Some((summary, rest)) = split_summary(&message.text()).filter(|_| role != Role::Tool)
-    else {
+    if role == Role::Tool {
+        return vec![message];
+    }
+    let Some((summary, rest)) = split_summary(&message.text()) else {
         return vec![message];
     };
     let summary =
@@ -72,9 +75,10 @@ pub fn parse(row: &Value, secrets: &Secrets) -> Vec<Message> {
         message.content.insert(0, Part::text(rest));
     }
     message.sent = None;
-    match message.content.is_empty() && message.calls.is_empty() {
-        true => vec![summary],
-        false => vec![summary, message],
+    if message.content.is_empty() && message.calls.is_empty() {
+        vec![summary]
+    } else {
+        vec![summary, message]
     }
 }
 
@@ -83,7 +87,8 @@ impl Message {
         text_of(&self.content)
     }
 
-    /// A compaction may shorten the results and arguments of what it copies.
+    /// Whether a compaction made this from `other`. Results and arguments are not compared, since
+    /// it may have shortened them.
     pub fn is_copy_of(&self, other: &Self) -> bool {
         let has_same_calls =
             self.calls.iter().map(|call| &call.id).eq(other.calls.iter().map(|call| &call.id));
@@ -97,12 +102,13 @@ impl Message {
 fn split_summary(text: &str) -> Option<(String, String)> {
     let after_line =
         |text: &str| text.split_once('\n').map_or("", |(_, rest)| rest).trim().to_owned();
-    let (before, text) = match text.split_once(PRIOR_END).filter(|_| text.starts_with(PRIOR)) {
-        Some((before, text)) => (after_line(before), after_line(text)),
-        None if text.starts_with(SUMMARY) || text.starts_with(OLD_SUMMARY) => {
-            (String::new(), text.to_owned())
-        }
-        None => return None,
+    let (before, text) = if text.starts_with(PRIOR) {
+        let (before, text) = text.split_once(PRIOR_END)?;
+        (after_line(before), after_line(text))
+    } else if text.starts_with(SUMMARY) || text.starts_with(OLD_SUMMARY) {
+        (String::new(), text.to_owned())
+    } else {
+        return None;
     };
     let (summary, after) = text.split_once(SUMMARY_END).unwrap_or((&text, ""));
     let summary = match summary.strip_prefix(OLD_SUMMARY) {

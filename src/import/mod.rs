@@ -42,7 +42,7 @@ pub struct Section {
     pub added: Vec<String>,
     /// How many were here already.
     pub present: usize,
-    /// Each with its reason.
+    /// A line for each thing that was left out, with the reason.
     pub skipped: Vec<String>,
     pub failed: Vec<String>,
 }
@@ -64,7 +64,8 @@ impl<'a> Import<'a> {
         Self { source, env, dry_run }
     }
 
-    /// Imports one kind of thing for each item. A broken part does not hold up the others.
+    /// Imports one kind of thing each time the iterator advances. A failure does not hold up the
+    /// others.
     pub fn sections(&self) -> impl Iterator<Item = (&'static str, Section)> {
         SECTIONS.iter().map(|(name, importer)| {
             let mut section = Section::default();
@@ -82,8 +83,9 @@ impl Section {
 }
 
 fn scheduled_jobs(import: &Import, section: &mut Section) -> Result<(), String> {
-    (section.added, section.skipped) =
-        jobs::import(&import.source.folder, import.env, import.dry_run)?;
+    let imported = jobs::import(&import.source.folder, import.env, import.dry_run)?;
+    section.added = imported.added;
+    section.skipped = imported.skipped;
     Ok(())
 }
 

@@ -21,6 +21,8 @@ const RENAMED: [(&str, &str, &str); 7] = [
     ("azure-foundry", "AZURE_FOUNDRY_API_KEY", "azure"),
     ("lm-studio", "LM_API_KEY", "lmstudio"),
 ];
+/// A provider whose name has one of these words needs a sign-in that cannot be brought over.
+const SIGN_IN_WORDS: [&str; 5] = ["codex", "oauth", "copilot", "bedrock", "vertex"];
 /// The name of the server under `model.base_url`, which has none in Hermes.
 const UNNAMED: &str = "hermes";
 
@@ -28,10 +30,17 @@ pub struct Providers<'a, 'b> {
     draft: &'b mut ConfigDraft<'a>,
     section: &'b mut Section,
     source: &'a Source,
-    /// Hermes's name for each server of the user's own, its origin, and its name here if it came.
-    named: Vec<(String, Option<Origin>, Option<String>)>,
+    named: Vec<NamedServer>,
     /// The variables of Hermes's `.env` that have been dealt with.
     pub used_vars: Vec<String>,
+}
+
+/// A server that the user has given a name in Hermes.
+struct NamedServer {
+    hermes_name: String,
+    origin: Option<Origin>,
+    /// Its name here, unless it could not be imported.
+    our_name: Option<String>,
 }
 
 impl<'a, 'b> Providers<'a, 'b> {
@@ -48,29 +57,41 @@ impl<'a, 'b> Providers<'a, 'b> {
             named: Vec::new(),
             used_vars: Vec::new(),
         };
+        providers.add_vendor_keys();
+        providers.add_named_servers(config);
+        providers
+    }
+
+    fn add_vendor_keys(&mut self) {
         for preset in shared_presets() {
-            if let (Some((theirs, key)), Some(ours)) = (providers.vendor_key(preset), preset.key_vars.first())
-                // A key that Hermes sent to another address is not the vendor's.
-                && providers.vendor_url(preset).is_none_or(|url| origin(&url) == origin(preset.base_url))
-            {
-                let name = if preset.key_vars.contains(&theirs) { theirs } else { ours };
-                providers.draft.add_key(name, key, providers.section);
-                providers.used_vars.push(theirs.into());
+            let Some((theirs, key)) = self.vendor_key(preset) else { continue };
+            let Some(ours) = preset.key_vars.first() else { continue };
+            // A key that Hermes sent to another address is not the vendor's.
+            if self.vendor_url(preset).is_some_and(|url| !is_at(preset, &url)) {
+                continue;
             }
+            let name = if preset.key_vars.contains(&theirs) { theirs } else { ours };
+            self.draft.add_key(name, key, self.section);
+            self.used_vars.push(theirs.into());
         }
+    }
+
+    fn add_named_servers(&mut self, config: &Value) {
+        let keyed = entries(&config["providers"]).map(|(name, entry)| (name.clone(), entry));
         let listed = config["custom_providers"].as_array().into_iter().flatten();
         let listed = listed.map(|entry| (field(entry, &["name"]).unwrap_or(UNNAMED.into()), entry));
-        for (name, entry) in
-            entries(&config["providers"]).map(|(name, entry)| (name.clone(), entry)).chain(listed)
-        {
+        for (name, entry) in keyed.chain(listed) {
             let Some(url) = address(entry) else {
-                providers.section.skip(&format!("provider {name}"), "it has no base_url");
+                self.section.skip(&format!("provider {name}"), "it has no base_url");
                 continue;
             };
-            let ours = providers.add_server(&name, entry, None);
-            providers.named.push((slug(&name), origin(&url), ours));
+            let our_name = self.add_server(&name, entry, None);
+            self.named.push(NamedServer {
+                hermes_name: slug(&name),
+                origin: origin(&url),
+                our_name,
+            });
         }
-        providers
     }
 
     /// The model that `model` or a fallback entry names, once its provider is added.
@@ -87,6 +108,8 @@ impl<'a, 'b> Providers<'a, 'b> {
         Some(id)
     }
 
+    /// Returns Talaria's name for the provider of `entry`. That is a server which is imported
+    /// already, or a preset, or else a server that this adds.
     fn provider(&mut self, entry: &Value, name_if_new: &str) -> Result<String, String> {
         let vars = &self.source.vars;
         let theirs = field(entry, &["provider"]).or(vars.get("HERMES_INFERENCE_PROVIDER").cloned());
@@ -100,43 +123,42 @@ impl<'a, 'b> Providers<'a, 'b> {
             url = vars.get("CUSTOM_BASE_URL").cloned().or(url);
         }
         let at = url.as_deref().and_then(origin);
-        let is_meant = |(name, origin, _): &&(String, _, _)| {
-            *name == theirs || is_bare && !has_key && at.is_some() && *origin == at
+        let is_meant = |server: &&NamedServer| {
+            server.hermes_name == theirs
+                || (is_bare && !has_key && at.is_some() && server.origin == at)
         };
-        if let Some((.., ours)) = self.named.iter().find(is_meant) {
-            return ours.clone().ok_or_else(missing);
+        if let Some(server) = self.named.iter().find(is_meant) {
+            return server.our_name.clone().ok_or_else(missing);
         }
-        let owner = shared_presets()
-            .find(|preset| !preset.local && at.is_some() && origin(preset.base_url) == at);
-        let preset = match (is_bare, &url) {
-            (true, None) => {
-                let mut keyed =
-                    ["openrouter"].into_iter().filter_map(preset).chain(shared_presets());
-                keyed.find(|preset| self.vendor_key(preset).is_some()).or(preset("openrouter"))
-            }
-            (true, Some(_)) => owner,
-            (false, _) => preset(&theirs),
+
+        let url_owner = url.as_deref().and_then(vendor_at);
+        let preset = if !is_bare {
+            preset(&theirs)
+        } else if url.is_some() {
+            url_owner
+        } else {
+            self.automatic_preset()
         };
         // Hermes leaves the last vendor's address in place when the provider changes.
-        let url = url.filter(|_| owner.is_none() || preset.is_none());
-        let url = url.or_else(|| self.vendor_url(preset?));
-        let is_usual = |preset: &&Preset| {
-            url.as_ref().is_none_or(|url| origin(url) == origin(preset.base_url))
-        };
-        if let Some(preset) =
-            preset.filter(is_usual).filter(|preset| !has_key && !preset.base_url.is_empty())
+        if let Some(preset) = preset
+            && (url.is_none() || url_owner.is_some())
+        {
+            url = self.vendor_url(preset);
+        }
+        if let Some(preset) = preset
+            && !has_key
+            && !preset.base_url.is_empty()
+            && url.as_ref().is_none_or(|url| is_at(preset, url))
         {
             return Ok(preset.name.into());
         }
+
+        let needs_sign_in = SIGN_IN_WORDS.iter().any(|word| theirs.contains(word));
+        let url = match url.or(preset.map(|preset| preset.base_url.into())) {
+            Some(url) if !needs_sign_in => url,
+            _ => return Err(format!("Talaria has no provider `{theirs}`; run `talaria setup`")),
+        };
         let mut entry = entry.as_object().cloned().unwrap_or_default();
-        let url = url.or(preset.map(|preset| preset.base_url.into()));
-        let url = url.filter(|_| {
-            !["codex", "oauth", "copilot", "bedrock", "vertex"]
-                .iter()
-                .any(|word| theirs.contains(word))
-        });
-        let url =
-            url.ok_or_else(|| format!("Talaria has no provider `{theirs}`; run `talaria setup`"))?;
         if !has_key && let Some(variable) = self.implied_key(&theirs, preset, &url) {
             entry.insert("key_env".into(), json!(variable));
         }
@@ -145,7 +167,15 @@ impl<'a, 'b> Providers<'a, 'b> {
         self.add_server(name, &entry.into(), preset).ok_or_else(missing)
     }
 
-    /// Hermes finds a key by the provider's name, or else by the name of its host.
+    /// The vendor that Hermes picks when none is named: the first with a key, from OpenRouter on.
+    fn automatic_preset(&self) -> Option<&'static Preset> {
+        let openrouter = preset("openrouter");
+        let mut candidates = openrouter.into_iter().chain(shared_presets());
+        candidates.find(|preset| self.vendor_key(preset).is_some()).or(openrouter)
+    }
+
+    /// The variable in which Hermes would find the key. It goes by the provider's name, or else by
+    /// the name of its host.
     fn implied_key(&self, provider: &str, preset: Option<&Preset>, url: &str) -> Option<String> {
         if let Some((variable, _)) = preset.and_then(|preset| self.vendor_key(preset)) {
             return Some(variable.into());
@@ -168,6 +198,7 @@ impl<'a, 'b> Providers<'a, 'b> {
             .find(|name| self.source.vars.contains_key(name))
     }
 
+    /// Adds a table under `[providers]`, and returns its name. If it cannot, the section says why.
     fn add_server(
         &mut self,
         theirs: &str,
@@ -179,35 +210,15 @@ impl<'a, 'b> Providers<'a, 'b> {
             self.section.skip(&label, "its base_url is not an http or https address");
             return None;
         };
-        let api_mode = match field(entry, &["api_mode", "transport"]).as_deref() {
-            Some("codex_responses") => Some(ApiMode::Responses),
-            Some("chat_completions" | "openai_chat") => Some(ApiMode::ChatCompletions),
-            Some("anthropic_messages") => Some(ApiMode::AnthropicMessages),
-            Some(other) => {
-                self.section.skip(&label, &format!("Talaria does not speak {other}"));
+        let api_mode = match api_mode(entry, &url) {
+            Ok(api_mode) => api_mode,
+            Err(cause) => {
+                self.section.skip(&label, &cause);
                 return None;
             }
-            None => url
-                .trim_end_matches('/')
-                .trim_end_matches("/v1")
-                .ends_with("/anthropic")
-                .then_some(ApiMode::AnthropicMessages),
         };
-        // Under a preset's name it would be sent that vendor's key.
-        let name = match slug(theirs) {
-            name if name.is_empty() => UNNAMED.into(),
-            name if [CUSTOM, MANAGED].contains(&&*name)
-                || PRESETS.iter().any(|it| it.name == name) =>
-            {
-                format!("{UNNAMED}-{name}")
-            }
-            name => name,
-        };
-        let mut models = Vec::from_iter(field(entry, &["model", "default_model"]));
-        let listed = entry["models"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let listed = listed.chain(entries(&entry["models"]).map(|(name, _)| name.as_str()));
-        let first = models.first().cloned();
-        models.extend(listed.filter(|name| Some(*name) != first.as_deref()).map(String::from));
+        let name = server_name(theirs);
+        let models = model_names(entry);
         let extra_body = Some(&entry["extra_body"]).filter(|body| body.is_object());
         let extra_body =
             extra_body.map(|body| body.serialize(toml_edit::ser::ValueSerializer::new()));
@@ -235,7 +246,8 @@ impl<'a, 'b> Providers<'a, 'b> {
         Some(name)
     }
 
-    /// A key that is in the shell's environment stays there.
+    /// The variable that holds a server's key here. A key that is in the shell's environment stays
+    /// there.
     fn key_variable(&mut self, provider: &str, entry: &Value) -> Option<String> {
         let key = field(entry, &["api_key"])
             .filter(|key| key != "no-key-required" && !key.contains(['\n', '\r']));
@@ -246,8 +258,10 @@ impl<'a, 'b> Providers<'a, 'b> {
         }
         let variable = field(entry, &["key_env", "api_key_env"]);
         self.used_vars.extend(variable.clone());
-        let key = key.or_else(|| self.source.vars.get(variable.as_ref()?).cloned());
-        key.map(|key| self.draft.hide(&format!("{provider}_API_KEY"), &key)).or(variable)
+        match key.or_else(|| self.source.vars.get(variable.as_ref()?).cloned()) {
+            Some(key) => Some(self.draft.hide(&format!("{provider}_API_KEY"), &key)),
+            None => variable,
+        }
     }
 
     fn add_limits(&mut self, id: &ModelId, entry: &Value) {
@@ -271,6 +285,54 @@ impl<'a, 'b> Providers<'a, 'b> {
     }
 }
 
+/// The wire format that `entry` names, or that its `url` implies.
+fn api_mode(entry: &Value, url: &str) -> Result<Option<ApiMode>, String> {
+    let is_anthropic_url =
+        url.trim_end_matches('/').trim_end_matches("/v1").ends_with("/anthropic");
+    match field(entry, &["api_mode", "transport"]).as_deref() {
+        Some("codex_responses") => Ok(Some(ApiMode::Responses)),
+        Some("chat_completions" | "openai_chat") => Ok(Some(ApiMode::ChatCompletions)),
+        Some("anthropic_messages") => Ok(Some(ApiMode::AnthropicMessages)),
+        Some(other) => Err(format!("Talaria does not speak {other}")),
+        None if is_anthropic_url => Ok(Some(ApiMode::AnthropicMessages)),
+        None => Ok(None),
+    }
+}
+
+/// A server never gets a preset's name, under which it would be sent that vendor's key.
+fn server_name(theirs: &str) -> String {
+    let name = slug(theirs);
+    let is_taken =
+        name == CUSTOM || name == MANAGED || PRESETS.iter().any(|preset| preset.name == name);
+    if name.is_empty() {
+        UNNAMED.into()
+    } else if is_taken {
+        format!("{UNNAMED}-{name}")
+    } else {
+        name
+    }
+}
+
+/// A server's models, with its default first. Hermes has them as a list, or as a table's keys.
+fn model_names(entry: &Value) -> Vec<String> {
+    let default = field(entry, &["model", "default_model"]);
+    let listed = entry["models"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let keyed = entries(&entry["models"]).map(|(name, _)| name.as_str());
+    let others = listed.chain(keyed).filter(|name| Some(*name) != default.as_deref());
+    default.as_deref().into_iter().chain(others).map(String::from).collect()
+}
+
+/// The hosted vendor whose server `url` leads to.
+fn vendor_at(url: &str) -> Option<&'static Preset> {
+    let at = Some(origin(url)?);
+    shared_presets().find(|preset| !preset.local && origin(preset.base_url) == at)
+}
+
+fn is_at(preset: &Preset, url: &str) -> bool {
+    origin(url) == origin(preset.base_url)
+}
+
+/// The preset for a provider that Hermes knows by `name`.
 fn preset(name: &str) -> Option<&'static Preset> {
     let renamed =
         RENAMED.iter().find(|(names, ..)| names.split(' ').any(|theirs| slug(theirs) == name));

@@ -22,10 +22,10 @@ pub fn import(import: &Import, section: &mut Section) -> Result<(), String> {
             section.skip(name, cause);
             continue;
         }
-        let (url, owner) = (field(server, &["url"]), format!("MCP_{name}"));
+        let owner = format!("MCP_{name}");
         let args: Array =
             server["args"].as_array().into_iter().flatten().filter_map(scalar).collect();
-        let mut fields = match url {
+        let mut fields = match field(server, &["url"]) {
             Some(url) => vec![
                 ("url", Some(value(url))),
                 ("headers", draft.without_secrets(&owner, &server["headers"])),
@@ -50,6 +50,7 @@ pub fn import(import: &Import, section: &mut Section) -> Result<(), String> {
     draft.save(section)
 }
 
+/// Why a server cannot be imported, if it cannot.
 fn obstacle(server: &Value) -> Option<&'static str> {
     let enabled = field(server, &["enabled"]).unwrap_or_default().to_lowercase();
     if ["false", "no", "off", "0"].contains(&enabled.as_str()) {

@@ -75,7 +75,7 @@ pub fn import(import: &Import, section: &mut Section) -> Result<(), String> {
     section.skipped.extend(counted(Outcome::Empty, " with no messages"));
     section.skipped.extend(counted(Outcome::Delegated, " run by a subagent"));
     if !import.dry_run && !section.added.is_empty() {
-        // Better now than in the first search.
+        // The index is filled now, so that the first search does not have to wait for it.
         sessions.store.complete_index().map_err(|error| error.to_string())?;
     }
     Ok(())
@@ -83,7 +83,7 @@ pub fn import(import: &Import, section: &mut Section) -> Result<(), String> {
 
 impl Sessions<'_> {
     fn import(&self, id: &str, chain: &[&Value]) -> Result<Outcome, String> {
-        if chain.iter().take(1).any(|first| is_delegated(first)) {
+        if chain.first().is_some_and(|first| is_delegated(first)) {
             return Ok(Outcome::Delegated);
         }
         let mut all: Vec<Message> = Vec::new();
@@ -107,15 +107,17 @@ impl Sessions<'_> {
         self.store(id, &conversation, &settings).map_err(|error| error.to_string())
     }
 
-    /// Records are told apart by their times, which no change of masked secrets alters.
+    /// Stores the records that are new. They are compared by their times, since their text depends
+    /// on which secrets were known and masked.
     fn store(
         &self,
         id: &str,
         conversation: &Conversation,
         settings: &SessionOverrides,
     ) -> Result<Outcome, StoreError> {
-        let (file, records, writes) =
-            (self.store.session(id)?, conversation.records(), !self.import.dry_run);
+        let file = self.store.session(id)?;
+        let records = conversation.records();
+        let writes = !self.import.dry_run;
         if records.is_empty() {
             return Ok(Outcome::Empty);
         }
@@ -139,7 +141,8 @@ impl Sessions<'_> {
         Ok(Outcome::Extended)
     }
 
-    /// A session from a messaging platform has no folder.
+    /// The last folder that the chain names. A session from a messaging platform has none, and gets
+    /// the user's home.
     fn folder(&self, chain: &[&Value]) -> PathBuf {
         let named = chain.iter().rev().flat_map(|session| {
             [field(&model_config(session), &["cwd"]), field(session, &["cwd"])]
@@ -150,19 +153,27 @@ impl Sessions<'_> {
     }
 }
 
-/// Each session, with those that Hermes started in its place on compacting it.
+/// Groups each session with those that Hermes started in its place on compacting it.
 fn chains(rows: &[Value]) -> Vec<Vec<&Value>> {
-    let (mut chains, mut open) = (Vec::<Vec<_>>::new(), HashMap::new());
+    let mut chains: Vec<Vec<&Value>> = Vec::new();
+    // The index of each chain that a compaction ended, by the id of its last session.
+    let mut compacted = HashMap::new();
     for row in rows {
-        let is_own = is_delegated(row) || !model_config(row)["_branched_from"].is_null();
-        let parent = row["parent_session_id"].as_str().filter(|_| !is_own);
-        let place = parent.and_then(|parent| open.remove(parent)).unwrap_or(chains.len());
-        match chains.get_mut(place) {
-            Some(chain) => chain.push(row),
-            None => chains.push(vec![row]),
-        }
-        if row["end_reason"] == "compression" {
-            open.extend(row["id"].as_str().map(|id| (id, place)));
+        let starts_chain = is_delegated(row) || !model_config(row)["_branched_from"].is_null();
+        let index = if !starts_chain
+            && let Some(parent) = row["parent_session_id"].as_str()
+            && let Some(index) = compacted.remove(parent)
+        {
+            index
+        } else {
+            chains.push(Vec::new());
+            chains.len() - 1
+        };
+        chains[index].push(row);
+        if row["end_reason"] == "compression"
+            && let Some(id) = row["id"].as_str()
+        {
+            compacted.insert(id, index);
         }
     }
     chains
@@ -176,7 +187,7 @@ fn model_config(session: &Value) -> Value {
     serde_json::from_str(session["model_config"].as_str().unwrap_or_default()).unwrap_or_default()
 }
 
-/// The same on every run, which is what makes a second run harmless.
+/// A session's id here. It is the same on every run, so a second import adds nothing twice.
 fn our_id(theirs: &str, store: &Store) -> String {
     let id = format!("hermes-{theirs}");
     match store.session(&id) {

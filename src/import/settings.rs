@@ -29,20 +29,16 @@ pub fn import(import: &Import, section: &mut Section) -> Result<(), String> {
         Value::String(name) => providers.model(&json!({ "default": name }), "hermes"),
         entry => providers.model(entry, "hermes"),
     };
-    let fallbacks =
-        ["fallback_providers", "fallback_model"].into_iter().flat_map(|key| match &config[key] {
-            Value::Array(entries) => entries.as_slice(),
-            entry => std::slice::from_ref(entry),
-        });
-    let fallbacks: Array = (1..)
-        .zip(fallbacks)
-        .filter_map(|(number, entry)| providers.model(entry, &format!("hermes-fallback-{number}")))
-        .map(|id| id.to_string())
-        .collect();
+    let mut fallbacks = Array::new();
+    for (number, entry) in (1..).zip(fallback_entries(config)) {
+        if let Some(id) = providers.model(entry, &format!("hermes-fallback-{number}")) {
+            fallbacks.push(id.to_string());
+        }
+    }
     let used_vars = providers.used_vars;
 
     if let Some(default) = default {
-        choose(&default, &mut draft, section);
+        set_default_model(&default, &mut draft, section);
     }
     if !fallbacks.is_empty() {
         draft.add_setting("fallback", fallbacks, section);
@@ -59,8 +55,17 @@ pub fn import(import: &Import, section: &mut Section) -> Result<(), String> {
     draft.save(section)
 }
 
-/// A provider and a model only make sense together, so neither is added to half a choice.
-fn choose(id: &ModelId, draft: &mut ConfigDraft, section: &mut Section) {
+/// Hermes has two keys for fallbacks, and each holds one entry or a list.
+fn fallback_entries(config: &Value) -> impl Iterator<Item = &Value> {
+    ["fallback_providers", "fallback_model"].into_iter().flat_map(|key| match &config[key] {
+        Value::Array(entries) => entries.as_slice(),
+        entry => std::slice::from_ref(entry),
+    })
+}
+
+/// Makes `id` the default model. A provider and a model only make sense together, so neither is
+/// added if the user has set a part of that choice.
+fn set_default_model(id: &ModelId, draft: &mut ConfigDraft, section: &mut Section) {
     let stored = ["provider", "model", "base_url"]
         .map(|key| draft.file.get(key).and_then(|item| item.as_str()));
     if stored == [None; 3] || stored == [Some(&*id.provider), Some(&*id.name), None] {

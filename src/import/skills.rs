@@ -1,6 +1,7 @@
 //! The skills that the user wrote, installed or changed.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -9,56 +10,51 @@ use md5::{Digest, Md5};
 use super::{Import, Section};
 use crate::base::{private, source};
 
-/// A link may lead to a tree of any size.
+/// A skill's size is limited, because a link may lead to a tree of any size.
 const MAX_FILES: usize = 2_000;
 const MAX_BYTES: u64 = 100 << 20;
 const GENERATED: [&str; 5] = [".git", ".venv", "venv", "node_modules", "__pycache__"];
 
 struct Contents {
-    /// Relative to the skill's folder, in order.
+    /// The files, sorted, and relative to the skill's folder.
     files: Vec<PathBuf>,
     /// Links that lead out of it, and whatever else is not a file.
     strays: Vec<PathBuf>,
 }
 
+/// What became of one skill.
+enum Outcome {
+    /// Hermes ships it, and the user has not changed it.
+    Bundled,
+    Added {
+        strays: Vec<PathBuf>,
+    },
+    Present,
+    Differs,
+}
+
 pub fn import(import: &Import, section: &mut Section) -> Result<(), String> {
-    let (theirs, ours) = (
-        import.source.folder.join("skills"),
-        crate::knowledge::skills::home_folder(&import.env.home),
-    );
+    let theirs = import.source.folder.join("skills");
+    let ours = crate::knowledge::skills::home_folder(&import.env.home);
     // Each line is a bundled skill's name and its digest as shipped.
     let manifest = source::read(&theirs.join(".bundled_manifest"))?.unwrap_or_default();
     let shipped: HashSet<_> =
         manifest.lines().filter_map(|line| Some(line.rsplit_once(':')?.1.trim())).collect();
     let mut bundled = 0;
     for relative in find(&theirs) {
-        let (from, to, name) =
-            (theirs.join(&relative), ours.join(&relative), relative.display().to_string());
-        let mut import = || -> io::Result<()> {
-            let contents = Contents::of(&from)?;
-            let digest = contents.digest(&from)?;
-            if shipped.contains(digest.as_str()) {
-                bundled += 1;
-            } else if to.symlink_metadata().is_err() {
-                if !import.dry_run {
-                    contents.copy(&from, &to)?;
+        let name = relative.display().to_string();
+        match import_one(import, &theirs.join(&relative), &ours.join(&relative), &shipped) {
+            Ok(Outcome::Bundled) => bundled += 1,
+            Ok(Outcome::Added { strays }) => {
+                section.added.push(name);
+                for stray in strays {
+                    let stray = relative.join(stray);
+                    section.skip(&stray.to_string_lossy(), "it is not a file inside the skill");
                 }
-                section.added.push(name.clone());
-                for stray in &contents.strays {
-                    section.skip(
-                        &relative.join(stray).to_string_lossy(),
-                        "it is not a file inside the skill",
-                    );
-                }
-            } else if contents.digest(&to).is_ok_and(|stored| stored == digest) {
-                section.present += 1;
-            } else {
-                section.skip(&name, "Talaria has another version, which stays");
             }
-            Ok(())
-        };
-        if let Err(error) = import() {
-            section.failed.push(format!("{name}: {error}"));
+            Ok(Outcome::Present) => section.present += 1,
+            Ok(Outcome::Differs) => section.skip(&name, "Talaria has another version, which stays"),
+            Err(error) => section.failed.push(format!("{name}: {error}")),
         }
     }
     if bundled > 0 {
@@ -70,10 +66,35 @@ pub fn import(import: &Import, section: &mut Section) -> Result<(), String> {
     Ok(())
 }
 
+fn import_one(
+    import: &Import,
+    from: &Path,
+    to: &Path,
+    shipped: &HashSet<&str>,
+) -> io::Result<Outcome> {
+    let contents = Contents::of(from)?;
+    let digest = contents.digest(from)?;
+    if shipped.contains(digest.as_str()) {
+        return Ok(Outcome::Bundled);
+    }
+    if to.symlink_metadata().is_ok() {
+        let is_same = contents.digest(to).is_ok_and(|stored| stored == digest);
+        return Ok(if is_same { Outcome::Present } else { Outcome::Differs });
+    }
+    if !import.dry_run {
+        contents.copy(from, to)?;
+    }
+    Ok(Outcome::Added { strays: contents.strays })
+}
+
 /// The folders that have a `SKILL.md`, relative to `top`. Others are categories.
 fn find(top: &Path) -> Vec<PathBuf> {
-    let (mut found, mut seen, mut waiting) = (Vec::new(), HashSet::new(), vec![PathBuf::new()]);
-    while let Some(relative) = waiting.pop().filter(|_| seen.len() < 10 * MAX_FILES) {
+    let mut found = Vec::new();
+    let mut seen = HashSet::new();
+    let mut waiting = vec![PathBuf::new()];
+    while seen.len() < 10 * MAX_FILES
+        && let Some(relative) = waiting.pop()
+    {
         let folder = top.join(&relative);
         if !folder.is_dir() || !seen.insert(folder.canonicalize().unwrap_or_default()) {
             continue;
@@ -82,24 +103,30 @@ fn find(top: &Path) -> Vec<PathBuf> {
             found.push(relative);
             continue;
         }
-        let names =
-            fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
-        let names = names.filter(|name| {
-            !name.as_encoded_bytes().starts_with(b".") && !GENERATED.iter().any(|it| name == it)
-        });
-        waiting.extend(names.map(|name| relative.join(name)));
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            if !name.as_encoded_bytes().starts_with(b".") && !is_generated(&name) {
+                waiting.push(relative.join(name));
+            }
+        }
     }
     found.sort();
     found
 }
 
+fn is_generated(name: &OsStr) -> bool {
+    GENERATED.iter().any(|generated| name == *generated)
+}
+
 impl Contents {
     fn of(folder: &Path) -> io::Result<Self> {
         let folder = folder.canonicalize()?;
-        let (mut files, mut strays, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let mut files = Vec::new();
+        let mut strays = Vec::new();
+        let mut bytes = 0;
         let walk = ignore::WalkBuilder::new(&folder)
             .standard_filters(false)
-            .filter_entry(|entry| !GENERATED.iter().any(|name| entry.file_name() == *name))
+            .filter_entry(|entry| !is_generated(entry.file_name()))
             .build();
         for entry in walk {
             let entry = entry.map_err(io::Error::other)?;
@@ -124,7 +151,8 @@ impl Contents {
         Ok(Self { files, strays })
     }
 
-    /// Of these files in `folder`, made as Hermes makes the digests of its manifest.
+    /// Hashes the skill's files as they are in `folder`, in the way that Hermes does for its
+    /// manifest.
     fn digest(&self, folder: &Path) -> io::Result<String> {
         let mut digest = Md5::new();
         for file in &self.files {
@@ -134,7 +162,7 @@ impl Contents {
         Ok(digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
     }
 
-    /// The skill appears whole or not at all.
+    /// Copies the skill through a hidden folder, so that it appears whole or not at all.
     fn copy(&self, from: &Path, to: &Path) -> io::Result<()> {
         let category = to.parent().unwrap_or(to);
         private::create_dir(category)?;

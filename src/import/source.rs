@@ -9,11 +9,13 @@ use crate::base::secrets::Secrets;
 use crate::base::source;
 use crate::config::{Environment, dotenv};
 
+/// A folder that has one of these is taken for a Hermes home.
 const SIGNS: [&str; 6] = ["config.yaml", ".env", "state.db", "memories", "skills", "cron"];
 
 pub struct Source {
     pub folder: PathBuf,
-    /// With each `${NAME}` that `.env` sets replaced. Null if there is no file.
+    /// The contents of `config.yaml`, with each `${NAME}` that `.env` sets replaced. It is null if
+    /// there is no such file.
     pub config: Result<Value, String>,
     pub vars: BTreeMap<String, String>,
     /// The variables that `config` referred to.
@@ -96,7 +98,7 @@ pub fn scalar(value: &Value) -> Option<String> {
     }
 }
 
-/// The first of some spellings of a field that is not blank.
+/// The text of the first field among `names` that is not blank.
 pub fn field(object: &Value, names: &[&str]) -> Option<String> {
     let texts = names.iter().filter_map(|name| scalar(&object[name]));
     texts.map(|text| text.trim().to_owned()).find(|text| !text.is_empty())
@@ -139,7 +141,7 @@ fn locate(named: Option<&Path>, env: &Environment) -> Result<PathBuf, String> {
 
 fn read_config(path: &Path) -> Result<Value, String> {
     let text = source::read(path)?.unwrap_or_default();
-    // The parser's own message quotes the file, keys and all.
+    // The parser's own message is not shown, since it quotes the file, which may hold keys.
     serde_saphyr::from_str(&text).map_err(|error| {
         let line = error.location().map(|place| format!(":{}", place.line()));
         format!(

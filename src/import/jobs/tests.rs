@@ -18,15 +18,16 @@ fn hermes_home(root: &Path, jobs: &str) -> PathBuf {
 #[test]
 fn hermes_jobs_come_over_paused_and_only_once() {
     let root = tempfile::tempdir().unwrap();
-    let (env, source) =
-        (Environment::in_folder(root.path()), hermes_home(root.path(), HERMES_JOBS));
+    let env = Environment::in_folder(root.path());
+    let source = hermes_home(root.path(), HERMES_JOBS);
     let a_day_later = WRITTEN.parse::<Timestamp>().unwrap() + jiff::SignedDuration::from_hours(24);
     let import = |dry_run| import_at(a_day_later, &source, &env, dry_run).unwrap();
 
     let foreseen = import(true);
     assert!(!env.home.config.exists());
-    let (added, skipped) = import(false);
-    assert_eq!(foreseen, (added.clone(), skipped.clone()));
+    let imported = import(false);
+    assert_eq!(foreseen, imported);
+    let ImportedJobs { added, skipped } = imported;
     let jobs = ScheduledJobs::new(&env.home).list().unwrap();
     let summary = |job: &ScheduledJob| {
         let deliver = job.deliver.as_ref().map(ToString::to_string);
@@ -55,7 +56,7 @@ fn hermes_jobs_come_over_paused_and_only_once() {
     }
 
     let resumed = ScheduledJobs::new(&env.home).resume("standup").unwrap();
-    let (added, skipped) = import(false);
+    let ImportedJobs { added, skipped } = import(false);
     assert_eq!((added.len(), skipped.len()), (0, 9));
     assert_eq!(ScheduledJobs::new(&env.home).find("standup"), Ok(resumed));
     assert_eq!(fs::read_to_string(source.join("cron/jobs.json")).unwrap(), HERMES_JOBS);
@@ -70,7 +71,8 @@ fn an_odd_hermes_entry_costs_only_itself() {
     let jobs = r#"[7, {"id": "a", "schedule": "daily"},
         {"id": "../b", "prompt": "Go", "schedule": {"kind": "interval", "minutes": 5}}]"#;
     let source = hermes_home(root.path(), jobs);
-    let counts = || super::import(&source, &env, false).map(|it| (it.0.len(), it.1.len()));
+    let counts =
+        || super::import(&source, &env, false).map(|jobs| (jobs.added.len(), jobs.skipped.len()));
     assert_eq!((counts(), counts()), (Ok((1, 2)), Ok((0, 3))));
     hermes_home(root.path(), "{");
     assert!(counts().unwrap_err().contains("jobs.json cannot be read"));
