@@ -19,10 +19,11 @@ use crate::base::blocking;
 use crate::schedule::{Run, ScheduledJob, ScheduledJobs};
 
 const MAX_RUNNING: usize = 4;
-/// Looking again, rather than sleeping until a job is due, also notices new jobs and a suspend.
+/// How often the jobs are read. Polling also notices a new job or a suspend, which a sleep until
+/// the next due time would miss.
 const POLL: Duration = Duration::from_secs(1);
 
-/// Takes a job's result to a chat.
+/// Something that can send a job's result to a chat.
 #[async_trait]
 pub trait Courier: Send + Sync {
     async fn deliver(&self, platform: &str, chat: &str, text: &str) -> Result<(), String>;
@@ -46,10 +47,11 @@ pub async fn keep_ticking(
     stop: CancellationToken,
 ) {
     let runner = Runner { services, courier, stop };
-    let mut told = HashSet::new();
+    // A fault comes again at each poll, and is logged only once.
+    let mut logged_faults = HashSet::new();
     let mut log = |finished: Finished| match finished {
         Ok((job, run)) => tracing::info!("job {}: {}", job.id, run.outcome.label()),
-        Err(fault) if told.insert(fault.clone()) => tracing::warn!("{fault}"),
+        Err(fault) if logged_faults.insert(fault.clone()) => tracing::warn!("{fault}"),
         Err(_) => {}
     };
     let mut running = JoinSet::new();
@@ -58,12 +60,12 @@ pub async fn keep_ticking(
         let mut due = runner.due(now, &mut log).await;
         runner.start(&mut due, now, &mut running, &mut log).await;
         tokio::select! {
-            Some(finished) = next(&mut running) => log(finished),
+            Some(finished) = next_finished(&mut running) => log(finished),
             () = tokio::time::sleep(POLL) => {}
             () = runner.stop.cancelled() => {}
         }
     }
-    while let Some(finished) = next(&mut running).await {
+    while let Some(finished) = next_finished(&mut running).await {
         log(finished);
     }
 }
@@ -71,11 +73,12 @@ pub async fn keep_ticking(
 impl Runner {
     /// Runs what is due now, and waits for it.
     pub async fn tick(&self, mut report: impl FnMut(Finished)) {
-        let (now, mut running) = (Timestamp::now(), JoinSet::new());
+        let now = Timestamp::now();
+        let mut running = JoinSet::new();
         let mut due = self.due(now, &mut report).await;
         loop {
             self.start(&mut due, now, &mut running, &mut report).await;
-            match next(&mut running).await {
+            match next_finished(&mut running).await {
                 Some(finished) => report(finished),
                 None => return,
             }
@@ -101,7 +104,8 @@ impl Runner {
         jobs.into_iter().map(|job| job.id).collect()
     }
 
-    /// A job is claimed only when it can start, so a crash costs no run that was still waiting.
+    /// Starts due jobs while there is room. A job is claimed only when it can start, so a crash
+    /// costs no run that was still waiting.
     async fn start(
         &self,
         due: &mut VecDeque<String>,
@@ -113,9 +117,12 @@ impl Runner {
             && !self.stop.is_cancelled()
             && let Some(id) = due.pop_front()
         {
-            let (jobs, wanted) = (self.jobs(), id.clone());
+            let jobs = self.jobs();
+            let wanted = id.clone();
             match blocking(move || jobs.claim_due(&wanted, cutoff)).await {
-                Ok(Some(claim)) => drop(running.spawn(self.clone().carry_out(claim))),
+                Ok(Some(claim)) => {
+                    running.spawn(self.clone().carry_out(claim));
+                }
                 Ok(None) => {}
                 Err(fault) => report(Err(format!("job {id} cannot start: {fault}"))),
             }
@@ -127,7 +134,7 @@ impl Runner {
     }
 }
 
-async fn next(running: &mut JoinSet<(ScheduledJob, Run)>) -> Option<Finished> {
+async fn next_finished(running: &mut JoinSet<(ScheduledJob, Run)>) -> Option<Finished> {
     let joined = running.join_next().await?;
     Some(joined.map_err(|error| format!("a job ended with an internal error: {error}")))
 }

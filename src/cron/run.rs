@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::Runner;
-use super::unattended::Unattended;
+use super::unattended::{TurnNotes, Unattended};
 use crate::agent::{Agent, Error, Identity, ModelChoice, Options, Prompt, Services};
 use crate::base::{blocking, text};
 use crate::config::{Config, Environment};
@@ -16,18 +16,19 @@ use crate::message::Block;
 use crate::schedule::{Claim, Outcome, RUNNING_JOB_VAR, Run, ScheduledJob, spell_seconds};
 use crate::store::Store;
 
-/// The session keeps the whole answer.
+/// The log keeps this much of an answer. The session keeps all of it.
 const MAX_TEXT_BYTES: usize = 32 << 10;
-/// An answer that starts so has nothing to tell.
+/// The model starts its answer with this when it has nothing to report.
 const SILENT: &str = "[SILENT]";
 const DELIVERY_WAIT: Duration = Duration::from_secs(120);
 const DELIVERY_WAIT_ON_STOP: Duration = Duration::from_secs(3);
 
 impl Runner {
     pub(super) async fn carry_out(self, claim: Claim) -> (ScheduledJob, Run) {
-        let (job, mut run) = (claim.job.clone(), claim.run.clone());
+        let job = claim.job.clone();
+        let mut run = claim.run.clone();
         self.perform(&job, &mut run).await;
-        // Logged first, so that a delivery that hangs or crashes loses no result.
+        // The run is logged first, so that a delivery that hangs or crashes loses no result.
         self.record(&job, &mut run).await;
         if let Err(error) = self.deliver(&job, &run).await {
             run.delivery_error = Some(error);
@@ -38,8 +39,10 @@ impl Runner {
     }
 
     async fn perform(&self, job: &ScheduledJob, run: &mut Run) {
-        let (services, host) = (self.services_for(job), Arc::new(Unattended::default()));
-        let (cancel, seconds) = (self.stop.child_token(), job.timeout_seconds.get());
+        let services = self.services_for(job);
+        let host = Arc::new(Unattended::default());
+        let cancel = self.stop.child_token();
+        let seconds = job.timeout_seconds.get();
         let session = run.session.clone().unwrap_or_else(Store::new_id);
         let mut turn = Box::pin(converse(&services, job, session, &host, &cancel));
         let in_time = tokio::time::timeout(Duration::from_secs(seconds.into()), &mut turn).await;
@@ -53,34 +56,32 @@ impl Runner {
         };
         services.shut_down().await;
 
-        let mut heard = host.take();
-        let mut reply = heard.reply.take();
+        let mut notes = host.take();
+        let mut reply = notes.reply.take();
         // A model may repeat a key, and these words leave the session for a log and a chat.
         if let Ok(config) = Config::load(&services.env) {
-            let words = heard.refused.iter_mut().chain([&mut reply]);
-            words.for_each(|text| config.secrets.scrub_in_place(text));
+            config.secrets.scrub_in_place(&mut reply);
+            for refusal in &mut notes.refused {
+                config.secrets.scrub_in_place(refusal);
+            }
         }
-        let failed = |cause: &str| (Outcome::Failed, Some(cause.to_owned()));
         (run.outcome, run.error) = match result {
-            Ok(StopReason::EndTurn) => (Outcome::Ok, None),
             Ok(StopReason::Cancelled) | Err(Error::Cancelled) if is_late => {
                 let cause = format!("the run was stopped after {}", spell_seconds(seconds));
                 (Outcome::TimedOut, Some(cause))
             }
-            Ok(StopReason::Cancelled) | Err(Error::Cancelled) => (Outcome::Cancelled, None),
-            Ok(StopReason::Refusal) => failed("the model refused the prompt"),
-            Ok(StopReason::MaxTokens) => failed("the answer reached the model's output limit"),
-            Ok(StopReason::MaxTurnRequests) => {
-                failed((heard.last_warning.as_deref()).unwrap_or("the turn reached its limit"))
-            }
-            Err(error) => failed(&error.to_string()),
+            result => outcome_of(result, &notes),
         };
         run.text = text::clip(reply.trim(), MAX_TEXT_BYTES).into_owned();
-        run.session.take_if(|_| !heard.is_stored);
-        (run.refused, run.ended) = (heard.refused, Some(Timestamp::now()));
+        run.refused = notes.refused;
+        run.ended = Some(Timestamp::now());
+        if !notes.is_stored {
+            run.session = None;
+        }
     }
 
-    /// A run's own, so that all it does is marked as a job's, and all it starts ends with it.
+    /// Makes services for one run alone, so that all it does is marked as a job's, and all it
+    /// starts ends with it.
     fn services_for(&self, job: &ScheduledJob) -> Arc<Services> {
         let mut env = Environment::clone(&self.services.env);
         env.vars.insert(RUNNING_JOB_VAR.into(), (&job.id).into());
@@ -93,7 +94,9 @@ impl Runner {
     }
 
     async fn record(&self, job: &ScheduledJob, run: &mut Run) {
-        let (jobs, job, ended) = (self.jobs(), job.clone(), run.clone());
+        let jobs = self.jobs();
+        let job = job.clone();
+        let ended = run.clone();
         if let Err(fault) = blocking(move || jobs.record(&job, &ended)).await {
             tracing::warn!("{fault}");
             run.error.get_or_insert(fault);
@@ -101,11 +104,12 @@ impl Runner {
     }
 
     pub(super) async fn deliver(&self, job: &ScheduledJob, run: &Run) -> Result<(), String> {
-        let is_silent = run.text.starts_with(SILENT) && is_clean(run);
-        let Some(to) = job.deliver.as_ref().filter(|_| !is_silent) else {
+        let Some(to) = &job.deliver else { return Ok(()) };
+        if is_silent(run) {
             return Ok(());
-        };
-        let (name, outcome) = (&job.name, run.outcome.label());
+        }
+        let name = &job.name;
+        let outcome = run.outcome.label();
         let message = format!("{name} (job {}, {outcome})\n\n{}", job.id, run.report());
         let stopped = async {
             self.stop.cancelled().await;
@@ -134,7 +138,7 @@ async fn converse(
         ..Options::default()
     };
     let opening = Agent::new(services, Identity::New(session), options, host.clone());
-    let agent = (cancel.run_until_cancelled(opening).await).ok_or(Error::Cancelled)??;
+    let agent = cancel.run_until_cancelled(opening).await.ok_or(Error::Cancelled)??;
     let turn = async {
         let text = job.prompt.clone();
         let prompt = Prompt::new(vec![Block::Text { text }]).await?;
@@ -145,6 +149,22 @@ async fn converse(
     result
 }
 
-fn is_clean(run: &Run) -> bool {
-    run.outcome == Outcome::Ok && run.refused.is_empty()
+/// The outcome of a turn that ended in time, and the cause if it is a failure.
+fn outcome_of(result: Result<StopReason, Error>, notes: &TurnNotes) -> (Outcome, Option<String>) {
+    let failed = |cause: &str| (Outcome::Failed, Some(cause.to_owned()));
+    match result {
+        Ok(StopReason::EndTurn) => (Outcome::Ok, None),
+        Ok(StopReason::Cancelled) | Err(Error::Cancelled) => (Outcome::Cancelled, None),
+        Ok(StopReason::Refusal) => failed("the model refused the prompt"),
+        Ok(StopReason::MaxTokens) => failed("the answer reached the model's output limit"),
+        Ok(StopReason::MaxTurnRequests) => {
+            failed(notes.last_warning.as_deref().unwrap_or("the turn reached its limit"))
+        }
+        Err(error) => failed(&error.to_string()),
+    }
+}
+
+/// The model can keep its answer back, but not a failure or a refused call.
+fn is_silent(run: &Run) -> bool {
+    run.text.starts_with(SILENT) && run.outcome == Outcome::Ok && run.refused.is_empty()
 }

@@ -27,7 +27,8 @@ fn due_job(folder: &Path) -> ScheduledJob {
 async fn the_ticker_finds_new_jobs_and_delivers_their_failures() {
     let root = tempfile::tempdir().unwrap();
     let services = Services::new(Environment::in_folder(root.path()));
-    let (jobs, stop) = (ScheduledJobs::new(&services.env.home), CancellationToken::new());
+    let jobs = ScheduledJobs::new(&services.env.home);
+    let stop = CancellationToken::new();
     let (outbox, mut sent) = mpsc::unbounded_channel();
     let ticker = tokio::spawn(keep_ticking(services, Arc::new(Outbox(outbox)), stop.clone()));
     for _ in 0..2 {
@@ -60,7 +61,7 @@ async fn a_silent_answer_is_kept_back_unless_something_was_refused() {
         (run.outcome, run.text) = (Outcome::Ok, text.into());
         run.refused.extend(refused.map(String::from));
         runner.deliver(&job, &run).await.unwrap();
-        let ending = sent.try_recv().ok().map(|it| it.ends_with(refused.unwrap_or(text)));
+        let ending = sent.try_recv().ok().map(|message| message.ends_with(refused.unwrap_or(text)));
         assert_eq!(ending, is_sent.then_some(true), "{text}");
     }
 }

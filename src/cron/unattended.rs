@@ -9,19 +9,20 @@ use crate::host::{Approval, Decision, Event, EventSink, FinalText, Host, Level};
 const MAX_REFUSALS: usize = 50;
 
 #[derive(Default)]
-pub struct Unattended(Mutex<Heard>);
+pub struct Unattended(Mutex<TurnNotes>);
 
+/// What a run's log needs from the events and approvals of its turn.
 #[derive(Default)]
-pub struct Heard {
+pub struct TurnNotes {
     pub reply: FinalText,
     pub refused: Vec<String>,
     pub last_warning: Option<String>,
-    /// The session has a title only once its prompt is stored.
+    /// The session is on disk. A title shows that, since it comes only once the prompt is stored.
     pub is_stored: bool,
 }
 
 impl Unattended {
-    pub fn take(&self) -> Heard {
+    pub fn take(&self) -> TurnNotes {
         std::mem::take(&mut self.0.lock())
     }
 }
@@ -29,12 +30,12 @@ impl Unattended {
 #[async_trait]
 impl EventSink for Unattended {
     async fn emit(&self, event: Event) {
-        let heard = &mut *self.0.lock();
-        heard.reply.follow(&event);
+        let notes = &mut *self.0.lock();
+        notes.reply.follow(&event);
         match event {
-            Event::Title(_) => heard.is_stored = true,
+            Event::Title(_) => notes.is_stored = true,
             Event::Notice(notice) if notice.level == Level::Warning => {
-                heard.last_warning = Some(notice.text)
+                notes.last_warning = Some(notice.text)
             }
             _ => {}
         }

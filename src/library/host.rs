@@ -48,7 +48,7 @@ pub enum Event<'a> {
     /// A call has ended, or was not run.
     #[non_exhaustive]
     ToolFinished {
-        /// As it was announced.
+        /// The id under which it was announced.
         id: &'a str,
         /// True if it failed or was refused.
         failed: bool,
@@ -77,6 +77,7 @@ pub struct Approval<'a> {
     pub always: Option<&'a str>,
 }
 
+/// Lets a program's [`Host`] serve as the core's, and collects the turn's answer.
 pub struct Bridge {
     host: Box<dyn Host>,
     answer: Mutex<FinalText>,

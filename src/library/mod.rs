@@ -88,10 +88,13 @@ impl Agent {
     pub async fn prompt(&self, message: &str) -> Result<Reply, Error> {
         let prompt =
             Prompt::new(vec![Block::Text { text: message.into() }]).await.map_err(failure)?;
-        let (_turn, cancel) = (self.turn.lock().await, CancellationToken::new());
+        let _turn = self.turn.lock().await;
+        let cancel = CancellationToken::new();
         *self.cancel.lock() = cancel.clone();
-        let (core, _on_drop) = (Arc::clone(&self.core), cancel.clone().drop_guard());
-        // A task of its own, so that even an abandoned turn ends properly and is stored.
+        let _cancels_on_drop = cancel.clone().drop_guard();
+        let core = Arc::clone(&self.core);
+        // The turn has a task of its own, so that even an abandoned one ends properly and is
+        // stored.
         let ended = tokio::spawn(async move { core.prompt(prompt, &cancel).await }).await;
         let text = self.bridge.take_answer();
         let stop_reason = ended.map_err(failure)?.map_err(failure)?;
@@ -149,15 +152,18 @@ impl Builder {
     /// Opens the session. It fails if no model is configured.
     pub async fn open(self) -> Result<Agent, Error> {
         let services = Services::new(Environment::capture().map_err(Error)?);
+        let tools: Result<Vec<_>, _> = self.tools.into_iter().map(tool::adopt).collect();
         let options = Options {
             folders: vec![services.env.cwd.join(self.folder).components().collect()],
-            tools: tool::adopt(self.tools).map_err(Error)?,
+            tools: tools.map_err(Error)?,
             mode: self.mode,
             model: self.model.map(ModelChoice::Named),
             ..Options::default()
         };
-        let identity =
-            self.session.map_or_else(|| Identity::New(Store::new_id()), Identity::Stored);
+        let identity = match self.session {
+            Some(id) => Identity::Stored(id),
+            None => Identity::New(Store::new_id()),
+        };
         let bridge = Arc::new(Bridge::new(self.host));
         let core = agent::Agent::new(&services, identity, options, bridge.clone())
             .await

@@ -29,8 +29,9 @@ pub trait Tool: Send + Sync {
         false
     }
 
-    /// Either text goes to the model. `arguments` is an object, not checked against the schema.
-    /// A cancel drops the future, and a panic fails this call alone.
+    /// Runs a call. The model gets the text of a result or of an error alike. `arguments` is an
+    /// object, and is not checked against the schema. A cancel drops the future, and a panic fails
+    /// this call alone.
     async fn call(&self, arguments: Value) -> Result<String, String>;
 }
 
@@ -40,25 +41,23 @@ struct Adopted {
     renames: Renames,
 }
 
-/// Refuses now what a provider would refuse at every request.
-pub fn adopt(tools: Vec<Box<dyn Tool>>) -> Result<Vec<Arc<dyn host::Tool>>, String> {
-    let adopt = |tool: Box<dyn Tool>| {
-        let (name, parameters) = (tool.name().to_owned(), tool.parameters());
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-        if !(1..=64).contains(&name.len()) || !name.chars().all(is_plain) {
-            return Err(format!(
-                "{name:?} cannot name a tool; use up to 64 ASCII letters, digits, `_` and `-`"
-            ));
-        }
-        if parameters["type"] != "object" {
-            return Err(format!("The parameters of {name} must be a JSON Schema of type `object`"));
-        }
-        let (parameters, renames) = schema::normalise(&parameters)
-            .map_err(|cause| format!("{name} cannot be offered: {cause}"))?;
-        let spec = ToolSpec { name, description: tool.description().to_owned(), parameters };
-        Ok(Arc::new(Adopted { tool, spec, renames }) as Arc<dyn host::Tool>)
-    };
-    tools.into_iter().map(adopt).collect()
+/// Makes a tool one of the core's. It refuses now what a provider would refuse at every request.
+pub fn adopt(tool: Box<dyn Tool>) -> Result<Arc<dyn host::Tool>, String> {
+    let name = tool.name().to_owned();
+    let parameters = tool.parameters();
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+    if !(1..=64).contains(&name.len()) || !name.chars().all(is_plain) {
+        return Err(format!(
+            "{name:?} cannot name a tool; use up to 64 ASCII letters, digits, `_` and `-`"
+        ));
+    }
+    if parameters["type"] != "object" {
+        return Err(format!("The parameters of {name} must be a JSON Schema of type `object`"));
+    }
+    let (parameters, renames) = schema::normalise(&parameters)
+        .map_err(|cause| format!("{name} cannot be offered: {cause}"))?;
+    let spec = ToolSpec { name, description: tool.description().to_owned(), parameters };
+    Ok(Arc::new(Adopted { tool, spec, renames }))
 }
 
 #[async_trait]

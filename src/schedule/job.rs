@@ -28,10 +28,10 @@ pub struct ScheduledJob {
     pub schedule: Schedule,
     pub timezone: Zone,
     pub prompt: String,
-    /// Absolute, with its links resolved.
+    /// The folder's absolute path, with its links resolved.
     #[serde(with = "any_path::by_text")]
     pub folder: PathBuf,
-    /// Always stated, so that a change to the settings cannot free a job.
+    /// The mode is always stored, so that a change to the settings cannot give a job more freedom.
     pub mode: Mode,
     pub model: Option<String>,
     pub timeout_seconds: NonZero<u32>,
@@ -88,7 +88,7 @@ impl ScheduledJob {
         Self { name: name.filter(|name| !name.is_empty()).unwrap_or(self.name), ..self }
     }
 
-    /// An id also names a folder.
+    /// An id must be plain, because it also names the folder of the job's log.
     pub fn is_valid_id(id: &str) -> bool {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
         (1..=64).contains(&id.len()) && id.chars().all(is_plain)
@@ -103,7 +103,7 @@ impl ScheduledJob {
         let due = self.next_run.unwrap_or(now);
         let next = self.schedule.after(due, &self.timezone, now)?;
         self.runs_left = self.runs_left.map(|left| left.saturating_sub(1));
-        self.next_run = next.filter(|_| self.runs_left != Some(0));
+        self.next_run = if self.runs_left == Some(0) { None } else { next };
         Ok(())
     }
 
@@ -120,9 +120,11 @@ impl ScheduledJob {
         Ok(())
     }
 
-    /// A link left in the folder's place would give the job's mode another reach.
+    /// Checks that the folder is still itself. A link in its place would let the job work somewhere
+    /// that the user never agreed to.
     pub fn check_folder(&self) -> Result<(), String> {
-        let (folder, real) = (self.folder.display(), resolve(&self.folder));
+        let folder = self.folder.display();
+        let real = resolve(&self.folder);
         if !self.folder.is_absolute() || !real.is_dir() {
             Err(format!("{folder} is not a folder"))
         } else if real != self.folder {

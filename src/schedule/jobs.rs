@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::runs::History;
+use super::runs::RunLog;
 use super::{Run, ScheduledJob};
 use crate::base::file_lock::FileLock;
 use crate::base::text;
@@ -16,9 +16,10 @@ use crate::store::Store;
 
 #[derive(Clone)]
 pub struct ScheduledJobs {
-    /// Beside `config.toml`: a job is a standing permission, and the policy guards it as one.
+    /// The file is beside `config.toml`, since a job is a standing permission and the policy guards
+    /// it as one.
     file: PathBuf,
-    histories: PathBuf,
+    run_logs: PathBuf,
 }
 
 /// The sole right to run a job, for as long as it is kept.
@@ -37,7 +38,7 @@ struct Contents<T> {
 
 impl ScheduledJobs {
     pub fn new(home: &Home) -> Self {
-        Self { file: home.config.join("jobs.json"), histories: home.data.join("cron") }
+        Self { file: home.config.join("jobs.json"), run_logs: home.data.join("cron") }
     }
 
     pub fn file(&self) -> &Path {
@@ -47,7 +48,10 @@ impl ScheduledJobs {
     pub fn list(&self) -> Result<Vec<ScheduledJob>, String> {
         match self.file.try_exists() {
             Ok(false) => Ok(Vec::new()),
-            _ => Ok(self.open()?.1),
+            _ => {
+                let (_lock, jobs) = self.open()?;
+                Ok(jobs)
+            }
         }
     }
 
@@ -58,7 +62,7 @@ impl ScheduledJobs {
 
     pub fn add(&self, job: ScheduledJob) -> Result<(), String> {
         let (_lock, mut jobs) = self.open()?;
-        if jobs.iter().any(|it| it.id == job.id) {
+        if jobs.iter().any(|other| other.id == job.id) {
             return Err(format!("there is already a job {}", job.id));
         }
         jobs.push(job);
@@ -76,34 +80,37 @@ impl ScheduledJobs {
         self.change(wanted, |job| job.resume(Timestamp::now()))
     }
 
-    /// The job's log goes with it. Its sessions stay, and a run under way goes on.
+    /// Deletes a job and its log. Its sessions stay, and a run under way goes on.
     pub fn remove(&self, wanted: &str) -> Result<ScheduledJob, String> {
         let (_lock, mut jobs) = self.open()?;
         let job = pick(&mut jobs, wanted)?.clone();
-        jobs.retain(|it| it.id != job.id);
+        jobs.retain(|other| other.id != job.id);
         self.save(&jobs)?;
-        let _ = std::fs::remove_dir_all(self.history(&job).folder);
+        let _ = std::fs::remove_dir_all(self.run_log(&job).folder);
         Ok(job)
     }
 
     /// A job's latest runs, newest first.
     pub fn runs(&self, job: &ScheduledJob, limit: usize) -> Result<Vec<Run>, String> {
         let _lock = self.lock()?;
-        self.history(job).latest(limit)
+        self.run_log(job).latest(limit)
     }
 
     /// Claims a job if it was due at `cutoff` and is not running. Its next time is on disk before
     /// this returns, so neither another ticker nor a crash can make the run happen twice.
     pub fn claim_due(&self, id: &str, cutoff: Timestamp) -> Result<Option<Claim>, String> {
         let (_lock, mut jobs) = self.open()?;
-        let Some(job) = jobs.iter_mut().find(|it| it.id == id && it.is_due(cutoff)) else {
+        let Some(job) = jobs.iter_mut().find(|job| job.id == id && job.is_due(cutoff)) else {
             return Ok(None);
         };
         job.advance(Timestamp::now().max(cutoff))?;
         let Some(claim) = self.begin(job)? else {
             return Ok(None);
         };
-        self.save(&jobs).inspect_err(|_| self.history(&claim.job).forget(claim.run.number))?;
+        if let Err(fault) = self.save(&jobs) {
+            self.run_log(&claim.job).forget(claim.run.number);
+            return Err(fault);
+        }
         Ok(Some(claim))
     }
 
@@ -117,20 +124,17 @@ impl ScheduledJobs {
     /// Logs how a run ended, unless its job has been removed since.
     pub fn record(&self, job: &ScheduledJob, run: &Run) -> Result<(), String> {
         let _lock = self.lock()?;
-        let history = self.history(job);
-        match history.folder.exists() {
-            true => history.write(run),
-            false => Ok(()),
-        }
+        let run_log = self.run_log(job);
+        if run_log.folder.exists() { run_log.write(run) } else { Ok(()) }
     }
 
     fn begin(&self, job: &ScheduledJob) -> Result<Option<Claim>, String> {
-        let history = self.history(job);
-        let Some(running) = history.reserve()? else {
+        let run_log = self.run_log(job);
+        let Some(running) = run_log.reserve()? else {
             return Ok(None);
         };
         Ok(Some(Claim {
-            run: history.begin(&job.id, Store::new_id(), Timestamp::now())?,
+            run: run_log.begin(&job.id, Store::new_id(), Timestamp::now())?,
             job: job.clone(),
             _running: running,
         }))
@@ -145,13 +149,14 @@ impl ScheduledJobs {
         let job = pick(&mut jobs, wanted)?;
         change(job)?;
         let job = job.clone();
-        self.save(&jobs).map(|()| job)
+        self.save(&jobs)?;
+        Ok(job)
     }
 
     fn open(&self) -> Result<(FileLock, Vec<ScheduledJob>), String> {
         let lock = self.lock()?;
         let contents = FORMAT.read::<Contents<Vec<ScheduledJob>>>(&self.file)?;
-        let jobs = contents.map(|it| it.jobs).unwrap_or_default();
+        let jobs = contents.map(|contents| contents.jobs).unwrap_or_default();
         let mut ids = HashSet::new();
         for ScheduledJob { id, .. } in &jobs {
             if !ScheduledJob::is_valid_id(id) || !ids.insert(id) {
@@ -171,12 +176,13 @@ impl ScheduledJobs {
         FileLock::wait_for(&self.file.with_extension("lock"))
     }
 
-    fn history(&self, job: &ScheduledJob) -> History {
-        let folder = self.histories.join(&job.id);
-        History { folder }
+    fn run_log(&self, job: &ScheduledJob) -> RunLog {
+        let folder = self.run_logs.join(&job.id);
+        RunLog { folder }
     }
 }
 
+/// Finds the one job that `wanted` names. A whole id beats a name, which beats the start of an id.
 fn pick<'a>(jobs: &'a mut [ScheduledJob], wanted: &str) -> Result<&'a mut ScheduledJob, String> {
     let rank = |job: &ScheduledJob| {
         let starts_id = !wanted.is_empty() && job.id.starts_with(wanted);

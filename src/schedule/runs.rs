@@ -49,7 +49,7 @@ struct Contents<T> {
 
 /// One job's runs. Use it only under the lock of the jobs file: otherwise a look at whether the
 /// job is running could make a ticker think that it is.
-pub(super) struct History {
+pub(super) struct RunLog {
     pub folder: PathBuf,
 }
 
@@ -70,18 +70,24 @@ impl Run {
     /// The result in words, with all that went wrong.
     pub fn report(&self) -> String {
         let mut lines = Vec::new();
-        lines.extend((!self.text.is_empty()).then(|| self.text.clone()));
-        lines.extend(self.error.iter().map(|error| format!("Error: {error}")));
-        let refusals = self.refused.iter();
-        lines.extend(refusals.map(|call| format!("Refused, as nobody could approve it: {call}")));
-        let undelivered = self.delivery_error.iter();
-        lines.extend(undelivered.map(|error| format!("Not delivered: {error}")));
+        if !self.text.is_empty() {
+            lines.push(self.text.clone());
+        }
+        if let Some(error) = &self.error {
+            lines.push(format!("Error: {error}"));
+        }
+        for call in &self.refused {
+            lines.push(format!("Refused, as nobody could approve it: {call}"));
+        }
+        if let Some(error) = &self.delivery_error {
+            lines.push(format!("Not delivered: {error}"));
+        }
         lines.join("\n")
     }
 }
 
-impl History {
-    /// The right to run the job, unless a run has it.
+impl RunLog {
+    /// Takes the right to run the job, unless a run has it.
     pub fn reserve(&self) -> Result<Option<FileLock>, String> {
         FileLock::try_for(&self.folder.join("running.lock"))
     }
@@ -115,13 +121,14 @@ impl History {
         let _ = fs::remove_file(self.path(number));
     }
 
-    /// Newest first.
+    /// The latest runs, newest first.
     pub fn latest(&self, limit: usize) -> Result<Vec<Run>, String> {
         let mut runs = Vec::new();
         for number in self.numbers().into_iter().take(limit) {
             let Some(Contents::<Run> { mut run }) = FORMAT.read(&self.path(number))? else {
                 continue;
             };
+            // A run cannot still be running if a later one has begun, or if nobody has the lock.
             if run.outcome == Outcome::Running && (!runs.is_empty() || self.reserve()?.is_some()) {
                 run.outcome = Outcome::Interrupted;
                 run.error = Some("Talaria stopped during this run, which is not repeated".into());
@@ -131,11 +138,11 @@ impl History {
         Ok(runs)
     }
 
-    /// Highest first.
+    /// The numbers of the stored runs, highest first.
     fn numbers(&self) -> Vec<u64> {
         let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
         let mut numbers: Vec<u64> = entries
-            .filter_map(|it| it.file_name().to_str()?.strip_suffix(".json")?.parse().ok())
+            .filter_map(|entry| entry.file_name().to_str()?.strip_suffix(".json")?.parse().ok())
             .collect();
         numbers.sort_unstable_by(|a, b| b.cmp(a));
         numbers

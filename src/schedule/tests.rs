@@ -21,8 +21,8 @@ fn check(typed: &str, zone_name: &str, now: &str, expected: &[&str]) {
     let times = std::iter::successors(schedule.first(&zone, time(now)).ok(), |&due| {
         schedule.after(due, &zone, due + late).unwrap()
     });
-    let shown = times.take(expected.len().max(2)).map(|it| zone.show(it));
-    assert_eq!(shown.map(|it| it[5..].to_owned()).collect::<Vec<_>>(), expected, "{typed}");
+    let shown = times.take(expected.len().max(2)).map(|due| zone.show(due));
+    assert_eq!(shown.map(|date| date[5..].to_owned()).collect::<Vec<_>>(), expected, "{typed}");
 }
 
 #[test]
@@ -50,7 +50,8 @@ fn every_form_is_read() {
 
 #[test]
 fn what_is_no_schedule_is_refused() {
-    let (zone, now) = (zone("UTC"), time("2030-01-04T11:00Z"));
+    let zone = zone("UTC");
+    let now = time("2030-01-04T11:00Z");
     for typed in [
         "",
         "5",
@@ -75,7 +76,8 @@ fn what_is_no_schedule_is_refused() {
         "2030-02-30T00:00",
         "2031-01-01T00:00[Mars/Olympus]",
     ] {
-        let first = Schedule::parse(typed, &zone, now).and_then(|it| it.first(&zone, now));
+        let first =
+            Schedule::parse(typed, &zone, now).and_then(|schedule| schedule.first(&zone, now));
         assert!(first.is_err(), "{typed}: {first:?}");
     }
 }
@@ -102,9 +104,12 @@ fn a_time_that_the_clocks_repeat_runs_once() {
     early("0 * * * *", &["11-03 01:00:00 EDT", "11-03 01:00:00 EST", "11-03 02:00:00 EST"]);
     early("every 1h", &["11-03 01:50:00 EDT", "11-03 01:50:00 EST"]);
     early("2030-11-03T01:30", &["11-03 01:30:00 EDT"]);
+}
 
-    // A ticker that comes only in the second pass makes up for the first, and no more.
-    let (zone, due) = (zone("America/New_York"), time("2030-11-03T01:30-04:00"));
+#[test]
+fn a_ticker_that_comes_only_in_the_repeated_hour_makes_up_for_one_run() {
+    let zone = zone("America/New_York");
+    let due = time("2030-11-03T01:30-04:00");
     let schedule = Schedule::try_from("30 1 * * *".to_owned()).unwrap();
     let next = schedule.after(due, &zone, time("2030-11-03T01:10-05:00"));
     assert_eq!(next, Ok(Some(time("2030-11-04T01:30-05:00"))));
@@ -130,7 +135,8 @@ fn missed_runs_collapse() {
 #[test]
 fn the_log_keeps_the_latest_fifty_runs() {
     let folder = tempfile::tempdir().unwrap();
-    let (jobs, now) = (ScheduledJobs::new(&Home::at(folder.path().into())), Timestamp::now());
+    let jobs = ScheduledJobs::new(&Home::at(folder.path().into()));
+    let now = Timestamp::now();
     let job =
         ScheduledJob::new(Schedule::Once(now), zone("UTC"), "Go", folder.path(), Mode::Plan, now)
             .unwrap();

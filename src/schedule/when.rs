@@ -36,7 +36,8 @@ pub struct Zone(Option<String>);
 impl Schedule {
     /// Reads a schedule as a person gives it.
     pub fn parse(typed: &str, zone: &Zone, now: Timestamp) -> Result<Self, String> {
-        let (typed, rules) = (typed.trim(), zone.rules()?);
+        let typed = typed.trim();
+        let rules = zone.rules()?;
         let delay = typed.strip_prefix("in ").unwrap_or(typed);
         let at = if let Some(time) = time_of_day(typed)? {
             next_showing(time, &rules, now)
@@ -46,7 +47,9 @@ impl Schedule {
             Ok(at)
         } else if let Ok(at) = typed.parse::<jiff::ZonedDateTime>() {
             Ok(at.timestamp())
-        } else if let Some(Ok(local)) = (!typed.contains('[')).then(|| typed.parse::<DateTime>()) {
+        } else if !typed.contains('[')
+            && let Ok(local) = typed.parse::<DateTime>()
+        {
             rules.to_timestamp(local)
         } else {
             return typed.to_owned().try_into();
@@ -63,7 +66,8 @@ impl Schedule {
     pub fn first(&self, zone: &Zone, now: Timestamp) -> Result<Timestamp, String> {
         match self {
             Self::Once(at) => Ok(*at),
-            _ => (self.after(now, zone, now)?)
+            _ => self
+                .after(now, zone, now)?
                 .ok_or_else(|| format!("`{self}` names no time that will ever come")),
         }
     }
@@ -110,7 +114,8 @@ impl TryFrom<String> for Schedule {
             }
             let one = if length.starts_with(char::is_alphabetic) { "1 " } else { "" };
             let seconds = parse_seconds(&format!("{one}{length}"));
-            return (seconds.map(Self::Every))
+            return seconds
+                .map(Self::Every)
                 .map_err(|_| format!("`{shown}` is not a schedule; {FORMS}"));
         }
         if let Ok(at) = stored.parse() {
@@ -147,7 +152,8 @@ impl fmt::Display for Schedule {
 }
 
 impl Zone {
-    /// The zone called `name`, or else the user's, pinned because a ticker may have another `TZ`.
+    /// The zone called `name`, or else the user's. The user's is stored by name, because the
+    /// process that runs the job may have another `TZ`.
     pub fn choose(name: Option<&str>, env: &Environment) -> Result<Self, String> {
         if let Some(name) = name {
             let zone = TimeZone::get(name.trim()).map_err(|_| unknown_zone(name))?;
@@ -172,14 +178,16 @@ impl Zone {
 
     fn rules(&self) -> Result<TimeZone, String> {
         match &self.0 {
-            Some(name) => (TimeZone::get(name).or_else(|_| TimeZone::posix(name)))
+            Some(name) => TimeZone::get(name)
+                .or_else(|_| TimeZone::posix(name))
                 .map_err(|_| unknown_zone(name)),
             None => Ok(TimeZone::try_system_with_tz_env(None).unwrap_or(TimeZone::UTC)),
         }
     }
 }
 
-/// A time such as `9:00` or `at 09:00:00`, which would otherwise pass for a delay of nine hours.
+/// Reads a time such as `9:00` or `at 09:00:00`, which would otherwise pass for a delay of nine
+/// hours.
 fn time_of_day(typed: &str) -> Result<Option<Time>, String> {
     let clock = typed.strip_prefix("at ").unwrap_or(typed).trim();
     if !clock.contains(':') || !clock.chars().all(|c| c.is_ascii_digit() || ":.".contains(c)) {
@@ -204,7 +212,7 @@ fn next_showing(time: Time, rules: &TimeZone, now: Timestamp) -> Result<Timestam
 pub fn parse_seconds(typed: &str) -> Result<NonZero<u32>, String> {
     let span = typed.trim().to_lowercase().parse::<Span>();
     let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    let seconds = length.ok().and_then(|it| u32::try_from(it.as_secs()).ok());
+    let seconds = length.ok().and_then(|length| u32::try_from(length.as_secs()).ok());
     seconds.and_then(NonZero::new).ok_or_else(|| {
         let typed = text::one_line(typed, 80);
         format!(
