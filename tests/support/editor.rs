@@ -46,17 +46,16 @@ impl Editor {
                     Approve::Never => "reject_once",
                     Approve::Later => return None,
                 };
-                let option = params["options"]
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .find(|option| option["kind"] == kind);
-                json!({ "outcome": { "outcome": "selected", "optionId": option.unwrap_or_else(|| panic!("no {kind} in {params}"))["optionId"] } })
+                let options = params["options"].as_array().unwrap();
+                let option = options.iter().find(|option| option["kind"] == kind);
+                let option = option.unwrap_or_else(|| panic!("no {kind} in {params}"));
+                json!({ "outcome": { "outcome": "selected", "optionId": option["optionId"] } })
             }
             "fs/read_text_file" => {
                 let on_disk = String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default())
                     .replace("\r\n", "\n");
-                json!({ "content": self.buffers.get(&path).map_or(on_disk.trim_start_matches('\u{feff}'), String::as_str) })
+                let on_disk = on_disk.trim_start_matches('\u{feff}');
+                json!({ "content": self.buffers.get(&path).map_or(on_disk, String::as_str) })
             }
             "fs/write_text_file" if self.holds_writes => return None,
             "fs/write_text_file" if self.refuses_writes => {

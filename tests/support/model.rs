@@ -208,9 +208,9 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut reader = BufReader::new(stream);
     while let Some(incoming) = http::read_request(&mut reader) {
-        let format = Format::of(&incoming.path).filter(|_| incoming.method == "POST");
+        let format = if incoming.method == "POST" { Format::of(&incoming.path) } else { None };
         let (reply, tokens) = state.lock().unwrap().answer(incoming, format);
-        let Some(format) = format.filter(|_| reply.status.is_none()) else {
+        let (Some(format), None) = (format, reply.status) else {
             if reply.gate.as_ref().is_none_or(|gate| wait_at(gate, stream)) {
                 http::respond(
                     &mut stream,
@@ -253,7 +253,7 @@ fn serve_tls(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
     }
 }
 
-/// False if the agent hung up first.
+/// Waits for the test to open `gate`. Returns false if the agent hung up first.
 pub(super) fn wait_at(gate: &Gate, stream: &TcpStream) -> bool {
     gate.0.reached.store(true, SeqCst);
     stream.set_read_timeout(Some(Duration::from_millis(5))).unwrap();
@@ -275,36 +275,41 @@ impl State {
         let body: Value = serde_json::from_str(&raw).unwrap_or_default();
         let items = format.map(|format| strict::items(format, &body)).unwrap_or_default();
         let request = Request { path, headers, raw, body, items };
-        let mut checked = request.body.clone();
-        if self.accepts_no_system_prompt && request.system().is_empty() {
-            checked = json!({ "system": "Absent", "model": "m", "stream": true, "messages": request.body["messages"] });
-        }
-        let reply = match format.map(|format| strict::check(format, &checked)) {
-            _ if let Some(refusal) = self.guard.as_ref().and_then(|guard| guard(&request)) => {
-                Ok(refusal)
-            }
-            None => Ok(self
-                .pages
-                .get(request.path.split('?').next().unwrap())
-                .cloned()
-                .unwrap_or(Reply::error(404, json!({})))),
-            Some(Err(rule)) => Err(format!("{rule}: {}", request.raw)),
-            Some(Ok(())) => {
-                let reply =
-                    self.script.pop_front().or_else(|| Some(self.responder.as_mut()?(&request)));
-                reply
-                    .ok_or_else(|| format!("the script has no reply to {:?}", request.items.last()))
-            }
-        };
+        let reply = self.reply_to(&request, format).unwrap_or_else(|fault| {
+            self.faults.push(fault);
+            let error =
+                json!({ "type": "invalid_request_error", "message": "refused by the test" });
+            Reply::error(400, json!({ "error": error }))
+        });
         let tokens = request.tokens();
         self.requests.push(request);
-        let refuse = |fault: String| {
-            self.faults.push(fault);
-            Reply::error(
-                400,
-                json!({ "error": { "type": "invalid_request_error", "message": "refused by the test" } }),
-            )
+        (reply, tokens)
+    }
+
+    /// An error is a fault of the agent or of the test's script. A page has no `format`.
+    fn reply_to(&mut self, request: &Request, format: Option<Format>) -> Result<Reply, String> {
+        if let Some(guard) = &self.guard
+            && let Some(refusal) = guard(request)
+        {
+            return Ok(refusal);
+        }
+        let Some(format) = format else {
+            let page = self.pages.get(request.path.split('?').next().unwrap());
+            return Ok(page.cloned().unwrap_or(Reply::error(404, json!({}))));
         };
-        (reply.unwrap_or_else(refuse), tokens)
+        let checked = if self.accepts_no_system_prompt && request.system().is_empty() {
+            let messages = &request.body["messages"];
+            &json!({ "system": "Absent", "model": "m", "stream": true, "messages": messages })
+        } else {
+            &request.body
+        };
+        strict::check(format, checked).map_err(|rule| format!("{rule}: {}", request.raw))?;
+        if let Some(reply) = self.script.pop_front() {
+            return Ok(reply);
+        }
+        match &mut self.responder {
+            Some(responder) => Ok(responder(request)),
+            None => Err(format!("the script has no reply to {:?}", request.items.last())),
+        }
     }
 }

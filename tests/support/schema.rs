@@ -144,7 +144,9 @@ impl Checker {
         };
         let key = (session.to_owned(), id.to_owned());
         match (kind, self.calls.get(&key).map(String::as_str)) {
-            ("tool_call", None) => drop(self.calls.insert(key.clone(), "pending".into())),
+            ("tool_call", None) => {
+                self.calls.insert(key.clone(), "pending".into());
+            }
             (
                 "tool_call_update" | "session/request_permission",
                 Some("pending" | "in_progress"),

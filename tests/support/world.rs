@@ -27,7 +27,9 @@ impl World {
         let scratch = tempfile::tempdir().unwrap();
         let root = real_path(scratch.path());
         let [home, project, user] = ["home", "project", "user"].map(|name| root.join(name));
-        [&home, &project, &user].iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
+        for folder in [&home, &project, &user] {
+            std::fs::create_dir(folder).unwrap();
+        }
         let model = Model::start();
         let env = [
             ("PATH", std::env::var("PATH").unwrap()),
@@ -173,7 +175,7 @@ impl World {
     }
 }
 
-/// Without the prefix that Windows adds, since no editor sends it.
+/// The canonical path without the prefix that Windows adds, since no editor sends that.
 fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap().to_str().unwrap().trim_start_matches(r"\\?\").into()
 }
@@ -188,7 +190,8 @@ fn windows_variables(user: &Path) -> Vec<(&'static str, String)> {
     inherited.chain([("USERPROFILE", user.display().to_string())]).collect()
 }
 
-/// For what announces itself in no other way, such as the end of a grandchild process.
+/// Polls for something that announces itself in no other way, such as the end of a grandchild
+/// process.
 #[track_caller]
 pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
     let started = Instant::now();
