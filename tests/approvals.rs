@@ -98,12 +98,26 @@ fn a_grant_names_its_scope_outlives_the_process_and_can_be_revoked() {
 }
 
 #[test]
-fn rules_allow_and_deny_and_a_project_supplies_none() {
-    let world = World::new().config("[permissions]\nallow = ['command(touch *)']\ndeny = ['command(mkdir *)', 'read(private/**)', 'tool(memory)']");
-    world.write("config.toml", "mode = 'full_access'");
+fn an_allow_rule_frees_only_its_own_command() {
+    let world = World::new().config("[permissions]\nallow = ['command(touch *)']");
     let mut client = world.session();
     assert_eq!(fate(&world, &mut client, sh("touch a")), "runs");
     assert_eq!(fate(&world, &mut client, sh("cp a b")), "asks");
+}
+
+#[test]
+fn a_projects_own_config_file_allows_nothing() {
+    let world = World::new();
+    world.write("config.toml", "mode = 'full_access'");
+    world.write("a", "");
+    assert_eq!(fate(&world, &mut world.session(), sh("cp a b")), "asks");
+}
+
+#[test]
+fn deny_rules_hold_even_in_full_access() {
+    let rules = "[permissions]\ndeny = ['command(mkdir *)', 'read(private/**)', 'tool(memory)']";
+    let world = World::new().config(rules);
+    let mut client = world.session();
     client.set("mode", "full_access");
     assert_eq!(fate(&world, &mut client, sh("true; /bin/mkdir d")), "refused");
     assert_eq!(fate(&world, &mut client, read("private/a")), "refused");

@@ -234,7 +234,17 @@ fn history_reaches_earlier_sessions_and_keeps_the_draft() {
 }
 
 #[test]
-fn commands_and_paths_complete_and_mentions_attach_files() {
+fn tab_completes_a_command() {
+    let world = World::new();
+    let mut chat = chat(&world);
+    chat.press("/he");
+    chat.wait_for("List the commands");
+    chat.press("\t\r");
+    assert_has(&answered(&mut chat, "Ctrl-D"), &["/compact", "/new"]);
+}
+
+#[test]
+fn a_completed_mention_attaches_its_file() {
     let world = World::new();
     world.write("src/deep/my notes.txt", "in the notes");
     world.write("src/main.rs", "in main");
@@ -242,10 +252,6 @@ fn commands_and_paths_complete_and_mentions_attach_files() {
     world.write("secret-notes", "");
     world.model.script([say("Read.")]);
     let mut chat = chat(&world);
-    chat.press("/he");
-    chat.wait_for("List the commands");
-    chat.press("\t\r");
-    assert_has(&answered(&mut chat, "Ctrl-D"), &["/compact", "/new"]);
     chat.press("See @notes");
     assert_lacks(&chat.wait_for("▸ @\"src/deep/my notes.txt\""), &["secret"]);
     chat.press("\tand @sr\tm\t\x7f, not a@b or @nothing\r");

@@ -17,9 +17,8 @@ fn every_entry_point_shows_the_model_the_same_tools_loop_and_hooks() {
     let world = with_http(world, "")
         .config("hooks = [{ event = 'turn_end', command = 'echo >>../ended' }]");
     world.write("a.txt", "one\n");
-    world.model.respond(|request| match request.results().is_empty() {
-        true => read("a.txt"),
-        false => say("It says one."),
+    world.model.respond(|request| {
+        if request.results().is_empty() { read("a.txt") } else { say("It says one.") }
     });
     world.session().prompt(PROMPT).result();
     assert!(world.run(&["run", PROMPT], "").status.success());

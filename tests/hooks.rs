@@ -49,20 +49,22 @@ fn a_hook_that_fails_or_hangs_refuses_its_tools_before_anyone_is_asked() {
 }
 
 #[test]
-fn other_failures_only_warn_and_a_formatters_work_is_undone_with_the_edit() {
-    let world = World::new().config(
-        &(hook("step", "exit 9")
-            + &hook("after_tool", "echo formatted >>a")
-            + &hook("turn_end", "echo ended >>a")
-            + &hook("before_tool", "false")
-            + "tools = ['pach']"),
-    );
+fn a_failed_or_misdirected_hook_only_warns() {
+    let hooks = hook("step", "exit 9") + &hook("before_tool", "false") + "tools = ['pach']";
+    let world = World::new().config(&hooks);
+    world.write("a", "one\n");
+    let (turn, _) = world.exchange(&mut world.session(), patch("a", "one", "two"));
+    assert_has(&turn.text(), &["exit code 9", "did you mean `patch`?"]);
+    assert_eq!(world.read("a"), "two\n");
+}
+
+#[test]
+fn a_formatters_work_is_undone_with_the_edit() {
+    let hooks = hook("after_tool", "echo formatted >>a") + &hook("turn_end", "echo ended >>a");
+    let world = World::new().config(&hooks);
     world.write("a", "one\n");
     let mut client = world.session();
-    assert_has(
-        &world.exchange(&mut client, patch("a", "one", "two")).0.text(),
-        &["exit code 9", "did you mean `patch`?"],
-    );
+    world.exchange(&mut client, patch("a", "one", "two"));
     assert_eq!(world.read("a"), "two\nformatted\nended\n");
     client.prompt("/undo");
     assert_eq!(world.read("a"), "one\n");

@@ -60,12 +60,15 @@ fn a_model_that_cannot_see_gets_a_note_in_every_format() {
 }
 
 #[test]
-fn a_large_image_is_scaled_and_a_damaged_one_is_kept_from_the_model() {
+fn a_large_image_is_scaled() {
     let request = after_reading(&World::new(), &png(10_000, 20));
     let data = request.split_once(";base64,").unwrap().1.split('"').next();
     let shown = image::load_from_memory(&BASE64_STANDARD.decode(data.unwrap()).unwrap());
     assert_eq!(shown.unwrap().dimensions(), (2000, 4));
+}
 
+#[test]
+fn a_damaged_image_is_kept_from_the_model() {
     let request = after_reading(&World::new(), &png(64, 64)[..50]);
     assert_has(&request, &["cannot be decoded"]);
     assert_lacks(&request, &[";base64,"]);
@@ -100,23 +103,29 @@ fn a_generated_image_is_approved_saved_and_undone() {
 }
 
 #[test]
-fn a_link_is_downloaded_without_a_key_and_only_from_where_is_allowed() {
-    let (site, elsewhere) = (Site::start(), Site::start());
+fn a_link_is_downloaded_without_a_key() {
+    let site = Site::start();
     let world = studio(&site, "api_key_env = 'PAINT_KEY'").with("PAINT_KEY", KEY);
     let mut client = world.session();
     answer_with(&site, json!({ "url": site.page("/a", "image/png", png(3, 2)) }));
     let (_, result) = generate(&world, &mut client, "");
     assert_has(&result, &["Saved a-red-kite-", ".png"]);
     assert!(!site.take_requests()[1].headers.contains_key("authorization"));
+}
 
+#[test]
+fn a_link_to_another_local_server_is_not_downloaded() {
+    let site = Site::start();
+    let elsewhere = Site::start();
+    let world = studio(&site, "api_key_env = 'PAINT_KEY'").with("PAINT_KEY", KEY);
     answer_with(&site, json!({ "url": elsewhere.url("/a") }));
-    let (_, result) = generate(&world, &mut client, "b.png");
+    let (_, result) = generate(&world, &mut world.session(), "b.png");
     assert_has(&result, &["not downloaded", "loopback address"]);
     assert!(elsewhere.take_paths().is_empty());
 }
 
 #[test]
-fn the_file_has_the_format_of_its_name_and_openais_key_stays_home() {
+fn the_file_has_the_format_of_its_name() {
     let site = Site::start();
     let mut clear = std::io::Cursor::new(Vec::new());
     let picture = image::RgbaImage::new(3, 2);
@@ -129,6 +138,15 @@ fn the_file_has_the_format_of_its_name_and_openais_key_stays_home() {
         let bytes = std::fs::read(world.project.join(name)).unwrap();
         assert_eq!(image::guess_format(&bytes).unwrap(), format);
     }
+}
+
+#[test]
+fn openais_key_goes_to_no_other_image_server() {
+    let site = Site::start();
+    let data = BASE64_STANDARD.encode(png(3, 2));
+    answer_with(&site, json!({ "url": format!("data:image/png;base64,{data}") }));
+    let world = studio(&site, "").with("OPENAI_API_KEY", KEY);
+    assert_has(&generate(&world, &mut world.session(), "a.png").1, &["Saved"]);
     assert!(!site.take_requests()[0].headers.contains_key("authorization"));
 }
 

@@ -313,6 +313,17 @@ fn a_broken_part_is_reported_and_the_rest_comes_over() {
         &import(&world, &[], 1),
         &["is not valid YAML", "state.db cannot be read", "added kitchen/brew-tea"],
     );
+}
+
+#[test]
+fn a_folder_that_is_no_hermes_home_is_refused() {
+    let (world, _) = moving_in();
     assert_has(&import(&world, &["--from", "nowhere"], 1), &["no Hermes home at", "--from"]);
+}
+
+#[test]
+fn talarias_own_home_is_refused() {
+    let (world, _) = moving_in();
+    world.write(world.home.join(".env"), "");
     assert_has(&import(&world, &["--from", "../home"], 1), &["Talaria's own home"]);
 }

@@ -209,14 +209,22 @@ fn sessions_are_listed_shown_and_exported() {
 }
 
 #[test]
-fn deleting_leaves_no_trace_and_a_wrong_id_deletes_nothing() {
+fn one_wrong_id_deletes_nothing() {
     let world = World::new();
-    let (id, other) = (converse(&world, "xylophonist", "Yes"), converse(&world, "cellist", "Yes"));
-    let output = keep_output(&world, &id);
-    assert_eq!(found(&world, "xylophonist"), [id.as_str()]);
+    let id = converse(&world, "xylophonist", "Yes");
     let refused = world.run(&["sessions", "delete", &id, "../index"], "");
     assert_eq!(refused.status.code(), Some(1));
     assert_has(&String::from_utf8_lossy(&refused.stderr), &["no session `../index`"]);
+    assert!(world.session_file(&id).exists());
+}
+
+#[test]
+fn deleting_leaves_no_trace() {
+    let world = World::new();
+    let id = converse(&world, "xylophonist", "Yes");
+    let other = converse(&world, "cellist", "Yes");
+    let output = keep_output(&world, &id);
+    assert_eq!(found(&world, "xylophonist"), [id.as_str()]);
 
     assert_eq!(sessions_json(&world, &["delete", &id])["deleted"], json!([id]));
     assert!(!output.exists());

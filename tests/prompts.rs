@@ -38,12 +38,14 @@ fn links_and_resources_are_inlined_up_to_a_cap() {
     );
 }
 
+fn image(data: String) -> Value {
+    json!([{ "type": "image", "mimeType": "image/png", "data": data }])
+}
+
 #[test]
-fn an_image_is_passed_on_and_a_bad_prompt_is_refused() {
+fn a_bad_prompt_is_refused_with_its_cause() {
     let world = World::new();
-    world.model.script([say("A square")]);
     let mut client = world.session();
-    let image = |data: String| json!([{ "type": "image", "mimeType": "image/png", "data": data }]);
     for (blocks, cause) in [
         (json!([]), "empty"),
         (image("bm90IGFuIGltYWdl".into()), "image"),
@@ -54,7 +56,15 @@ fn an_image_is_passed_on_and_a_bad_prompt_is_refused() {
         assert_eq!(turn.error().0, -32602);
         assert_has(turn.error().1, &[cause]);
     }
-    send(&mut client, image(pixel_png(4, 4))).result();
+    world.model.script([say("Still here")]);
+    assert_eq!(client.prompt("Hi").text(), "Still here");
+}
+
+#[test]
+fn an_image_is_passed_on() {
+    let world = World::new();
+    world.model.script([say("A square")]);
+    send(&mut world.session(), image(pixel_png(4, 4))).result();
     assert_has(&world.model.last().raw, &["data:image/png;base64,"]);
 }
 

@@ -11,10 +11,18 @@ fn error_for(client: &mut Client, bytes: &[u8]) -> Value {
 }
 
 #[test]
-fn initialize_comes_first_and_any_version_gets_ours() {
+fn initialize_comes_first() {
     let world = World::new();
     let mut client = Client::spawn(world.command(&[]), &world.project);
     assert_eq!(client.open("session/new", json!({})).error().0, -32600);
+    client.initialize(json!({}));
+    client.new_session(json!({}));
+}
+
+#[test]
+fn any_protocol_version_is_answered_with_ours() {
+    let world = World::new();
+    let mut client = Client::spawn(world.command(&[]), &world.project);
     let answer = client.request("initialize", json!({ "protocolVersion": 65535 }));
     assert_eq!(answer.result()["protocolVersion"], 1);
     assert_eq!(answer.result()["agentInfo"]["name"], "talaria");

@@ -139,7 +139,7 @@ fn the_index_is_rebuilt_when_missing_or_damaged_and_caught_up_after_a_crash() {
 }
 
 #[test]
-fn close_cancels_the_turn_and_delete_removes_the_session() {
+fn close_cancels_the_turn() {
     let (world, gate) = (World::new(), Gate::default());
     world.model.script([say("Slow").waiting_at(&gate)]);
     let mut client = world.session();
@@ -149,10 +149,19 @@ fn close_cancels_the_turn_and_delete_removes_the_session() {
     assert_eq!(client.finish(pending).stop_reason(), "cancelled");
     assert_eq!(client.prompt("Hi").error().0, -32002);
     assert_eq!(titles(&mut client, json!({})), ["Hi"]);
+}
+
+#[test]
+fn delete_removes_a_closed_session() {
+    let world = World::new();
+    world.model.script([say("Hello")]);
+    let mut client = world.session();
+    client.prompt("Hi");
+    client.ask("session/close", json!({})).result();
+    assert_eq!(titles(&mut client, json!({})), ["Hi"]);
     client.ask("session/delete", json!({})).result();
-    assert!(
-        titles(&mut client, json!({})).is_empty() && !world.session_file(&client.session).exists()
-    );
+    assert!(titles(&mut client, json!({})).is_empty());
+    assert!(!world.session_file(&client.session).exists());
 }
 
 #[test]

@@ -94,9 +94,12 @@ fn approvals_come_on_the_delegating_call_and_cost_and_undo_cover_the_children() 
 #[test]
 fn children_have_the_parents_mode_and_draw_on_its_budget() {
     let world = World::new().mode("plan").config("iteration_budget = 4");
-    team(&world, &["a"], |_, request| match request.tools().is_empty() {
-        true => say("Out of steps"),
-        false => write(&request.results().len().to_string(), "x"),
+    team(&world, &["a"], |_, request| {
+        if request.tools().is_empty() {
+            say("Out of steps")
+        } else {
+            write(&request.results().len().to_string(), "x")
+        }
     });
     assert_eq!(world.session().prompt("Go").stop_reason(), "max_turn_requests");
     let requests = world.model.requests();

@@ -39,9 +39,14 @@ fn a_key_in_a_file_reaches_neither_the_model_nor_the_client_nor_the_disk() {
 }
 
 #[test]
-fn signals_work_as_in_any_shell_and_a_failed_start_is_named() {
+fn signals_work_as_in_any_shell() {
     let world = World::new();
     assert_eq!(world.result_of(sh("yes | head -1; kill -TERM $$")), "y\n[killed by signal 15]");
+}
+
+#[test]
+fn a_shell_that_cannot_start_is_reported() {
+    let world = World::new();
     let shell = world.write("../bin/bash", "not a program");
     let world = world.with("PATH", shell.parent().unwrap().to_str().unwrap());
     assert_has(&world.result_of(sh("true")), &["did not start", "Permission denied"]);

@@ -116,9 +116,10 @@ fn a_spent_limit_gives_one_grace_call_without_tools() {
         World::new().with("TALARIA_MAX_ITERATIONS", "3"),
         World::new().config("iteration_budget = 3"),
     ] {
-        world.model.respond(|request| match request.tools().is_empty() {
-            true => say("I got this far.").and("terminal", json!({ "command": "touch ignored" })),
-            false => {
+        world.model.respond(|request| {
+            if request.tools().is_empty() {
+                say("I got this far.").and("terminal", json!({ "command": "touch ignored" }))
+            } else {
                 call("search_files", json!({ "pattern": format!("x{}", request.results().len()) }))
             }
         });
@@ -313,17 +314,23 @@ fn instructions_come_from_the_home_and_the_repository_root_down() {
     assert_eq!(world.model.last().last_user(), "Three");
 }
 
+fn offered_tools(world: World) -> Vec<String> {
+    world.model.script([say("OK")]);
+    world.session().prompt("Go");
+    world.model.last().tools()
+}
+
 #[test]
-fn config_switches_toolsets_and_a_small_window_keeps_the_core() {
-    let tools = |world: World| {
-        world.model.script([say("OK")]);
-        world.session().prompt("Go");
-        world.model.last().tools()
-    };
+fn a_small_window_keeps_the_core_tools() {
     let core = ["read_file", "write_file", "patch", "search_files", "terminal"];
-    assert_eq!(tools(World::new().with("TALARIA_CONTEXT_WINDOW", "8192")), core);
+    assert_eq!(offered_tools(World::new().with("TALARIA_CONTEXT_WINDOW", "8192")), core);
+}
+
+#[test]
+fn config_switches_toolsets() {
     let switched =
-        tools(World::new().config("[toolsets]\nterminal = false\nclarify = false")).join(" ");
+        offered_tools(World::new().config("[toolsets]\nterminal = false\nclarify = false"))
+            .join(" ");
     assert_has(&switched, &["read_file", "todo"]);
     assert_lacks(&switched, &["terminal", "clarify"]);
 }

@@ -27,11 +27,17 @@ fn write_file_replaces_only_what_the_model_has_seen_whole() {
 }
 
 #[test]
-fn appending_needs_no_read_and_a_call_without_a_model_replaces() {
+fn appending_needs_no_read() {
     let world = World::new().mode("auto");
     world.write("a", "one\r\n");
     world.result_of(call("write_file", json!({ "path": "a", "content": "two\n", "append": true })));
     assert_eq!(world.read("a"), "one\r\ntwo\r\n");
+}
+
+#[test]
+fn a_call_without_a_model_replaces_an_unread_file() {
+    let world = World::new().mode("auto");
+    world.write("a", "one\r\ntwo\r\n");
     world.run(&["tools", "call", "write_file", r#"{"path":"a","content":"new"}"#], "");
     assert_eq!(world.read("a"), "new");
 }

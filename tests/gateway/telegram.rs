@@ -21,21 +21,32 @@ fn styled(message: &Value) -> Vec<String> {
 }
 
 #[test]
-fn each_chat_has_its_own_session_and_strangers_get_nothing() {
+fn each_chat_has_its_own_session() {
     let (world, telegram) = with_telegram();
-    let gateway = Gateway::start(&world);
+    let _gateway = Gateway::start(&world);
     world.model.respond(|request| say(&format!("<{}>", request.user_messages().join("+"))));
-    telegram.say(666, "let me in");
+
     for (user, text) in [(ANN, "a1"), (BEN, "b1"), (ANN, "a2"), (ANN, "/new"), (ANN, "a3")] {
         telegram.say(user, text);
         let reply = format!("{text}>").replace("/new>", "new session");
         telegram.wait_for(user, &reply);
     }
-    gateway.wait_for("Ignoring Telegram user 666");
+
     let mut replies = telegram.texts(ANN);
     replies.retain(|text| text.starts_with('<'));
     assert_eq!(replies, ["<a1>", "<a1+a2>", "<a3>"]);
     assert_eq!(telegram.texts(BEN), ["<b1>"]);
+}
+
+#[test]
+fn a_stranger_gets_nothing() {
+    let (world, telegram) = with_telegram();
+    let gateway = Gateway::start(&world);
+    world.model.script([say("Hello.")]);
+    telegram.say(666, "let me in");
+    telegram.say(ANN, "hi");
+    telegram.wait_for(ANN, "Hello.");
+    gateway.wait_for("Ignoring Telegram user 666");
     assert!(telegram.texts(666).is_empty());
     assert_lacks(&world.stored_text(), &["let me in"]);
 }
@@ -119,7 +130,7 @@ fn a_reply_gets_through_flood_control_outages_and_refused_links() {
 }
 
 #[test]
-fn commands_reach_the_core_and_a_topic_is_answered_in_place() {
+fn a_command_for_this_bot_is_answered_in_its_topic() {
     let (world, telegram) = with_telegram();
     let _gateway = Gateway::start(&world);
     for text in ["/mode@other_bot full_access", "/mode@Test_Bot plan"] {
@@ -128,11 +139,25 @@ fn commands_reach_the_core_and_a_topic_is_answered_in_place() {
     }
     assert_eq!(telegram.wait_for(-5, "plan")["message_thread_id"], 7);
     assert_eq!(telegram.texts(-5).len(), 1);
+    assert!(world.model.requests().is_empty());
+}
+
+#[test]
+fn start_is_answered_without_the_model() {
+    let (world, telegram) = with_telegram();
+    let _gateway = Gateway::start(&world);
     telegram.say(ANN, "/start");
     telegram.wait_for(ANN, "/help");
+    assert!(world.model.requests().is_empty());
+}
+
+#[test]
+fn the_menu_has_the_commands_of_both_the_bot_and_the_core() {
+    let (world, telegram) = with_telegram();
+    let _gateway = Gateway::start(&world);
+    telegram.say(ANN, "/mode plan");
     wait_until("the menu", || !telegram.calls("setMyCommands").is_empty());
     assert_has(&telegram.calls("setMyCommands")[0].to_string(), &["\"stop\"", "\"undo\""]);
-    assert!(world.model.requests().is_empty());
 }
 
 #[test]

@@ -46,11 +46,12 @@ fn a_summary_keeps_the_task_the_latest_words_the_plan_and_the_tail() {
                 return say("The gist");
             }
             steps += 1;
-            match is_summarised {
-                true => say("Done"),
-                false => say(&filler(&format!("step{steps}"), 4_000))
+            if is_summarised {
+                say("Done")
+            } else {
+                say(&filler(&format!("step{steps}"), 4_000))
                     .thinking("Hm.")
-                    .and("read_file", json!({ "path": steps.to_string() })),
+                    .and("read_file", json!({ "path": steps.to_string() }))
             }
         });
         let mut client = world.session();

@@ -115,16 +115,21 @@ fn no_key_reaches_a_log_a_transcript_a_child_or_the_editor() {
     assert_lacks(&world.stored_text(), &[KEY, OTHER_KEY]);
 }
 
+#[test]
+fn requests_are_not_logged_by_default() {
+    let world = World::new();
+    world.model.script([say("Unlogged")]);
+    assert_eq!(world.session().prompt("One").text(), "Unlogged");
+    assert!(!world.home.join("logs/requests.jsonl").exists());
+}
+
 #[cfg(unix)]
 #[test]
-fn the_request_log_is_opt_in_private_and_whole() {
+fn the_request_log_is_private_and_whole() {
     use std::os::unix::fs::PermissionsExt;
     let world = World::new();
     let log = world.home.join("logs/requests.jsonl");
-    world.model.script([say("Unlogged"), failure(500, "oops"), say("Logged")]);
-    world.session().prompt("One");
-    assert!(!log.exists());
-
+    world.model.script([failure(500, "oops"), say("Logged")]);
     let world = world.config(&format!("[log]\nrequests = true\n{QUICK_RETRIES}"));
     world.session().prompt("Two\nlines");
     let text = std::fs::read_to_string(&log).unwrap();

@@ -16,13 +16,14 @@ fn run_task(world: World, steps: usize, word: &str, bytes_per_token: u64) -> Wor
     let tokens = move |request: &Request| request.raw.len() as u64 / bytes_per_token;
     let mut files = 0..steps;
     world.model.respond(move |request| {
-        let reply = match is_summary(request) {
-            true => say(&filler("gist", 1_500)),
-            false => files.next().map_or(say("All read"), |number| {
+        let reply = if is_summary(request) {
+            say(&filler("gist", 1_500))
+        } else {
+            files.next().map_or(say("All read"), |number| {
                 say("Next.")
                     .thinking("On we go.")
                     .and("read_file", json!({ "path": number.to_string() }))
-            }),
+            })
         };
         reply.using(tokens(request), 30)
     });

@@ -55,19 +55,25 @@ fn auth_billing_and_hopeless_errors_are_not_retried() {
 }
 
 #[test]
-fn retry_after_is_honoured_and_a_cancel_ends_the_wait() {
+fn retry_after_is_honoured() {
     let world = World::new().config(QUICK_RETRIES);
-    let limited = |seconds| failure(429, "wait").header("retry-after", seconds);
-    world.model.script([limited("0.3"), say("Through"), limited("119")]);
-    let (mut client, started) = (world.session(), Instant::now());
+    world.model.script([failure(429, "wait").header("retry-after", "0.3"), say("Through")]);
+    let mut client = world.session();
+    let started = Instant::now();
     assert_has(&client.prompt("One").text(), &["Retrying in 0.3 s", "Through"]);
     assert!(started.elapsed() >= Duration::from_millis(300));
+}
 
-    let pending = client.start("Two");
+#[test]
+fn a_cancel_ends_the_wait_for_a_retry() {
+    let world = World::new().config(QUICK_RETRIES);
+    world.model.script([failure(429, "wait").header("retry-after", "119")]);
+    let mut client = world.session();
+    let pending = client.start("Go");
     client.wait_for(|frame| frame.to_string().contains("Retrying in 119.0 s"));
     client.cancel();
     assert_eq!(client.finish(pending).stop_reason(), "cancelled");
-    assert_eq!(world.model.requests().len(), 3);
+    assert_eq!(world.model.requests().len(), 1);
 }
 
 #[test]

@@ -38,24 +38,36 @@ fn used_is_the_last_request_and_cost_is_the_sum_across_a_restart() {
 }
 
 #[test]
-fn an_unknown_price_gives_no_cost_and_no_count_gives_an_estimate() {
+fn a_reply_without_a_count_gives_an_estimate() {
     let world = World::new();
     world.model.script([say("OK").using(0, 0)]);
     let turn = world.session().prompt("Go");
     assert!(last_usage(&turn)["used"].as_u64().unwrap() > 100);
+}
+
+#[test]
+fn an_unknown_price_gives_no_cost() {
+    let world = World::new();
+    world.model.script([say("OK")]);
+    let turn = world.session().prompt("Go");
     assert!(last_usage(&turn)["cost"].is_null());
 }
 
 #[test]
-fn the_catalogue_prices_cached_input_and_a_stated_charge_beats_it() {
+fn the_catalogue_prices_cached_input() {
     let world = World::new().with("TALARIA_MODEL", "gpt-4o");
     world.model.script([
         counted(json!({ "prompt_tokens": 3_000, "completion_tokens": 100, "prompt_tokens_details": { "cached_tokens": 2_000 } })),
-        counted(json!({ "prompt_tokens": 3_000, "completion_tokens": 100, "cost": 1 })),
     ]);
-    let mut client = world.session();
-    assert_cost(&client.prompt("One"), 0.006);
-    assert_cost(&client.prompt("Two"), 1.006);
+    assert_cost(&world.session().prompt("One"), 0.006);
+}
+
+#[test]
+fn a_stated_charge_beats_the_catalogue() {
+    let world = World::new().with("TALARIA_MODEL", "gpt-4o");
+    let usage = json!({ "prompt_tokens": 3_000, "completion_tokens": 100, "cost": 1 });
+    world.model.script([counted(usage)]);
+    assert_cost(&world.session().prompt("One"), 1.0);
 }
 
 #[test]
