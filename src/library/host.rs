@@ -69,7 +69,11 @@ pub struct Approval<'a> {
     pub title: &'a str,
     /// The call's arguments.
     pub arguments: &'a serde_json::Value,
-    /// For an edit: the file, its text now (unless it is new) and its text afterwards.
+    /// Every file that the call reads or edits, as far as that is known. It is empty for a command.
+    pub paths: &'a [&'a Path],
+    /// For an edit: the file, its text now (unless it is new) and its text afterwards. A large
+    /// file is given as an excerpt. If the edit changes several files, this is only the first, so
+    /// judge by `paths`.
     pub edit: Option<(&'a Path, Option<&'a str>, &'a str)>,
     /// Why it asks, where the mode alone does not explain that.
     pub reason: Option<&'a str>,
@@ -131,10 +135,12 @@ impl host::Host for Bridge {
             .diffs
             .first()
             .map(|diff| (diff.path.as_path(), diff.old.as_deref(), diff.new_text()));
+        let paths: Vec<_> = call.locations.iter().map(|place| place.path.as_path()).collect();
         let asked = Approval {
             name: &call.name,
             title: &call.title,
             arguments: &call.input,
+            paths: &paths,
             edit,
             reason: approval.reason,
             always: approval.label(Decision::Always),
@@ -145,5 +151,34 @@ impl host::Host for Bridge {
     async fn clarify(&self, question: &Question<'_>) -> Answer {
         let answer = self.host.clarify(question.text, question.choices).await;
         answer.map_or(Answer::Unavailable, Answer::Text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::message::{Call, CallKind};
+
+    struct OnlyInSrc;
+
+    #[async_trait]
+    impl Host for OnlyInSrc {
+        async fn approve(&self, approval: Approval<'_>) -> Decision {
+            if approval.paths.iter().all(|path| path.starts_with("src")) {
+                Decision::Once
+            } else {
+                Decision::Refuse
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn a_host_is_told_every_file_of_an_edit() {
+        let bridge = Bridge::new(Some(Box::new(OnlyInSrc)));
+        for (second, expected) in [("src/b", Decision::Once), ("b", Decision::Refuse)] {
+            let call = Call::new(CallKind::Edit, "Edit").at("src/a", None).at(second, None);
+            let approval = host::Approval { call: &call, reason: None, options: &[] };
+            assert_eq!(host::Host::approve(&bridge, &approval).await, expected);
+        }
     }
 }

@@ -126,9 +126,7 @@ impl Client<'_> {
 
     /// Allows what the task needs. Anything else that a real model wants is for the user to decide.
     fn decide(&self, call: &Value) -> &'static str {
-        let is_the_fix =
-            Path::new(text(&call["locations"][0]["path"])) == self.project.join("total.sh");
-        let is_expected = !self.is_model_real || is_the_fix || call["title"] == CHECK_COMMAND;
+        let is_expected = !self.is_model_real || is_part_of_task(call, self.project);
         let is_allowed = is_expected
             || console::ask("  Allow this? [y/N]")
                 .is_some_and(|answer| answer.eq_ignore_ascii_case("y"));
@@ -144,6 +142,30 @@ impl Client<'_> {
     }
 }
 
+/// Whether `call` runs the check, or touches the file with the bug and no other.
+fn is_part_of_task(call: &Value, project: &Path) -> bool {
+    let places = call["locations"].as_array().map_or(&[][..], Vec::as_slice);
+    let is_buggy_file = |place: &Value| Path::new(text(&place["path"])) == project.join("total.sh");
+    call["title"] == CHECK_COMMAND || (!places.is_empty() && places.iter().all(is_buggy_file))
+}
+
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_that_also_changes_another_file_is_not_part_of_the_task() {
+        let project = Path::new("project");
+        let edit_of = |names: &[&str]| {
+            let places = names.iter().map(|name| json!({ "path": project.join(name) }));
+            json!({ "title": "Edit", "locations": Value::from_iter(places) })
+        };
+        assert!(is_part_of_task(&edit_of(&["total.sh"]), project));
+        assert!(!is_part_of_task(&edit_of(&["total.sh", "other"]), project));
+        assert!(!is_part_of_task(&edit_of(&[]), project));
+    }
 }
