@@ -340,7 +340,8 @@ fn preset(name: &str) -> Option<&'static Preset> {
     shared_presets().find(|preset| preset.name == name)
 }
 
-/// The presets that mean the same in Hermes. Its other vendors are reached by other addresses or keys.
+/// The presets that mean the same in Hermes. It reaches the other vendors by other addresses or
+/// keys.
 fn shared_presets() -> impl Iterator<Item = &'static Preset> {
     PRESETS.iter().filter(|preset| !preset.gives_way())
 }

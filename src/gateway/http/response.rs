@@ -193,7 +193,8 @@ impl IntoResponse for Problem {
         let (name, value) = match self.status {
             StatusCode::UNAUTHORIZED => ("www-authenticate", "Bearer"),
             StatusCode::TOO_MANY_REQUESTS => ("retry-after", "2"),
-            // OpenAI's clients would repeat a failed request by themselves, and with it the turn's effects.
+            // OpenAI's clients would repeat a failed request by themselves, and with it the turn's
+            // effects.
             _ => ("x-should-retry", "false"),
         };
         let value = HeaderValue::from_static(value);

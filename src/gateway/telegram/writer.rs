@@ -75,7 +75,7 @@ impl<'a> Writer<'a> {
                     None => break,
                 },
                 () = sleep_until(next_edit), if self.draft.is_stale => {
-                    // The draft is written once more when it is complete, and a failure counts then.
+                    // The draft is written again when it is complete, and a failure counts then.
                     let _ = self.flush().await;
                     next_edit = Instant::now() + interval;
                 }
