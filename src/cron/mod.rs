@@ -89,7 +89,7 @@ impl Runner {
     pub async fn run_now(self, wanted: String) -> Finished {
         let jobs = self.jobs();
         let claim = blocking(move || jobs.claim_now(&wanted)).await?;
-        Ok(self.carry_out(claim).await)
+        Ok(run::carry_out(self, claim).await)
     }
 
     /// The ids of the jobs that are due, the longest wait first.
@@ -121,7 +121,7 @@ impl Runner {
             let wanted = id.clone();
             match blocking(move || jobs.claim_due(&wanted, cutoff)).await {
                 Ok(Some(claim)) => {
-                    running.spawn(self.clone().carry_out(claim));
+                    running.spawn(run::carry_out(self.clone(), claim));
                 }
                 Ok(None) => {}
                 Err(fault) => report(Err(format!("job {id} cannot start: {fault}"))),

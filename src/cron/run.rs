@@ -23,103 +23,101 @@ const SILENT: &str = "[SILENT]";
 const DELIVERY_WAIT: Duration = Duration::from_secs(120);
 const DELIVERY_WAIT_ON_STOP: Duration = Duration::from_secs(3);
 
-impl Runner {
-    pub(super) async fn carry_out(self, claim: Claim) -> (ScheduledJob, Run) {
-        let job = claim.job.clone();
-        let mut run = claim.run.clone();
-        self.perform(&job, &mut run).await;
-        // The run is logged first, so that a delivery that hangs or crashes loses no result.
-        self.record(&job, &mut run).await;
-        if let Err(error) = self.deliver(&job, &run).await {
-            run.delivery_error = Some(error);
-            self.record(&job, &mut run).await;
-        }
-        drop(claim);
-        (job, run)
+pub(super) async fn carry_out(runner: Runner, claim: Claim) -> (ScheduledJob, Run) {
+    let job = claim.job.clone();
+    let mut run = claim.run.clone();
+    perform(&runner, &job, &mut run).await;
+    // The run is logged first, so that a delivery that hangs or crashes loses no result.
+    record(&runner, &job, &mut run).await;
+    if let Err(error) = deliver(&runner, &job, &run).await {
+        run.delivery_error = Some(error);
+        record(&runner, &job, &mut run).await;
     }
+    drop(claim);
+    (job, run)
+}
 
-    async fn perform(&self, job: &ScheduledJob, run: &mut Run) {
-        let services = self.services_for(job);
-        let host = Arc::new(Unattended::default());
-        let cancel = self.stop.child_token();
-        let seconds = job.timeout_seconds.get();
-        let session = run.session.clone().unwrap_or_else(Store::new_id);
-        let mut turn = Box::pin(converse(&services, job, session, &host, &cancel));
-        let in_time = tokio::time::timeout(Duration::from_secs(seconds.into()), &mut turn).await;
-        let is_late = in_time.is_err();
-        let result = match in_time {
-            Ok(result) => result,
-            Err(_) => {
-                cancel.cancel();
-                turn.await
-            }
-        };
-        services.shut_down().await;
-
-        let mut notes = host.take();
-        let mut reply = notes.reply.take();
-        // A model may repeat a key, and these words leave the session for a log and a chat.
-        if let Ok(config) = Config::load(&services.env) {
-            config.secrets.scrub_in_place(&mut reply);
-            for refusal in &mut notes.refused {
-                config.secrets.scrub_in_place(refusal);
-            }
+async fn perform(runner: &Runner, job: &ScheduledJob, run: &mut Run) {
+    let services = services_for(&runner.services, job);
+    let host = Arc::new(Unattended::default());
+    let cancel = runner.stop.child_token();
+    let seconds = job.timeout_seconds.get();
+    let session = run.session.clone().unwrap_or_else(Store::new_id);
+    let mut turn = Box::pin(converse(&services, job, session, &host, &cancel));
+    let in_time = tokio::time::timeout(Duration::from_secs(seconds.into()), &mut turn).await;
+    let is_late = in_time.is_err();
+    let result = match in_time {
+        Ok(result) => result,
+        Err(_) => {
+            cancel.cancel();
+            turn.await
         }
-        (run.outcome, run.error) = match result {
-            Ok(StopReason::Cancelled) | Err(Error::Cancelled) if is_late => {
-                let cause = format!("the run was stopped after {}", spell_seconds(seconds));
-                (Outcome::TimedOut, Some(cause))
-            }
-            result => outcome_of(result, &notes),
-        };
-        run.text = text::clip(reply.trim(), MAX_TEXT_BYTES).into_owned();
-        run.refused = notes.refused;
-        run.ended = Some(Timestamp::now());
-        if !notes.is_stored {
-            run.session = None;
+    };
+    services.shut_down().await;
+
+    let mut notes = host.take();
+    let mut reply = notes.reply.take();
+    // A model may repeat a key, and these words leave the session for a log and a chat.
+    if let Ok(config) = Config::load(&services.env) {
+        config.secrets.scrub_in_place(&mut reply);
+        for refusal in &mut notes.refused {
+            config.secrets.scrub_in_place(refusal);
         }
     }
-
-    /// Makes services for one run alone, so that all it does is marked as a job's, and all it
-    /// starts ends with it.
-    fn services_for(&self, job: &ScheduledJob) -> Arc<Services> {
-        let mut env = Environment::clone(&self.services.env);
-        env.vars.insert(RUNNING_JOB_VAR.into(), (&job.id).into());
-        let mut services = Services::new(env);
-        // A model server that Talaria manages is shared, not started again.
-        if let Some(own) = Arc::get_mut(&mut services) {
-            own.providers = Arc::clone(&self.services.providers);
+    (run.outcome, run.error) = match result {
+        Ok(StopReason::Cancelled) | Err(Error::Cancelled) if is_late => {
+            let cause = format!("the run was stopped after {}", spell_seconds(seconds));
+            (Outcome::TimedOut, Some(cause))
         }
-        services
+        result => outcome_of(result, &notes),
+    };
+    run.text = text::clip(reply.trim(), MAX_TEXT_BYTES).into_owned();
+    run.refused = notes.refused;
+    run.ended = Some(Timestamp::now());
+    if !notes.is_stored {
+        run.session = None;
     }
+}
 
-    async fn record(&self, job: &ScheduledJob, run: &mut Run) {
-        let jobs = self.jobs();
-        let job = job.clone();
-        let ended = run.clone();
-        if let Err(fault) = blocking(move || jobs.record(&job, &ended)).await {
-            tracing::warn!("{fault}");
-            run.error.get_or_insert(fault);
-        }
+/// Makes services for one run alone, so that all it does is marked as a job's, and all it
+/// starts ends with it.
+fn services_for(shared: &Services, job: &ScheduledJob) -> Arc<Services> {
+    let mut env = Environment::clone(&shared.env);
+    env.vars.insert(RUNNING_JOB_VAR.into(), (&job.id).into());
+    let mut services = Services::new(env);
+    // A model server that Talaria manages is shared, not started again.
+    if let Some(own) = Arc::get_mut(&mut services) {
+        own.providers = Arc::clone(&shared.providers);
     }
+    services
+}
 
-    pub(super) async fn deliver(&self, job: &ScheduledJob, run: &Run) -> Result<(), String> {
-        let Some(to) = &job.deliver else { return Ok(()) };
-        if is_silent(run) {
-            return Ok(());
-        }
-        let name = &job.name;
-        let outcome = run.outcome.label();
-        let message = format!("{name} (job {}, {outcome})\n\n{}", job.id, run.report());
-        let stopped = async {
-            self.stop.cancelled().await;
-            tokio::time::sleep(DELIVERY_WAIT_ON_STOP).await;
-        };
-        tokio::select! {
-            sent = self.courier.deliver(&to.platform, &to.chat, message.trim_end()) => sent,
-            () = tokio::time::sleep(DELIVERY_WAIT) => Err(format!("{to} did not answer in time")),
-            () = stopped => Err("Talaria was stopped".into()),
-        }
+async fn record(runner: &Runner, job: &ScheduledJob, run: &mut Run) {
+    let jobs = runner.jobs();
+    let job = job.clone();
+    let ended = run.clone();
+    if let Err(fault) = blocking(move || jobs.record(&job, &ended)).await {
+        tracing::warn!("{fault}");
+        run.error.get_or_insert(fault);
+    }
+}
+
+pub(super) async fn deliver(runner: &Runner, job: &ScheduledJob, run: &Run) -> Result<(), String> {
+    let Some(to) = &job.deliver else { return Ok(()) };
+    if is_silent(run) {
+        return Ok(());
+    }
+    let name = &job.name;
+    let outcome = run.outcome.label();
+    let message = format!("{name} (job {}, {outcome})\n\n{}", job.id, run.report());
+    let stopped = async {
+        runner.stop.cancelled().await;
+        tokio::time::sleep(DELIVERY_WAIT_ON_STOP).await;
+    };
+    tokio::select! {
+        sent = runner.courier.deliver(&to.platform, &to.chat, message.trim_end()) => sent,
+        () = tokio::time::sleep(DELIVERY_WAIT) => Err(format!("{to} did not answer in time")),
+        () = stopped => Err("Talaria was stopped".into()),
     }
 }
 

@@ -60,7 +60,7 @@ async fn a_silent_answer_is_kept_back_unless_something_was_refused() {
     for (text, refused, is_sent) in cases {
         (run.outcome, run.text) = (Outcome::Ok, text.into());
         run.refused.extend(refused.map(String::from));
-        runner.deliver(&job, &run).await.unwrap();
+        super::run::deliver(&runner, &job, &run).await.unwrap();
         let ending = sent.try_recv().ok().map(|message| message.ends_with(refused.unwrap_or(text)));
         assert_eq!(ending, is_sent.then_some(true), "{text}");
     }

@@ -15,9 +15,9 @@ use super::dialog::{Dialog, Inquiry};
 use super::editor::Editor;
 use super::history::PromptHistory;
 use super::host::{ChatHost, HostMessage};
-use super::mentions;
 use super::screen::{self, LiveRows, Screen};
 use super::transcript::Transcript;
+use super::{keys, mentions, view};
 use crate::agent::{self, Prompt, Services};
 use crate::cli::console::{self, Palette};
 use crate::cli::session_flags::Session;
@@ -112,7 +112,8 @@ impl App {
         let mut stop = std::pin::pin!(os::stop_signal()?);
         self.screen.enter()?;
         let mut inputs = screen::inputs()?;
-        self.greet();
+        view::greet(self);
+        self.session.agent.warm_up();
         // The events that replay a resumed session are already in the channel.
         self.catch_up();
         self.transcript.end_turn();
@@ -128,11 +129,11 @@ impl App {
                 biased;
                 () = &mut stop => break,
                 input = inputs.recv() => match input.flatten() {
-                    Some((input, at)) => self.handle(input, at).await?,
+                    Some((input, at)) => keys::handle(self, input, at).await?,
                     None => break,
                 },
                 () = sleep_until(next_frame), if wants_frame => {
-                    self.draw()?;
+                    view::draw(self)?;
                     drawn_at = Some(Instant::now());
                     is_changed = false;
                 }
@@ -225,7 +226,7 @@ impl App {
                 .fail("The turn failed with an internal error; Talaria's log has the details."),
         }
         if self.turn.take().is_some_and(|turn| turn.is_help) {
-            self.show_keys();
+            view::show_keys(self);
         }
         self.completer = Completer::default();
     }
@@ -235,6 +236,7 @@ impl App {
             Ok(fresh) => {
                 let old = std::mem::replace(&mut self.session, fresh);
                 old.agent.close().await;
+                self.session.agent.warm_up();
                 self.transcript.context = None;
                 self.transcript.cost = None;
                 self.transcript.prompt("/new");
