@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
 
 use super::keys::Keys;
 use super::llama::{self, LlamaServer};
@@ -17,6 +16,7 @@ use super::remedy::Remedy;
 use super::server_info::ServerInfo;
 use super::{
     ErrorKind, Fallbacks, Model, ModelError, ModelRequest, Reply, WindowSource, catalogue, ollama,
+    warm_up,
 };
 use crate::config::{Config, MANAGED, ModelId, Provider};
 use crate::host::EventSink;
@@ -40,8 +40,8 @@ pub struct Providers {
     /// By name and base URL, since a plan and a key list different models at one address.
     surveys: Mutex<HashMap<(String, String), Surveyed>>,
     servers: Mutex<Vec<Arc<LlamaServer>>>,
-    /// Stops the latest warm-up.
-    warm_up: Mutex<CancellationToken>,
+    /// The means to stop the latest warm-up.
+    pub(super) warm_up: Mutex<warm_up::Brakes>,
 }
 
 struct Surveyed {
@@ -148,11 +148,10 @@ impl Providers {
         pending
     }
 
-    /// Stops any warm-up, since another request needs the server. Returns the token of the next one.
-    pub(super) fn stop_warm_up(&self) -> CancellationToken {
-        let next = CancellationToken::new();
-        std::mem::replace(&mut *self.warm_up.lock(), next.clone()).cancel();
-        next
+    /// Whether the server was asked about itself within `time`.
+    pub(super) fn was_asked_within(&self, provider: &Provider, time: Duration) -> bool {
+        let surveys = self.surveys.lock();
+        surveys.get(&survey_key(provider)).is_some_and(|survey| survey.started.elapsed() < time)
     }
 
     fn llama_server(&self, config: &Config, id: &ModelId) -> Result<Arc<LlamaServer>, String> {
@@ -266,7 +265,7 @@ impl Client {
         events: &dyn EventSink,
         partial: &mut PartialReply,
     ) -> Result<Reply, ModelError> {
-        self.providers.stop_warm_up();
+        self.providers.warm_up.lock().stop_prefill();
         Recovery { client: self, config, request, events, partial }.ask_any(fallbacks).await
     }
 

@@ -12,7 +12,7 @@ use super::attempt::Attempt;
 use super::model::is_in_ollamas_cloud;
 use super::output_cap::OutputCap;
 use super::server_info::{self, is_same_model, items};
-use super::{Client, Model, ModelRequest, http, ollama};
+use super::{Client, Model, ModelRequest, Providers, http, ollama, wire};
 use crate::config::{Config, ModelId, Provider};
 use crate::host::Silence;
 use crate::net::CappedBody;
@@ -28,14 +28,34 @@ pub struct WarmUp<'a> {
     config: &'a Config,
     model: Model,
     server: Server,
-    /// It is cancelled by the process's next request to any model, and by the next warm-up.
-    stop: CancellationToken,
+    brakes: Brakes,
+}
+
+/// What stops a warm-up. A real request stops only the prefill, since Ollama would start a load over.
+#[derive(Clone, Default)]
+pub(super) struct Brakes {
+    load: CancellationToken,
+    prefill: CancellationToken,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Server {
     LlamaCpp,
     Ollama,
+}
+
+impl Brakes {
+    pub fn stop_prefill(&self) {
+        self.prefill.cancel();
+    }
+
+    /// Stops all of the last warm-up, and returns the brakes of the next.
+    fn hand_on(&mut self) -> Self {
+        let last = std::mem::take(self);
+        last.load.cancel();
+        last.prefill.cancel();
+        self.clone()
+    }
 }
 
 impl<'a> WarmUp<'a> {
@@ -45,14 +65,21 @@ impl<'a> WarmUp<'a> {
         config: &'a Config,
         id: &ModelId,
     ) -> Result<Self, String> {
-        let stop = client.providers.stop_warm_up();
+        let providers = &client.providers;
+        let brakes = providers.warm_up.lock().hand_on();
         let describe = || client.describe(config, id).map_err(|error| error.message);
         let provider = describe()?.provider;
         // A server that Talaria would have to start has no address yet.
         if provider.base_url.is_empty() || provider.missing().is_some() {
             return Err("the provider cannot be asked yet".into());
         }
-        let info = client.providers.survey_if_older(config, &provider, FRESH).await;
+        let pending = providers.survey(config, &provider);
+        if !providers.was_asked_within(&provider, FRESH) {
+            // A new survey would make a prompt wait for it, where the last one is still good.
+            let list = wire::api_url(provider.api_mode, &provider.base_url, "models");
+            get(providers, config, &provider, &list).await;
+        }
+        let info = pending.await;
         let server = if info.is_llama_cpp() {
             Server::LlamaCpp
         } else if info.is_ollama {
@@ -60,7 +87,7 @@ impl<'a> WarmUp<'a> {
         } else {
             return Err("the server is not known to be llama.cpp or Ollama".into());
         };
-        let warm_up = Self { client, config, model: describe()?, server, stop };
+        let warm_up = Self { client, config, model: describe()?, server, brakes };
         if !warm_up.is_free().await {
             return Err("the model may cost money".into());
         }
@@ -80,11 +107,11 @@ impl<'a> WarmUp<'a> {
         }
     }
 
-    /// Has Ollama load the model, which also tells its window. A real request does not stop this,
-    /// since Ollama would start the load over.
+    /// Has Ollama load the model, which also tells its window.
     pub async fn load_model(&self) {
-        if self.server == Server::Ollama {
-            ollama::load(self.client, self.config, &self.model).await;
+        if self.server == Server::Ollama && !self.brakes.prefill.is_cancelled() {
+            let loading = ollama::load(self.client, self.config, &self.model);
+            self.brakes.load.run_until_cancelled(loading).await;
         }
     }
 
@@ -98,7 +125,11 @@ impl<'a> WarmUp<'a> {
             CappedBody::read(&mut response, MAX_REPLY_BYTES).await;
             Ok(())
         };
-        self.stop.run_until_cancelled(reading).await.ok_or("another request needs the server")?
+        self.brakes
+            .prefill
+            .run_until_cancelled(reading)
+            .await
+            .ok_or("another request needs the server")?
     }
 
     /// Ollama also serves its cloud's models, which are paid for, and may go by any name.
@@ -119,16 +150,20 @@ impl<'a> WarmUp<'a> {
         listed["name"].as_str().is_some_and(|name| is_same_model(name, &self.model.id.name))
     }
 
-    /// A page of the server's own API, or null if it cannot be had.
+    /// A page of the server's own API.
     async fn page(&self, path: &str) -> Value {
-        let providers = &self.client.providers;
-        let asking = async {
-            let http = &http::client(providers, self.config)?;
-            let get = |provider: Arc<Provider>| async move {
-                server_info::get(http, &provider, &server_info::native_url(&provider, path)).await
-            };
-            providers.access(self.config, &self.model.provider)?.with_key(get).await
-        };
-        asking.await.unwrap_or_default()
+        let provider = &self.model.provider;
+        get(&self.client.providers, self.config, provider, &server_info::native_url(provider, path))
+            .await
     }
+}
+
+/// The page at `url`, or null if it cannot be had.
+async fn get(providers: &Providers, config: &Config, provider: &Arc<Provider>, url: &str) -> Value {
+    let asking = async {
+        let http = &http::client(providers, config)?;
+        let ask = |keyed: Arc<Provider>| async move { server_info::get(http, &keyed, url).await };
+        providers.access(config, provider)?.with_key(ask).await
+    };
+    asking.await.unwrap_or_default()
 }

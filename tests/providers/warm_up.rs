@@ -161,6 +161,19 @@ fn a_model_that_is_picked_before_the_first_prompt_is_warmed_too() {
 }
 
 #[test]
+fn picking_another_model_stops_the_load_of_the_first() {
+    let world = ollama(&[]);
+    let gate = Gate::default();
+    world.model.page("/api/generate", page(json!({})).waiting_at(&gate));
+    let table = provider("second", &world.model, "models = ['other']");
+    let world = world.config(&table);
+    let mut client = world.session();
+    gate.wait_until_reached();
+    client.set("model", "other").result();
+    gate.wait_for_hangup();
+}
+
+#[test]
 fn a_llama_cpp_that_is_busy_or_does_not_say_is_left_alone() {
     let busy = page(json!([{ "is_processing": false }, { "is_processing": true }]));
     for slots in [busy, failure(501, "This server does not support slots endpoint")] {
