@@ -94,7 +94,7 @@ impl Secrets {
         let password = match url.password() {
             Some(password) => password,
             // Git hosts take a token in the place of the user's name.
-            None if url.scheme().starts_with("http") => url.username(),
+            None if recognise::is_token(url.username()) => url.username(),
             None => "",
         };
         self.add(password);
@@ -235,13 +235,13 @@ mod tests {
     }
 
     #[test]
-    fn a_token_in_the_place_of_a_web_users_name_is_a_secret() {
+    fn a_token_in_the_place_of_a_users_name_is_a_secret() {
         let mut secrets = Secrets::default();
-        secrets.add_from_url("https://token-0123456789@host/path");
-        secrets.add_from_url("postgres://service_user1@host/name");
+        secrets.add_from_url("https://token-0123456789abcdef@host/path");
+        secrets.add_from_url("https://build.team1@host/name");
         assert_eq!(
-            secrets.scrub("token-0123456789 service_user1"),
-            format!("{MASK} service_user1")
+            secrets.scrub("token-0123456789abcdef build.team1"),
+            format!("{MASK} build.team1")
         );
     }
 

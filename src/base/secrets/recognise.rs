@@ -30,6 +30,12 @@ pub fn may_be_secret(value: &str) -> bool {
     value.len() >= MIN_LENGTH && !is_ordinary_word(value) && !is_placeholder(value)
 }
 
+/// Whether a URL's user is too long and too odd to be anyone's name.
+pub fn is_token(user: &str) -> bool {
+    const MIN_TOKEN_LENGTH: usize = 20;
+    user.len() >= MIN_TOKEN_LENGTH && user.contains(|c: char| c.is_ascii_digit())
+}
+
 /// A key may start with a slash too, but then it names nothing on this machine.
 pub fn is_path(value: &str) -> bool {
     let top = Path::new(value).ancestors().filter(|folder| folder.parent().is_some()).last();
