@@ -56,3 +56,10 @@ fn init_review_and_markdown_commands_become_prompts() {
         assert_has(&world.model.last().last_user(), &[expected]);
     }
 }
+
+#[test]
+fn a_misspelt_command_is_not_sent_to_the_model() {
+    let world = World::new();
+    assert_has(&world.session().prompt("/udno").text(), &["Did you mean `/undo`?"]);
+    assert!(world.model.requests().is_empty());
+}

@@ -40,6 +40,12 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     write_with(path, bytes, Options { is_private: true, ..Options::default() })
 }
 
+/// Like [`write_private`], with an error in words for the user.
+pub fn save_private(path: &Path, text: &str) -> Result<(), String> {
+    write_private(path, text.as_bytes())
+        .map_err(|error| format!("{} cannot be written: {error}", path.display()))
+}
+
 pub fn write_with(path: &Path, bytes: &[u8], options: Options) -> io::Result<()> {
     let existing = inspect(path)?;
     let path = follow_links(path)?;

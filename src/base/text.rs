@@ -126,12 +126,10 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
 /// The candidate that `word` is probably a misspelling of.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = head(word, 100).to_lowercase();
-    candidates
-        .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate))
-        .filter(|(score, _)| *score > 0.8)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, candidate)| candidate)
+    let similar = candidates.into_iter().filter(|known| strsim::jaro_winkler(&word, known) > 0.8);
+    // Of two that are one slip away, letters in the wrong order are likelier than one too many.
+    similar
+        .min_by_key(|known| (strsim::osa_distance(&word, known), known.len().abs_diff(word.len())))
 }
 
 /// A cautious guess at the tokens in `text`: three ASCII bytes, or one other character, to a token.
@@ -187,6 +185,11 @@ mod tests {
     fn one_line_folds_space_and_marks_a_cut() {
         assert_eq!(one_line(" a\r\n\tb\u{1b}c ", 10), "a b c");
         assert_eq!(one_line("漢字漢字漢字", 4), "漢字漢…");
+    }
+
+    #[test]
+    fn swapped_letters_are_the_likeliest_slip() {
+        assert_eq!(closest("modle", ["mode", "model"]), Some("model"));
     }
 
     #[test]

@@ -108,7 +108,7 @@ impl Conversation {
             messages: Arc::new(self.messages.clone()),
             tools: Arc::new([tool]),
             allow_tools: true,
-            choices: Default::default(),
+            allowed_replies: Default::default(),
             effort,
             shown: false,
         };

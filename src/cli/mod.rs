@@ -18,10 +18,12 @@ mod setup;
 mod tools;
 
 use std::io::{self, IsTerminal};
+use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use futures_util::FutureExt;
 
 use crate::agent::{self, Services};
 use crate::config::Environment;
@@ -112,9 +114,14 @@ fn start(command: Command) -> Result<Status, Failure> {
     crate::base::memory::return_large_buffers();
     // One thread runs every session; whatever blocks goes to the blocking pool.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(execute(command, Services::new(env)));
+    let log = env.home.logs();
+    let running = AssertUnwindSafe(execute(command, Services::new(env))).catch_unwind();
+    let result = runtime.block_on(running);
     runtime.shutdown_background();
-    result
+    // A panic's own words go only to the log.
+    result.unwrap_or_else(|_| {
+        Err(format!("Internal error; the log in {} has the details.", log.display()).into())
+    })
 }
 
 async fn execute(command: Command, services: Arc<Services>) -> Result<Status, Failure> {

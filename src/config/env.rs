@@ -88,6 +88,16 @@ impl Environment {
             .find(|candidate| candidate.is_file())
     }
 
+    /// The path by which an editor should start Talaria. A link on `PATH` outlasts an upgrade, and
+    /// the versioned folder that it leads to may not.
+    pub fn lasting_executable(&self) -> PathBuf {
+        let leads_here = |link: &PathBuf| {
+            link.canonicalize()
+                .is_ok_and(|real| self.executable.canonicalize().is_ok_and(|own| own == real))
+        };
+        self.which("talaria").filter(leads_here).unwrap_or_else(|| self.executable.clone())
+    }
+
     /// `PATH` without its relative entries.
     pub fn absolute_path(&self) -> Option<OsString> {
         std::env::join_paths(self.program_folders()).ok().filter(|path| !path.is_empty())

@@ -70,6 +70,11 @@ fn explain(message: &str) -> String {
         if key == "api_key" {
             return "keys do not go in this file; put yours in .env beside it, or run `talaria setup`".into();
         }
+        if is_top_level_key(key) {
+            return format!(
+                "unknown key `{key}` in this table; it belongs at the top, before the first [table]"
+            );
+        }
         return match text::closest(key, known.iter().copied()) {
             Some(meant) => format!("unknown key `{key}`; did you mean `{meant}`?"),
             None => format!("unknown key `{key}`; the keys here are {}", known.join(", ")),
@@ -83,6 +88,11 @@ fn explain(message: &str) -> String {
         }
         _ => text::one_line(message, 300),
     }
+}
+
+fn is_top_level_key(key: &str) -> bool {
+    let parsed = serde_json::from_value::<File>(serde_json::json!({ key: null }));
+    !parsed.is_err_and(|error| error.to_string().starts_with("unknown field"))
 }
 
 fn plain_type(expected: &str) -> &str {

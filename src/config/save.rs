@@ -39,8 +39,7 @@ impl<'a> ConfigEdit<'a> {
 
     pub fn save(&self) -> Result<(), String> {
         let path = self.current.env.home.config_file();
-        atomic::write_private(&path, self.file.to_string().as_bytes())
-            .map_err(|error| format!("{} cannot be written: {error}", path.display()))
+        atomic::save_private(&path, &self.file.to_string())
     }
 }
 

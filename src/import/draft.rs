@@ -162,8 +162,7 @@ impl<'a> ConfigDraft<'a> {
         if text == self.original {
             return Ok(());
         }
-        atomic::write_private(&path, text.as_bytes())
-            .map_err(|error| format!("{} cannot be written: {error}", path.display()))
+        atomic::save_private(&path, &text)
     }
 
     fn var(&self, name: &str) -> Option<&String> {

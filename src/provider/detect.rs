@@ -82,8 +82,23 @@ impl Providers {
             (None, Some(model)) => format!(
                 "No provider is configured for the model {model}. Set TALARIA_BASE_URL or TALARIA_PROVIDER, or run `talaria setup`."
             ),
-            (None, None) => NO_MODEL.to_owned(),
+            (None, None) => no_model(config),
         })
+    }
+}
+
+fn no_model(config: &Config) -> String {
+    let is_own = |provider: &&Arc<Provider>| {
+        provider.preset.is_none()
+            && config.file.providers.contains_key(&provider.name)
+            && provider.missing().is_none()
+    };
+    match config.providers.iter().find(is_own) {
+        Some(provider) => format!(
+            "No model is configured for the provider {0}. Put `model = \"{0}:NAME\"` at the top of config.toml, or run `talaria setup`.",
+            provider.name
+        ),
+        None => NO_MODEL.to_owned(),
     }
 }
 

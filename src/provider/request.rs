@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::remedy::Remedy;
-use super::wire::{self, Choices, Guide};
+use super::wire::{self, AllowedReplies, Guide};
 use super::{Model, chatgpt, images};
 use crate::config::Effort;
 use crate::message::{Message, ToolSpec};
@@ -17,7 +17,7 @@ pub struct ModelRequest {
     pub tools: Arc<[ToolSpec]>,
     pub allow_tools: bool,
     /// What the reply may be, if the model's calls are guided.
-    pub choices: Choices,
+    pub allowed_replies: AllowedReplies,
     pub effort: Effort,
     /// The reply is shown as it arrives.
     pub shown: bool,
@@ -32,7 +32,7 @@ impl ModelRequest {
             messages: Arc::new(vec![message]),
             tools: Arc::default(),
             allow_tools: false,
-            choices: Choices::Any,
+            allowed_replies: AllowedReplies::Any,
             effort: if model.are_efforts_known { Effort::None } else { Effort::Default },
             shown: false,
         }
@@ -48,8 +48,9 @@ impl ModelRequest {
         if model.guidance.is_none() || self.tools.is_empty() {
             return None;
         }
-        let choices = if self.allow_tools { &self.choices } else { &Choices::AnswerOnly };
-        Some(Guide { tools: &self.tools, is_brief: model.is_small, choices })
+        let allowed_replies =
+            if self.allow_tools { &self.allowed_replies } else { &AllowedReplies::AnswerOnly };
+        Some(Guide { tools: &self.tools, is_brief: model.is_small, allowed_replies })
     }
 
     /// The bytes that `model`'s server is sent.

@@ -13,11 +13,11 @@ use crate::base::any_path;
 const PAGE_SIZE: usize = 50;
 
 pub struct Page {
-    pub sessions: Vec<Listing>,
+    pub sessions: Vec<ListedSession>,
     pub next: Option<Cursor>,
 }
 
-pub struct Listing {
+pub struct ListedSession {
     pub id: String,
     pub folders: Vec<PathBuf>,
     pub title: Option<String>,
@@ -51,7 +51,7 @@ impl Store {
     }
 
     /// Lists every session. It also looks for files that were added by hand, which a page does not.
-    pub fn list_all(&self) -> Result<Vec<Listing>, StoreError> {
+    pub fn list_all(&self) -> Result<Vec<ListedSession>, StoreError> {
         if !self.sessions().exists() {
             return Ok(Vec::new());
         }
@@ -86,7 +86,7 @@ fn read(
     cwd: Option<&Path>,
     after: Option<&Cursor>,
     limit: i64,
-) -> rusqlite::Result<Vec<Listing>> {
+) -> rusqlite::Result<Vec<ListedSession>> {
     let in_folder = match cwd {
         // Editors differ in the letter case of a drive, and Windows ignores it.
         Some(_) if cfg!(windows) => "cwd = ?1 COLLATE NOCASE",
@@ -100,7 +100,7 @@ fn read(
     let (updated, id) = after.map_or((i64::MAX, ""), |cursor| (cursor.updated, &cursor.id));
     let rows = statement.query_map((cwd.map(folder_key), updated, id, limit), |row| {
         let mut folders = serde_json::Deserializer::from_str(row.get_ref(1)?.as_str()?);
-        Ok(Listing {
+        Ok(ListedSession {
             id: row.get(0)?,
             folders: any_path::list::deserialize(&mut folders).unwrap_or_default(),
             title: row.get(2)?,

@@ -24,7 +24,7 @@ use crate::base::private;
 use crate::config::Home;
 pub use foreign::Foreign;
 pub use fulltext::SEARCH_TOOL;
-pub use list::{Cursor, Listing};
+pub use list::{Cursor, ListedSession};
 pub use record::{
     Briefing, Goal, Opening, Record, Reverting, Seq, SessionOverrides, Sighting, Tool, User,
 };

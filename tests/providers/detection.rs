@@ -87,3 +87,11 @@ fn a_model_variable_that_names_a_provider_beats_the_file() {
     let world = world.with("TALARIA_MODEL", "mistral:7b");
     assert_eq!(asked(&world), r#"ollama "mistral:7b""#);
 }
+
+#[test]
+fn a_provider_that_lacks_only_a_model_is_named() {
+    let world = World::new().unconfigured();
+    let table = provider("work", &world.model, "");
+    let refused = world.config(&table).connect(json!({})).open("session/new", json!({}));
+    assert_has(refused.error().1, &["model = \"work:NAME\""]);
+}

@@ -113,6 +113,10 @@ fn a_mistake_in_the_settings_names_its_file_line_and_cure() {
         ),
         ("[retry]\nmax_retries = 'four'", "config.toml:2: this value should be a whole number"),
         ("mode = 'yolo'", "use one of plan"),
+        (
+            "[terminal]\nmode = 'auto'",
+            "config.toml:2: unknown key `mode` in this table; it belongs at the top",
+        ),
         ("api_key = 'sk-typed-key-123456'", "put yours in .env"),
     ] {
         world.write("../home/config.toml", toml);

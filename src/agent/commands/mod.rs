@@ -22,6 +22,7 @@ pub use self::undo::finish_reverting;
 use super::session::{Log, Session, replay};
 use super::step::TurnModel;
 use super::{Error, Prompt};
+use crate::base::text;
 use crate::host::Event;
 use crate::knowledge::commands::Expansion;
 use crate::message::Block;
@@ -206,7 +207,13 @@ pub async fn handle(
         None => match own::expand(session, name, argument).await {
             Some(Ok(expansion)) => return Ok(own::hand_over(prompt, expansion, session).await),
             Some(Err(error)) => Err(error),
-            None => return Ok(Handled::ForModel(prompt)),
+            None => match misspelt(name, argument) {
+                Some(meant) => say(format!(
+                    "There is no command {}. Did you mean `/{meant}`?",
+                    text::code(&format!("/{name}"))
+                )),
+                None => return Ok(Handled::ForModel(prompt)),
+            },
         },
     };
     let reply = match response {
@@ -221,6 +228,15 @@ pub async fn handle(
     log.append_with(vec![record], session.overrides()).await?;
     session.emit(Event::Text(reply)).await;
     Ok(Handled::Answered)
+}
+
+/// The built-in command that a lone word was probably meant to be. A model would try to act on it.
+fn misspelt(name: &str, argument: &str) -> Option<&'static str> {
+    let is_lone_word = argument.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic());
+    if !is_lone_word {
+        return None;
+    }
+    text::closest(name, BUILT_IN.iter().map(|command| command.name))
 }
 
 fn say(markdown: impl Into<String>) -> CommandResult {

@@ -2,6 +2,8 @@
 
 use super::{CommandEnv, CommandResult, bullets, say};
 use crate::agent::Error;
+use crate::agent::session::Surroundings;
+use crate::base::blocking;
 use crate::base::text::code;
 use crate::config::file::PermissionsTable;
 use crate::policy::Grant;
@@ -10,11 +12,16 @@ const USAGE: &str = "Use `/permissions revoke all`, or `/permissions revoke NUMB
 
 pub async fn permissions(env: CommandEnv<'_, '_>) -> CommandResult {
     let surroundings = env.session.surroundings();
+    let argument = env.argument.to_owned();
+    blocking(move || list_or_revoke(&argument, &surroundings)).await
+}
+
+fn list_or_revoke(argument: &str, surroundings: &Surroundings) -> CommandResult {
     let grants = surroundings.policy.grants().map_err(Error::Invalid)?;
-    if env.argument.is_empty() {
+    if argument.is_empty() {
         return say(list(&grants, &surroundings.config.file.permissions));
     }
-    let Some(chosen @ [_, ..]) = chosen(env.argument, &grants) else {
+    let Some(chosen @ [_, ..]) = chosen(argument, &grants) else {
         return say(USAGE);
     };
     for grant in chosen {

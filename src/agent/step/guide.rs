@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 use crate::agent::context::history::{EDITS, History};
 use crate::message::{Message, ToolCall, ToolResult};
 use crate::policy;
-use crate::provider::wire::Choices;
+use crate::provider::wire::AllowedReplies;
 
 /// Only this many of the latest calls are compared.
 const RECENT_CALLS: usize = 12;
 
 /// What the next reply may be, given the calls of this turn.
-pub fn choices(history: &History) -> Choices {
+pub fn allowed_replies(history: &History) -> AllowedReplies {
     let pairs = history.this_turn().windows(2).rev().filter_map(|pair| match pair {
         [Message::Assistant(reply), Message::Tool(result)] => {
             Some((reply.tool_calls.first()?, result))
@@ -22,7 +22,7 @@ pub fn choices(history: &History) -> Choices {
     });
     let recent: Vec<(&ToolCall, &ToolResult)> = pairs.take(RECENT_CALLS).collect();
     let Some(((last, result), earlier)) = recent.split_first() else {
-        return Choices::Any;
+        return AllowedReplies::Any;
     };
     let is_repeat = earlier.iter().any(|(call, its_result)| {
         call.name == last.name
@@ -31,14 +31,14 @@ pub fn choices(history: &History) -> Choices {
     });
     // Waiting for a job is the one thing that is rightly done again.
     if is_repeat && last.name != "process" {
-        return Choices::AnyBut(last.name.clone());
+        return AllowedReplies::AnyBut(last.name.clone());
     }
     // It would report the edit as made. A second failure may be a reason to give up.
     let is_failed_edit = |call: &ToolCall| history.failed_edits.contains(&call.id);
     if is_failed_edit(last) && !earlier.iter().any(|(call, _)| is_failed_edit(call)) {
-        return Choices::CallOnly;
+        return AllowedReplies::CallOnly;
     }
-    Choices::Any
+    AllowedReplies::Any
 }
 
 /// Turns an edit of a file that the model has never seen into a read of it, since the edit can only

@@ -240,7 +240,7 @@ pub fn request(
         messages: Arc::clone(&history.messages),
         tools: Arc::clone(config.tools.specs()),
         allow_tools: purpose == Purpose::Work,
-        choices: guide::choices(history),
+        allowed_replies: guide::allowed_replies(history),
         effort: session.effort(),
         shown: true,
     }

@@ -118,7 +118,7 @@ impl Report {
                 return self.warn("sandbox", &text);
             }
         };
-        let limits = "it does not stop reads of ordinary files, or changes to the project's own";
+        let limits = "commands can still read ordinary files, and change the project";
         self.ok("sandbox", &format!("{enforced}; {limits}"));
         self.namespaces(config);
     }

@@ -46,8 +46,8 @@ enum Editor {
 
 pub fn run(args: &Args, env: &Environment, out: &mut dyn Write) -> Result<(), String> {
     let Command::Install(install) = &args.command;
-    let program = env
-        .executable
+    let executable = env.lasting_executable();
+    let program = executable
         .to_str()
         .ok_or("Talaria's path is not valid UTF-8, so no editor can hold it; move the binary")?;
     let report = match (install.editor, &install.settings) {

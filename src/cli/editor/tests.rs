@@ -203,3 +203,16 @@ fn external_emacs_reads_the_path_back_from_the_snippet() {
     let args = ["-Q", "--batch", "--eval", plugin, "-l", "init.el", "-f", "talaria"];
     assert_eq!(user.output("emacs", &args), AWKWARD_PATH);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_link_on_path_is_preferred_to_the_versioned_file_behind_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let versioned = folder.path().join("talaria-1.0");
+    let link = folder.path().join("talaria");
+    fs::write(&versioned, "").unwrap();
+    std::os::unix::fs::symlink(&versioned, &link).unwrap();
+    let mut env = Environment { executable: versioned, ..Environment::in_folder(folder.path()) };
+    env.vars.insert("PATH".into(), folder.path().into());
+    assert_eq!(env.lasting_executable(), link);
+}

@@ -17,7 +17,7 @@ use super::{Failure, Status};
 use crate::agent::Services;
 use crate::base::text;
 use crate::config::Environment;
-use crate::store::{Found, Listing, Record, SessionFile, Store, StoreError, Timeline};
+use crate::store::{Found, ListedSession, Record, SessionFile, Store, StoreError, Timeline};
 
 const DAY_MILLISECONDS: i64 = 86_400_000;
 
@@ -181,7 +181,7 @@ impl Sessions<'_> {
         let cutoff = days_ago(days);
         let old = self.idle_since(cutoff)?;
         let mut outcomes = Vec::new();
-        for Listing { id, .. } in &old {
+        for ListedSession { id, .. } in &old {
             match self.store.session(id).and_then(|file| file.delete_if_idle_since(cutoff)) {
                 // A session that is running is not idle, however old its last message.
                 Ok(false) | Err(StoreError::Busy | StoreError::NotFound) => {}
@@ -195,7 +195,7 @@ impl Sessions<'_> {
         Ok(status)
     }
 
-    fn idle_since(&self, cutoff: i64) -> Result<Vec<Listing>, StoreError> {
+    fn idle_since(&self, cutoff: i64) -> Result<Vec<ListedSession>, StoreError> {
         let mut listings = self.store.list_all()?;
         listings.retain(|listing| listing.updated < cutoff);
         Ok(listings)
@@ -230,10 +230,10 @@ impl Sessions<'_> {
     }
 
     /// Reads a session. Compacted parts are included, and undone turns are left out.
-    fn read(&self, id: &str) -> Result<(Listing, Vec<Record>), Failure> {
+    fn read(&self, id: &str) -> Result<(ListedSession, Vec<Record>), Failure> {
         let file = self.find(id)?;
         let (settings, _, updated) = file.summary()?;
-        let listing = Listing {
+        let listing = ListedSession {
             id: id.to_owned(),
             folders: settings.folders.unwrap_or_default(),
             title: settings.title,
@@ -243,7 +243,7 @@ impl Sessions<'_> {
         Ok((listing, live.into_iter().map(|(_, record)| record).collect()))
     }
 
-    fn line(&self, listing: &Listing) -> String {
+    fn line(&self, listing: &ListedSession) -> String {
         let time = updated(listing).to_zoned_datetime(TimeZone::system());
         let place = format!("{}  {}", listing.id, time.strftime("%Y-%m-%d %H:%M"));
         let palette = self.palette();
@@ -266,7 +266,7 @@ impl From<StoreError> for Failure {
     }
 }
 
-fn summary(listing: &Listing) -> Value {
+fn summary(listing: &ListedSession) -> Value {
     json!({
         "id": listing.id,
         "title": listing.title,
@@ -275,15 +275,15 @@ fn summary(listing: &Listing) -> Value {
     })
 }
 
-fn updated(listing: &Listing) -> Timestamp {
+fn updated(listing: &ListedSession) -> Timestamp {
     Timestamp::from_millisecond(listing.updated).unwrap_or_default()
 }
 
-fn title(listing: &Listing) -> String {
+fn title(listing: &ListedSession) -> String {
     text::one_line(listing.title.as_deref().unwrap_or("Untitled"), 100)
 }
 
-fn folder(listing: &Listing) -> String {
+fn folder(listing: &ListedSession) -> String {
     let folder = listing.folders.first().map(|cwd| cwd.to_string_lossy());
     text::one_line(&folder.unwrap_or_default(), 200)
 }

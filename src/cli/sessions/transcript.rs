@@ -7,7 +7,7 @@ use pulldown_cmark::{Event, Parser};
 use crate::base::text;
 use crate::cli::console::{Palette, Tone, harmless};
 use crate::message::{Block, ToolCall, ToolResult, text_of};
-use crate::store::{Listing, Record};
+use crate::store::{ListedSession, Record};
 
 const COMPACTED: &str = "The conversation was compacted here.";
 const REFUSED: &str = "The model refused this turn.";
@@ -42,7 +42,7 @@ pub fn brief(records: &[Record], palette: Palette) -> String {
     lines.join("\n")
 }
 
-pub fn markdown(listing: &Listing, records: &[Record]) -> String {
+pub fn markdown(listing: &ListedSession, records: &[Record]) -> String {
     let mut blocks = vec![
         format!("# {}", super::title(listing)),
         format!(

@@ -23,6 +23,5 @@ fn rewrite(env: &Environment, change: impl FnOnce(&str) -> String) -> Result<(),
     if new.is_empty() && old.is_empty() {
         return Ok(());
     }
-    atomic::write_private(&path, new.as_bytes())
-        .map_err(|error| format!("{} cannot be written: {error}", path.display()))
+    atomic::save_private(&path, &new)
 }

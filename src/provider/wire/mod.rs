@@ -20,7 +20,7 @@ pub use decode::Decoder;
 pub use decode::check::{fuzz, fuzz_text};
 pub use encode::encode;
 pub use endpoint::{api_url, headers, url};
-pub use guided::{Choices, Guide};
+pub use guided::{AllowedReplies, Guide};
 pub use repetition::before_loop;
 
 #[derive(Clone, Copy)]

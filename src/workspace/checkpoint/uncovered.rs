@@ -159,7 +159,6 @@ impl Item {
         }
         match self.shape {
             Shape::File if now.size == 0 && was.size == 0 => None,
-
             Shape::File if now.size < was.size => Some(Fate::Shrunk),
             Shape::File | Shape::Listed => Some(Fate::Changed),
             Shape::Unlisted | Shape::VersionControl => None,

@@ -160,8 +160,7 @@ fn append(path: &Path, toml: &str) -> Result<(), String> {
     if toml_edit::de::from_str::<File>(&new).is_err() {
         return Err(format!("The table does not fit into {}; add it by hand.", path.display()));
     }
-    atomic::write_private(path, new.trim_start().as_bytes())
-        .map_err(|error| format!("{} cannot be written: {error}", path.display()))
+    atomic::save_private(path, new.trim_start())
 }
 
 #[cfg(test)]

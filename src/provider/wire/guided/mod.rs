@@ -37,12 +37,12 @@ pub struct Guide<'a> {
     /// Whether only the arguments that a call needs are described. A small model fills in all that
     /// it is shown. The others stay valid, for when a result asks for one.
     pub is_brief: bool,
-    pub choices: &'a Choices,
+    pub allowed_replies: &'a AllowedReplies,
 }
 
 /// What a guided reply may be. It is not part of the prompt, so it can change without voiding a cache.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Choices {
+pub enum AllowedReplies {
     #[default]
     Any,
     AnswerOnly,
@@ -126,10 +126,10 @@ impl Guide<'_> {
     }
 
     fn schema(&self) -> Value {
-        let is_open = |tool: &&ToolSpec| match self.choices {
-            Choices::Any | Choices::CallOnly => true,
-            Choices::AnswerOnly => false,
-            Choices::AnyBut(name) => tool.name != *name,
+        let is_open = |tool: &&ToolSpec| match self.allowed_replies {
+            AllowedReplies::Any | AllowedReplies::CallOnly => true,
+            AllowedReplies::AnswerOnly => false,
+            AllowedReplies::AnyBut(name) => tool.name != *name,
         };
         let mut shapes = Vec::new();
         for tool in self.tools.iter().filter(is_open) {
@@ -148,7 +148,7 @@ impl Guide<'_> {
             }
             shapes.push(shape(&tool.name, arguments));
         }
-        if *self.choices != Choices::CallOnly || shapes.is_empty() {
+        if *self.allowed_replies != AllowedReplies::CallOnly || shapes.is_empty() {
             let arguments = json!({
                 "type": "object",
                 "properties": { "text": { "type": "string" } },

@@ -67,17 +67,18 @@ fn the_schema_admits_just_the_open_choices() {
         envelope("", "read", &json!({ "file": "a" })),
         envelope("", "other", &json!({ "path": "a" })),
     ];
-    for (choices, expected) in [
-        (Choices::Any, [true, true, false, false]),
-        (Choices::AnswerOnly, [false, true, false, false]),
-        (Choices::CallOnly, [true, false, false, false]),
-        (Choices::AnyBut("read".into()), [false, true, false, false]),
+    for (allowed_replies, expected) in [
+        (AllowedReplies::Any, [true, true, false, false]),
+        (AllowedReplies::AnswerOnly, [false, true, false, false]),
+        (AllowedReplies::CallOnly, [true, false, false, false]),
+        (AllowedReplies::AnyBut("read".into()), [false, true, false, false]),
     ] {
-        let schema = Guide { tools: &tools, is_brief: true, choices: &choices }.schema();
+        let schema =
+            Guide { tools: &tools, is_brief: true, allowed_replies: &allowed_replies }.schema();
         let is_valid = |reply: &String| {
             jsonschema::is_valid(&schema, &serde_json::from_str::<Value>(reply).unwrap())
         };
-        assert_eq!(replies.each_ref().map(is_valid), expected, "{choices:?}");
+        assert_eq!(replies.each_ref().map(is_valid), expected, "{allowed_replies:?}");
     }
 }
 
