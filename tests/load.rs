@@ -88,3 +88,17 @@ fn a_long_here_document_is_judged_by_deny_rules_and_runs() {
     world.result_of(command("rows"));
     assert_eq!(world.read("rows"), body);
 }
+
+#[test]
+fn a_large_prompt_is_not_overtaken_while_it_is_parsed() {
+    let world = World::new();
+    world.model.respond(|_| say("OK"));
+    let mut client = world.session();
+    let log = json!({ "uri": "untitled:log", "text": "A line of the log.\n".repeat(200_000) });
+    let prompt =
+        json!([{ "type": "text", "text": "First" }, { "type": "resource", "resource": log }]);
+    client.send("session/prompt", json!({ "sessionId": client.session, "prompt": prompt }));
+    client.prompt("Second").result();
+    let said = world.model.last().user_messages();
+    assert!(said[0].starts_with("First") && said[1] == "Second");
+}

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use agent_client_protocol_schema::v1::{self as acp, Error, ErrorCode};
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
 use jsonrpsee::types::ErrorObjectOwned;
 use jsonrpsee::{Methods, RpcModule};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -15,6 +18,9 @@ use super::capabilities::{self, Capabilities};
 use super::errors::{error, invalid_params};
 use super::rpc::{Peer, RawParams, Request, Service};
 use super::{Server, auth, fork, lifecycle, pickers, prompting};
+
+type Answer = BoxFuture<'static, Result<Box<RawValue>, Error>>;
+type Handler = dyn Fn(Arc<Server>, &str, Request) -> Answer + Send + Sync;
 
 pub fn table(server: &Arc<Server>) -> Methods {
     let mut table = RpcModule::from_arc(Arc::clone(server));
@@ -80,19 +86,26 @@ fn add<P, R, F>(
     handler: fn(Arc<Server>, P, Request) -> F,
 ) where
     P: DeserializeOwned + 'static,
-    R: Serialize + Clone + 'static,
+    R: Serialize + 'static,
     F: Future<Output = Result<R, Error>> + Send + 'static,
 {
+    let erased = move |server, params: &str, request| {
+        let handling = parse(params).map(|params| handler(server, params, request));
+        let answering = async move {
+            serde_json::value::to_raw_value(&handling?.await?).map_err(Error::into_internal_error)
+        };
+        answering.boxed()
+    };
+    register(table, name, Arc::new(erased));
+}
+
+/// This is not generic, so that jsonrpsee's part of a call is compiled once and not for each method.
+fn register(table: &mut RpcModule<Server>, name: &'static str, handler: Arc<Handler>) {
     let registered = table.register_async_method(name, move |_, server, mut extensions| {
         let request = extensions.remove::<Request>().unwrap_or_default();
         let RawParams(params) = extensions.remove().unwrap_or_default();
-        let handling = parse(&params).map(|params| handler(server, params, request));
-        async move {
-            let result = async { handling?.await }.await;
-            result.map_err(|error: Error| {
-                ErrorObjectOwned::owned(error.code.into(), error.message, error.data)
-            })
-        }
+        handler(server, &params, request)
+            .map_err(|error| ErrorObjectOwned::owned(error.code.into(), error.message, error.data))
     });
     debug_assert!(registered.is_ok(), "{name} is in the table twice");
 }

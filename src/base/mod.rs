@@ -38,13 +38,13 @@ async fn on_pool(work: Box<dyn FnOnce() + Send>) {
     }
 }
 
-/// Like [`blocking`], for a pass over `bytes` that are in memory already. A few take less time
-/// than waking another thread does.
+/// Like [`blocking`], for a pass over `bytes` that are in memory already. A few hold other
+/// sessions up for a millisecond or two, which is not worth another thread's waking and its cold cache.
 pub async fn blocking_if_large<T: Send + 'static>(
     bytes: usize,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> T {
-    const FEW_BYTES: usize = 32 << 10;
+    const FEW_BYTES: usize = 1 << 20;
     if bytes <= FEW_BYTES { work() } else { blocking(work).await }
 }
 

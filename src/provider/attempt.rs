@@ -8,13 +8,13 @@ use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::batches::Batches;
+use super::batches::{Batches, FULL_BATCH_BYTES};
 use super::wire::{self, Decoder, Delta, ThinkTags};
 use super::{
     Client, ErrorKind, Model, ModelError, ModelRequest, PartialReply, Reply, guidance, http,
     request_log,
 };
-use crate::base::blocking_if_large;
+use crate::base::{blocking, blocking_if_large};
 use crate::config::file::Seconds;
 use crate::config::{ApiMode, Config, Provider};
 use crate::host::{Event, EventSink};
@@ -118,7 +118,8 @@ impl Attempt<'_> {
         if let Some(text) = if_accepted {
             self.events.emit(Event::warning(text)).await;
         }
-        let tools = if self.request.allow_tools { &self.request.tools[..] } else { &[] };
+        let tools =
+            if self.request.allow_tools { Arc::clone(&self.request.tools) } else { Arc::default() };
         let mut decoder = Decoder::new(provider.api_mode, &provider.quirks(), tools);
         if let Some(guide) = self.request.guide(self.model) {
             decoder.expect_guided(guide.tools);
@@ -174,11 +175,14 @@ impl Attempt<'_> {
         work: usize,
         partial: &mut PartialReply,
     ) -> Result<Decoder, ModelError> {
-        let decoding = blocking_if_large(work, move || {
+        // A full batch means that more is waiting, which this thread can read meanwhile.
+        let is_full = batch.len() >= FULL_BATCH_BYTES;
+        let decode = move || {
             let mut deltas = Vec::new();
             (decoder.push(&batch, &mut deltas).map(|()| decoder), deltas)
-        });
-        let (decoder, deltas) = decoding.await;
+        };
+        let (decoder, deltas) =
+            if is_full { blocking(decode).await } else { blocking_if_large(work, decode).await };
         self.show(deltas, partial).await;
         decoder
     }

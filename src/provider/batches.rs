@@ -10,7 +10,7 @@ use reqwest::{Response, Result};
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio_util::task::AbortOnDropHandle;
 
-const FULL_BATCH_BYTES: usize = 64 << 10;
+pub(super) const FULL_BATCH_BYTES: usize = 64 << 10;
 const DRAIN_WAIT: Duration = Duration::from_secs(1);
 
 /// Dropping it closes the connection.

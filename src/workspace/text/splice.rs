@@ -1,10 +1,9 @@
 //! Carries changes of a file's text over to its bytes.
 
-use std::hash::Hash;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffTag};
+use similar::{DiffOp, DiffTag, TextDiff};
 
 use super::TextFile;
 
@@ -68,15 +67,15 @@ impl<'a> Splice<'a> {
     }
 
     fn replace_characters(&mut self, old: &str, new: &str) -> Result<(), String> {
-        let old: Vec<_> = old.chars().collect();
-        let new: Vec<_> = new.chars().collect();
+        let old = characters(old);
+        let new = characters(new);
         for (tag, from, to) in diff(&old, &new, self.deadline) {
-            let len = old[from].iter().map(|c| c.len_utf8()).sum();
+            let len = old[from].iter().map(|character| character.len()).sum();
             if tag == DiffTag::Equal {
                 self.keep(len);
             } else {
                 self.read(len);
-                self.insert(&String::from_iter(&new[to]))?;
+                self.insert(&new[to].concat())?;
             }
         }
         Ok(())
@@ -124,18 +123,21 @@ impl<'a> Splice<'a> {
     }
 }
 
+fn characters(text: &str) -> Vec<&str> {
+    text.char_indices().map(|(at, character)| &text[at..at + character.len_utf8()]).collect()
+}
+
 /// After this a diff is still correct, but coarser.
 pub fn diff_deadline() -> Instant {
     Instant::now() + Duration::from_secs(2)
 }
 
 /// Consecutive pairs of ranges that cover `old` and `new`.
-pub fn diff<T: Hash + Ord>(
-    old: &[T],
-    new: &[T],
+pub fn diff(
+    old: &[&str],
+    new: &[&str],
     deadline: Instant,
-) -> impl Iterator<Item = (DiffTag, Range<usize>, Range<usize>)> + use<T> {
-    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(deadline))
-        .into_iter()
-        .map(|op| op.as_tag_tuple())
+) -> Vec<(DiffTag, Range<usize>, Range<usize>)> {
+    let diff = TextDiff::configure().deadline(deadline).diff_slices(old, new);
+    diff.ops().iter().map(DiffOp::as_tag_tuple).collect()
 }

@@ -9,7 +9,7 @@ pub fn decode_chunks<'a>(
     mode: ApiMode,
     chunks: impl IntoIterator<Item = &'a [u8]>,
 ) -> Result<Reply, ErrorKind> {
-    decode_with(Decoder::new(mode, &Quirks::default(), &tools()), chunks)
+    decode_with(Decoder::new(mode, &Quirks::default(), tools().into()), chunks)
 }
 
 fn tools() -> [ToolSpec; 2] {
@@ -62,7 +62,8 @@ pub fn fuzz_text(text: &str) {
         [|_| {}, |decoder| decoder.expect_guided(&tools()), Decoder::expect_thought];
     for prepare in preparations {
         let [whole, split] = [chars.len().max(1), text.len() % 7 + 1].map(|size| {
-            let mut decoder = Decoder::new(ApiMode::ChatCompletions, &Quirks::default(), &tools());
+            let mut decoder =
+                Decoder::new(ApiMode::ChatCompletions, &Quirks::default(), tools().into());
             prepare(&mut decoder);
             let pieces = chars.chunks(size).map(String::from_iter);
             let mut body: String =

@@ -15,6 +15,8 @@ mod tests;
 mod think;
 mod usage;
 
+use std::sync::Arc;
+
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -44,7 +46,7 @@ enum Format {
 
 impl Decoder {
     /// Calls that the model writes out as text are recovered only if there are `tools`.
-    pub fn new(mode: ApiMode, quirks: &Quirks, tools: &[ToolSpec]) -> Self {
+    pub fn new(mode: ApiMode, quirks: &Quirks, tools: Arc<[ToolSpec]>) -> Self {
         let format = match mode {
             ApiMode::ChatCompletions => Format::Chat(chat::Chat::new(quirks)),
             ApiMode::Responses => Format::Responses(Default::default()),

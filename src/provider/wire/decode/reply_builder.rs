@@ -1,6 +1,7 @@
 //! The reply so far, which all three formats write to.
 
 use std::mem::take;
+use std::sync::Arc;
 
 use super::markup::Markup;
 use super::think::{Split, ThinkSplitter};
@@ -32,7 +33,7 @@ pub struct ReplyBuilder {
 }
 
 impl ReplyBuilder {
-    pub fn new(tools: &[ToolSpec]) -> Self {
+    pub fn new(tools: Arc<[ToolSpec]>) -> Self {
         Self { markup: Markup::new(tools), ..Self::default() }
     }
 

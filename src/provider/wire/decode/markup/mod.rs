@@ -7,6 +7,7 @@ mod bare;
 mod families;
 
 use std::mem::take;
+use std::sync::Arc;
 
 use super::code::CodeTracker;
 use crate::base::text;
@@ -21,7 +22,7 @@ const MAX_SEARCHED_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
 pub struct Markup {
-    tools: Vec<ToolSpec>,
+    tools: Arc<[ToolSpec]>,
     code: CodeTracker,
     held: String,
     state: State,
@@ -56,8 +57,8 @@ enum Names<'a> {
 }
 
 impl Markup {
-    pub fn new(tools: &[ToolSpec]) -> Self {
-        Self { tools: tools.to_vec(), ..Self::default() }
+    pub fn new(tools: Arc<[ToolSpec]>) -> Self {
+        Self { tools, ..Self::default() }
     }
 
     pub fn tool(&self, name: &str) -> Option<&ToolSpec> {

@@ -199,7 +199,7 @@ fn endless_events_replies_and_nesting_are_refused() {
 
 #[test]
 fn only_model_output_counts_as_a_start() {
-    let mut decoder = Decoder::new(ChatCompletions, &Quirks::default(), &[]);
+    let mut decoder = Decoder::new(ChatCompletions, &Quirks::default(), [].into());
     let mut state_after = |event| {
         decoder.push(stream(event).as_bytes(), &mut Vec::new()).unwrap();
         (decoder.has_started(), decoder.is_done())
