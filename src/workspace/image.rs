@@ -4,6 +4,7 @@ use std::io::Cursor;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::PngEncoder;
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Rgb, RgbImage};
 use tokio_util::sync::CancellationToken;
@@ -74,7 +75,7 @@ fn format_of(bytes: &[u8]) -> Option<ImageFormat> {
 fn compress(picture: &DynamicImage, source: ImageFormat) -> Option<Image> {
     if source != ImageFormat::Jpeg {
         let mut png = Vec::new();
-        let written = picture.write_to(Cursor::new(&mut png), ImageFormat::Png);
+        let written = picture.write_with_encoder(PngEncoder::new(&mut png));
         if written.is_ok() && png.len() <= MAX_BYTES {
             return Some(package(ImageFormat::Png, &png));
         }
